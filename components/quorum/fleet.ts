@@ -1,0 +1,118 @@
+/** The contract between the rollout and a platform, in the provider process. */
+import type { GenesisRecord, StoredRecord } from "./record";
+
+/** How a platform brings a member onto a new template. */
+export type Replacement =
+  /** It restarts members where they are, in any order. Members have ordinals, and the highest retires first. */
+  | "in-place"
+  /** The same, but only from the highest ordinal down. */
+  | "ordered"
+  /** It launches a new member, and then any old one retires. */
+  | "surge";
+
+/** One member as its platform sees it: a process, a pod or an instance. */
+export interface Machine {
+  /** Also the server's node name. */
+  name: string;
+  /** Its position. Under `surge`, its rank by launch time. */
+  ordinal: number;
+  zone?: string;
+  /**
+   * - `running`: it runs, or the platform is bringing it up by itself.
+   * - `stopped`: it stays down until the rollout starts it.
+   * - `failed`: it was launched and cannot stay up.
+   */
+  state: "running" | "stopped" | "failed";
+  /** The template that it was launched from. */
+  revision: string;
+  /** The version that this template names. */
+  version: string;
+  /** True only when the platform has seen that its disk holds no data. */
+  blank: boolean;
+  /** The API URL. */
+  address: string;
+  /** The `host:port` that it advertises for replication. */
+  peerAddress: string;
+}
+
+export interface ApiRequest {
+  method: "GET" | "PUT" | "POST" | "DELETE";
+  path: string;
+  /** Headers and body may hold the values of `Access.secrets`. */
+  headers: Record<string, string>;
+  body?: string;
+  /** How long the member may take to answer, apart from the time needed to reach it. */
+  timeoutMs: number;
+}
+
+export interface ApiResponse {
+  status: number;
+  body: string;
+}
+
+/** What it takes to call a member's API. */
+export interface Access {
+  /** Absent when the cluster runs without TLS. */
+  tls?: { caCertificate: string; serverName: string };
+  secrets: { token: string; recoveryToken: string };
+}
+
+/** The sole right to change a cluster. */
+export interface Lease {
+  /** Throws if the right has been lost. */
+  check(): Promise<void>;
+  release(): Promise<void>;
+}
+
+export interface FleetOptions<Location = unknown, Template = unknown> {
+  /** `Site.location`. */
+  location: Location;
+  /** `Servers.template`. Absent in the guard and at preview, where nothing is launched. */
+  template?: Template;
+  access: Access;
+}
+
+/** A cluster's machines. Any call may be cut short by a kill; what it leaves must show in `list`. */
+export interface Fleet {
+  readonly replacement: Replacement;
+  /** The shortest useful pause between two observations. */
+  readonly pollMs: number;
+  /** Whether the platform itself checks that a member's program has the version that its template names. */
+  readonly checksPrograms: boolean;
+
+  /** Problems that would stop this size and version from running, each naming its argument and its fix. */
+  preflight(wanted: { servers: number; version: string }): Promise<string[]>;
+  /** Every member, in any state. Empty before the template exists. */
+  list(): Promise<Machine[]>;
+  /** Whether a member of this cluster could have this name, now or in the past. */
+  owns(name: string): boolean;
+  readRecord(): Promise<StoredRecord>;
+  /** Rejects when the member cannot be reached. */
+  request(machine: Machine, request: ApiRequest): Promise<ApiResponse>;
+  /** The file names in a directory below the member's data directory; none if it is missing. */
+  listFiles(machine: Machine, directory: string): Promise<string[]>;
+  /** The member's last log lines, and what the platform says about it. */
+  logs(machine: Machine): Promise<string>;
+
+  /** Takes the lease, or gives `undefined` while another rollout holds it. A dead holder's lease expires. */
+  lease(): Promise<Lease | undefined>;
+  /** Resolves once a member that starts would read this record. */
+  writeRecord(record: GenesisRecord): Promise<void>;
+  /** Launches one blank member from the template, at the lowest free ordinal. Resolves once `list` shows it. */
+  add(): Promise<void>;
+  /** Starts a stopped member on the template that it already has. */
+  start(machine: Machine): Promise<void>;
+  /**
+   * Stops a member and launches it from the template; with `fresh`, its data is set aside first. Resolves
+   * once the old process can no longer answer and `list` shows the new revision. Never called under `surge`.
+   */
+  restart(machine: Machine, options: { fresh: boolean }): Promise<void>;
+  /** Stops a member for good. Resolves once `list` omits it. No later member starts on its data. */
+  retire(machine: Machine): Promise<void>;
+  /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */
+  tidy?(): Promise<void>;
+  /** Runs at `destroy`, after the template's resources are gone. It removes what the rollout created. */
+  teardown(options: { deleteData: boolean }): Promise<void>;
+  /** Frees connections. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,124 @@
+/** The contract between a cluster component and a platform, in the user's Pulumi program. */
+import type * as pulumi from "@pulumi/pulumi";
+
+/** File names and their text. */
+export type Files = Record<string, string>;
+
+/** A port that every server listens on. */
+export interface Port {
+  /** Every system has `api` (HTTP), `peer` (replication) and `gossip` (where a server joins). */
+  name: string;
+  /** The system's customary number. */
+  number: number;
+  udp: boolean;
+  /** Who connects: other servers only, also client agents, or also callers of the API. */
+  audience: "servers" | "agents" | "callers";
+}
+
+/** What a platform may know about a system, whatever its settings. */
+export interface SystemProfile {
+  /** The name of the system, of its program and of its release archives, such as `consul`. */
+  name: string;
+  /** Tells the systems apart where they share one host: 0, 1, 2. */
+  slot: number;
+  ports(tls: boolean): Port[];
+  /** The makers' container image. */
+  image(version: string): string;
+  /** The arguments that run a server on the configuration in these directories. */
+  args(configDirs: string[]): string[];
+  /** Command-line flags, without their dashes, that would override a setting that the component owns. */
+  ownedFlags: string[];
+  env: Record<string, string>;
+  /** An API path that needs no credential and answers 2xx once the server listens, leader or not. */
+  alivePath: string;
+  /** An API path that needs no credential and answers 2xx only while the server knows a leader. */
+  readyPath: string;
+}
+
+/** Where one member runs. A platform that learns a text value only at start may pass a marker and fill it in. */
+export interface Placement {
+  name: string;
+  bindAddress: string;
+  advertiseAddress: string;
+  /** A number for each of the system's ports, by name. */
+  ports: Record<string, number>;
+  /** Gossip addresses (`host:port`) or cloud auto-join strings. They must not depend on the member count. */
+  join: string[];
+  dataDir: string;
+  /** The directory that holds `Blueprint.secretFiles`. */
+  secretsDir: string;
+}
+
+/** Everything that a server runs with, apart from the genesis record. */
+export interface Blueprint {
+  version: pulumi.Output<string>;
+  /** Agent configuration. A secret when the user's `config` is one. */
+  files: pulumi.Output<Files>;
+  /** Keys, certificates and the configuration that holds tokens. Always a secret. */
+  secretFiles: pulumi.Output<Files>;
+  /** Changes exactly when the members must restart for something above, or on demand. Not a secret. */
+  fingerprint: pulumi.Output<string>;
+  /** Renders `PLACEMENT_FILE`. It holds no secret, and no text but the placement's. */
+  place: pulumi.Output<(placement: Placement) => string>;
+}
+
+/** The configuration file for `Blueprint.place`. */
+export const PLACEMENT_FILE = "30-member.json";
+
+/** The configuration file for an open genesis record's `config`. It must not exist in any other case. */
+export const GENESIS_FILE = "50-genesis.json";
+
+/** The cluster that a platform is asked to host. */
+export interface ClusterContext {
+  /** The component's name, which prefixes the name of each child. */
+  name: string;
+  /** The name as a DNS label of at most 32 characters. */
+  label: string;
+  /** Eight random hex digits. Storage is named after them, so a new cluster never finds old data. */
+  id: pulumi.Output<string>;
+  system: SystemProfile;
+  tls: boolean;
+  deleteData: pulumi.Output<boolean>;
+  deletionProtection: boolean;
+  parent: pulumi.Resource;
+}
+
+/** A platform's place for one cluster. */
+export interface Site {
+  /** Plain data that lets the platform's `Fleet` find the cluster. It depends on no resource of `declare`. */
+  location: pulumi.Input<object>;
+  /** Settings that cannot change while the cluster has members, by the user's name for them. */
+  fixed: pulumi.Input<Record<string, pulumi.Input<string>>>;
+  /**
+   * Declares the template, and leaves it inert. Call `draw` once, with every host name and IP address that
+   * the server certificate must cover. Every resource takes `opts`, which holds it back until the guard passes.
+   */
+  declare(
+    draw: (hostnames: pulumi.Input<pulumi.Input<string>[]>) => Blueprint,
+    opts: pulumi.CustomResourceOptions,
+  ): Servers;
+}
+
+/** What `Site.declare` made. */
+export interface Servers {
+  /** Plain data that the `Fleet` needs to launch members. It is stored as a secret. */
+  template: pulumi.Input<object>;
+  /** Names the template. Each member carries the revision that it was launched from. Known at preview. */
+  revision: pulumi.Input<string>;
+  /** The API URL that survives the replacement of members. */
+  address: pulumi.Input<string>;
+  /** The child resources. The rollout runs after all of them. */
+  nodes: Record<string, pulumi.Resource>;
+}
+
+/** Where servers run: the result of `local()`, or of another platform function. */
+export interface Platform {
+  /** Selects the `Fleet` in the provider process. */
+  readonly kind: string;
+  /** A development platform: no deletion protection by default. */
+  readonly disposable: boolean;
+  /** The version to run when the user names none. Without this method, `version` is required. */
+  installedVersion?(system: SystemProfile): Promise<string>;
+  /** Validates and names things. It declares no resource. */
+  locate(cluster: ClusterContext): Site;
+}

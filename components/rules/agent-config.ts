@@ -1,0 +1,103 @@
+/** Reads Consul and Nomad agent configuration: an object, JSON text or HCL 1 text. */
+
+export type ConfigObject = Record<string, unknown>;
+
+export const MAX_CONFIG_BYTES = 256 * 1024;
+export const MAX_CONFIG_DEPTH = 100;
+
+/** Configuration that cannot be read. The message follows the name of its source, and quotes no value. */
+export class ConfigError extends Error {}
+
+export interface AgentConfig {
+  /** What the agent is given. HCL stays HCL: only the agent knows which of its blocks are lists. */
+  format: "hcl" | "json";
+  text: string;
+  /** The same settings in one shape, whatever the format: blocks are objects, and repeated ones are lists. */
+  settings: ConfigObject;
+}
+
+export function readAgentConfig(
+  input: string | ConfigObject,
+  maxBytes: number = MAX_CONFIG_BYTES,
+): AgentConfig {
+  const source = typeof input === "string" ? input : JSON.stringify(unwrapBlocks(input, 0) && input);
+  if (Buffer.byteLength(source) > maxBytes) {
+    throw new ConfigError(
+      `is larger than ${maxBytes / 1024} KB; move bulk data out of the agent's configuration`,
+    );
+  }
+  const text = source.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+  const format = /^\s*[{[]/.test(text) ? "json" : "hcl";
+  const parsed = format === "json" ? parseJson(text) : parseHcl(text);
+  if (!isObject(parsed)) throw new ConfigError("is a list, not a set of settings; write one object");
+  return { format, text, settings: unwrapBlocks(parsed, 0) as ConfigObject };
+}
+
+/** Every value at a dotted path. Both agents match keys in any letter case, and merge repeated blocks. */
+export function valuesAt(settings: unknown, path: string): unknown[] {
+  return path.split(".").reduce<unknown[]>(
+    (values, key) =>
+      values
+        .flat(MAX_CONFIG_DEPTH)
+        .filter(isObject)
+        .flatMap((block) => Object.entries(block).filter(([name]) => name.toLowerCase() === key))
+        .map(([, value]) => value),
+    [settings],
+  );
+}
+
+export function isObject(value: unknown): value is ConfigObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function tooDeep(): ConfigError {
+  return new ConfigError(`is nested more than ${MAX_CONFIG_DEPTH} deep; flatten it`);
+}
+
+function unwrapBlocks(value: unknown, depth: number): unknown {
+  if (depth > MAX_CONFIG_DEPTH) throw tooDeep();
+  if (isObject(value)) {
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, unwrapBlocks(item, depth + 1)]),
+    );
+  }
+  if (!Array.isArray(value)) return value;
+  if (value.length === 1 && isObject(value[0])) return unwrapBlocks(value[0], depth);
+  return value.map((item) => unwrapBlocks(item, depth + 1));
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // The parser's own message quotes the text, which may be a secret.
+    const position = /at position (\d+)/.exec(String(error))?.[1];
+    const line = position ? ` at line ${text.slice(0, Number(position)).split("\n").length}` : "";
+    throw new ConfigError(`starts like JSON but is not valid JSON${line}; fix its syntax`);
+  }
+}
+
+const HCL_TOKENS =
+  /"(?:[^"\\\n]|\\.)*"|(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|<<-?(\w+)\n[^]*?(?:\n\s*\1\b|$)|[{}[\]]/g;
+
+function parseHcl(text: string): unknown {
+  let depth = 0;
+  for (const [token] of text.matchAll(HCL_TOKENS)) {
+    if (token === "{" || token === "[") depth += 1;
+    if (token === "}" || token === "]") depth -= 1;
+    if (depth > MAX_CONFIG_DEPTH) throw tooDeep();
+  }
+  // Loaded on demand: it takes longer to load than the rest of the package.
+  const hcl: { parse(text: string): string } = require("js-hcl-parser");
+  // HCL 1 drops a last assignment that has no value. One more assignment turns that into an error.
+  const sentinel = "__end_of_config";
+  const result = hcl.parse(`${text}\n${sentinel} = 0\n`);
+  if (!result.startsWith("{")) {
+    const line = /At (\d+):\d+/.exec(result)?.[1];
+    const where = line ? ` at line ${Math.min(Number(line), text.trimEnd().split("\n").length)}` : "";
+    throw new ConfigError(`is not valid HCL${where}; fix its syntax, or start it with "{" if it is JSON`);
+  }
+  const { [sentinel]: end, ...settings } = JSON.parse(result) as ConfigObject;
+  if (end === undefined) throw new ConfigError("is not valid HCL at its end; fix its syntax");
+  return settings;
+}

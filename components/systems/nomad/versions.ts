@@ -1,0 +1,45 @@
+import type { VersionTable } from "../../rules/version";
+
+const since = {
+  licensePath: "1.1.0",
+  /** ACLs can be bootstrapped with a token that was stored beforehand. */
+  bootstrapSecret: "1.3.2",
+  /** Root keys exist, as files outside Raft. */
+  keystore: "1.4.0",
+  nodePools: "1.6.0",
+  transfer: "1.7.0",
+  consulPartitions: "1.7.3",
+  keysInRaft: "1.9.0",
+};
+
+export const nomadVersions: VersionTable<keyof typeof since> = {
+  title: "Nomad",
+  lines: ["0.10", "0.11", "0.12", ...Array.from({ length: 12 }, (_, minor) => `1.${minor}`), "2.0"],
+  oldest: "0.12.11",
+  since,
+  hazards: [
+    {
+      range: "0.11.0 - 0.12.10 || 1.0.0 - 1.0.1",
+      kind: "joiner",
+      harm: "lets a joining server found a cluster of its own",
+      use: "0.12.11, or 1.0.2 or later",
+    },
+    {
+      range: "1.4.0",
+      kind: "quorum",
+      harm: "crashes the older servers during an upgrade",
+      use: "1.4.1 or later",
+    },
+    { range: "1.7.0", kind: "data", harm: "fails to replicate its root keys", use: "1.7.2 or later" },
+    { range: "1.7.1", kind: "defect", harm: "misreads the CPUs of clients", use: "1.7.2 or later" },
+    { range: "1.9.2", kind: "data", harm: "can drop all cluster state", use: "1.9.3 or later" },
+    {
+      range: "<1.0.10 || 1.1.0 - 1.1.3",
+      kind: "vulnerability",
+      harm: "lets a client's certificate reach Raft (CVE-2021-37218)",
+      use: "1.0.10, or 1.1.4 or later",
+    },
+  ],
+  stops: [],
+  longTermLines: ["1.8", "1.10"],
+};

@@ -1,0 +1,17 @@
+#!/bin/sh
+# Installs the dependencies and compiles the source, each only when it is out of date.
+set -eu
+cd "$(dirname "$0")/.."
+
+if [ ! -f node_modules/.package-lock.json ] || [ -n "$(find package-lock.json -newer node_modules/.package-lock.json)" ]; then
+  npm ci --ignore-scripts --include=dev --no-audit --no-fund
+fi
+
+changed() {
+  find . \( -name node_modules -o -name dist -o -name test -o -name '.?*' \) -prune -o \
+    \( -name '*.ts' -o -name tsconfig.json -o -name package-lock.json \) -newer dist/.built -print
+}
+if [ ! -f dist/.built ] || [ -n "$(changed)" ]; then
+  node_modules/.bin/tsc
+  touch dist/.built
+fi

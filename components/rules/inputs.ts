@@ -51,7 +51,7 @@ export function readArguments<Shape extends z.ZodRawShape>(
       if (result.problems.length === 0) known[key] = result.value;
       values[key] = pulumi.output(undefined).apply(() => result.value);
     } else {
-      values[key] = pulumi.output(given[key]).apply((value) => {
+      values[key] = pulumi.output(given[key] as object).apply((value) => {
         const result = check(key, schema, value);
         refuse(result.problems, resource);
         return result.value;

@@ -11,6 +11,12 @@ export default defineConfig({
   test: {
     // The suites mostly wait for elections and promotions, so more workers than cores still pay.
     maxWorkers: 4,
-    projects: [suite("unit", minutes(2)), suite("local", minutes(8))],
+    projects: [
+      suite("unit", minutes(2)),
+      suite("local", minutes(8)),
+      suite("kubernetes", minutes(15)),
+      suite("aws", minutes(15)),
+      suite("policy", minutes(3)),
+    ],
   },
 });

@@ -99,7 +99,9 @@ export interface Fleet {
   /** Resolves once a member that starts would read this record. */
   writeRecord(record: GenesisRecord): Promise<void>;
   /** Launches one blank member from the template, at the lowest free ordinal. Resolves once `list` shows it. */
-  add(): Promise<void>;
+  add(replaces?: Machine): Promise<void>;
+  /** Turns callers away from a member that is about to leave. Resolves to whether that took any work. */
+  drain?(machine: Machine): Promise<boolean>;
   /** Starts a stopped member on the template that it already has. */
   start(machine: Machine): Promise<void>;
   /**
@@ -109,6 +111,8 @@ export interface Fleet {
   restart(machine: Machine, options: { fresh: boolean }): Promise<void>;
   /** Stops a member for good. Resolves once `list` omits it. No later member starts on its data. */
   retire(machine: Machine): Promise<void>;
+  /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
+  repairs?(): Promise<{ description: string; run(): Promise<void> }[]>;
   /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */
   tidy?(): Promise<void>;
   /** Runs at `destroy`, after the template's resources are gone. It removes what the rollout created. */

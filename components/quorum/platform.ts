@@ -1,5 +1,6 @@
 /** The contract between a cluster component and a platform, in the user's Pulumi program. */
 import type * as pulumi from "@pulumi/pulumi";
+import type { Access } from "./fleet";
 
 /** File names and their text. */
 export type Files = Record<string, string>;
@@ -29,6 +30,8 @@ export interface SystemProfile {
   /** Command-line flags, without their dashes, that would override a setting that the component owns. */
   ownedFlags: string[];
   env: Record<string, string>;
+  /** The directory, below the data directory, without which a member is blank. */
+  stateDir: string;
   /** An API path that needs no credential and answers 2xx once the server listens, leader or not. */
   alivePath: string;
   /** An API path that needs no credential and answers 2xx only while the server knows a leader. */
@@ -56,6 +59,8 @@ export interface Blueprint {
   files: pulumi.Output<Files>;
   /** Keys, certificates and the configuration that holds tokens. Always a secret. */
   secretFiles: pulumi.Output<Files>;
+  /** The credentials that the rollout's requests carry. Always a secret. */
+  secrets: pulumi.Output<Access["secrets"]>;
   /** Changes exactly when the members must restart for something above, or on demand. Not a secret. */
   fingerprint: pulumi.Output<string>;
   /** Renders `PLACEMENT_FILE`. It holds no secret, and no text but the placement's. */
@@ -85,7 +90,10 @@ export interface ClusterContext {
 
 /** A platform's place for one cluster. */
 export interface Site {
-  /** Plain data that lets the platform's `Fleet` find the cluster. It depends on no resource of `declare`. */
+  /**
+   * Plain data that lets the platform's `Fleet` find the cluster. It depends on no resource of `declare`.
+   * A first preview reaches `Fleet.preflight` only if the field `id` is the one unknown value in it.
+   */
   location: pulumi.Input<object>;
   /** Settings that cannot change while the cluster has members, by the user's name for them. */
   fixed: pulumi.Input<Record<string, pulumi.Input<string>>>;

@@ -1,5 +1,6 @@
 /** The genesis record: the one place that says whether a starting member may found a cluster. */
 import valid from "semver/functions/valid";
+import { FatalError } from "./errors";
 
 /** Members that start now found a cluster. */
 export interface OpenRecord {
@@ -35,7 +36,7 @@ export function parseRecord(text: string | undefined): StoredRecord {
   }
   const { format, phase, founders, config, ledVersion, revision } = value;
   if (typeof format === "number" && format > 1) {
-    throw new Error(
+    throw new FatalError(
       `the genesis record has format ${format}, from a later pulumi-quorum; upgrade the package`,
     );
   }

@@ -129,3 +129,8 @@ function lineIndex({ lines }: VersionTable, version: string): number {
   const [knownMajor = 0, knownMinor = 0] = (lines[index] ?? "").split(".").map(Number);
   return index + (major === knownMajor ? minor - knownMinor : major - knownMajor + minor);
 }
+
+/** Whether data that `version` wrote may be unreadable to `other`: it is newer, or only it is Enterprise. */
+export function isAhead(version: string, other: string): boolean {
+  return isNewer(version, other) || (isEnterprise(version) && !isEnterprise(other));
+}

@@ -1,0 +1,61 @@
+/** Renders the files that a cluster's servers run with. */
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterSettings } from "./cluster-settings";
+import { canonicalJson, digest } from "./quorum/digest";
+import type { KeyPair } from "./quorum/pki";
+import type { Blueprint, Files, Placement } from "./quorum/platform";
+import type { IdentityOutputs } from "./quorum/resources/identity";
+import { SECRET_FILES, type System } from "./quorum/system";
+
+/** Agents read their files in the order of these names, so the user's settings win over our defaults. */
+const AGENT_FILE = "10-agent.json";
+const USER_FILE = "20-config";
+
+function json(value: object): string {
+  return `${JSON.stringify(JSON.parse(canonicalJson(value)), undefined, 2)}\n`;
+}
+
+export function drawBlueprint(
+  system: System,
+  { settings, values }: ClusterSettings,
+  secrets: pulumi.Output<IdentityOutputs["secrets"]>,
+  server: pulumi.Output<KeyPair> | undefined,
+): Blueprint {
+  const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
+  const files = pulumi.all([agent, values.config]).apply(([text, config]): Files => ({
+    [AGENT_FILE]: text,
+    [`${USER_FILE}.${config.format}`]: config.text,
+  }));
+  const secretFiles = settings.apply((resolved) =>
+    pulumi.all([secrets, server, values.license]).apply(([keys, pair, license]): Files => ({
+      [SECRET_FILES.config]: json(system.secretConfig(resolved, keys)),
+      ...(license && { [SECRET_FILES.license]: license }),
+      ...(pair && {
+        [SECRET_FILES.ca]: keys.ca.certificate,
+        [SECRET_FILES.certificate]: pair.certificate,
+        [SECRET_FILES.key]: pair.privateKey,
+      }),
+    })),
+  );
+  // The user's settings count by their meaning, so that rewriting them from HCL to JSON restarts nobody.
+  const meaning = values.config.apply((config) => canonicalJson(config.settings));
+  const parts = pulumi.all([
+    values.version,
+    values.restart,
+    agent,
+    meaning,
+    secretFiles,
+    secrets.recoveryToken,
+  ]);
+  return {
+    version: values.version,
+    files,
+    secretFiles: pulumi.secret(secretFiles),
+    secrets: pulumi.secret(secrets.apply(({ token, recoveryToken }) => ({ token, recoveryToken }))),
+    // The recovery token salts it, so that it gives away nothing about a secret in `config`.
+    fingerprint: pulumi.unsecret(parts.apply(digest)),
+    place: settings.apply(
+      (resolved) => (placement: Placement) => json(system.placementConfig(resolved, placement)),
+    ),
+  };
+}

@@ -1,0 +1,151 @@
+/** Turns a cluster's arguments into checked values: the plain ones at once, the rest on arrival. */
+import * as pulumi from "@pulumi/pulumi";
+import * as z from "zod";
+import type { ClusterArgs } from "./cluster-args";
+import type { Platform } from "./quorum/platform";
+import type { CommonSettings, System } from "./quorum/system";
+import { type AgentConfig, ConfigError, isObject, readAgentConfig, valuesAt } from "./rules/agent-config";
+import { authority, gossipKey, license, token } from "./rules/credentials";
+import {
+  field,
+  flag,
+  isPlain,
+  numeric,
+  readArguments,
+  refuse,
+  type Resolved,
+  wholeNumber,
+} from "./rules/inputs";
+import { LONE_SERVER_WARNING, MAX_SERVERS, serverCountProblem } from "./rules/servers";
+import { judgeVersion, normalizeVersion, type VersionTable } from "./rules/version";
+
+/** They decide which resources exist, and with which options, so they cannot be outputs. */
+const PLAIN = ["tls", "acl", "gossipEncryption", "deletionProtection"] as const;
+
+function versionField(table: VersionTable): z.ZodType<string, unknown> {
+  return field((value, reject) => {
+    if (value === undefined)
+      return reject(`is missing, and this platform has no default; name a ${table.title} release`);
+    const version = typeof value === "string" ? normalizeVersion(value) : undefined;
+    if (!version) {
+      return reject(
+        `is ${JSON.stringify(value)}, which is not one exact release; write three numbers, such as "1.11.3"`,
+      );
+    }
+    const [problem] = judgeVersion(table, version).problems;
+    return problem === undefined ? version : reject(problem.replace(/^version /, ""));
+  });
+}
+
+function configField(ownedKeys: Record<string, string>): z.ZodType<AgentConfig, unknown> {
+  return field((value = {}, reject) => {
+    if (typeof value !== "string" && !isObject(value))
+      return reject("has the wrong type; give an object, or HCL or JSON text");
+    try {
+      const config = readAgentConfig(value);
+      for (const [key, advice] of Object.entries(ownedKeys)) {
+        if (valuesAt(config.settings, key).length > 0)
+          reject(`sets ${key}, which the component owns; ${advice}`);
+      }
+      return config;
+    } catch (error) {
+      if (error instanceof ConfigError) return reject(error.message);
+      throw error;
+    }
+  });
+}
+
+const fixedShape = {
+  servers: numeric(serverCountProblem).default(3),
+  restart: z
+    .union([z.string(), z.number()], "has the wrong type; give text or a number")
+    .transform(String)
+    .default(""),
+  pauseAfter: wholeNumber(0, MAX_SERVERS).optional(),
+  stepTimeoutSec: wholeNumber(5, 86_400).default(300),
+  tls: flag.default(true),
+  acl: flag.default(true),
+  gossipEncryption: flag.default(true),
+  ca: authority.optional(),
+  gossipKey: gossipKey.optional(),
+  token: token.optional(),
+  license: license.optional(),
+  deletionProtection: flag.optional(),
+  deleteData: flag.default(false),
+};
+
+type CommonShape = typeof fixedShape & { version: z.ZodType<string>; config: z.ZodType<AgentConfig> };
+
+export interface ClusterSettings extends Record<(typeof PLAIN)[number], boolean> {
+  platform: Platform;
+  values: Resolved<CommonShape>;
+  /** What the system renders from. It holds no credential. */
+  settings: pulumi.Output<CommonSettings>;
+}
+
+export function readCluster(
+  system: System,
+  { platform, ...args }: ClusterArgs,
+  component: pulumi.Resource,
+): ClusterSettings {
+  if (typeof platform?.locate !== "function") {
+    refuse(
+      ['platform is missing or is not a platform; pass one, such as local() from "pulumi-quorum/local"'],
+      component,
+    );
+  }
+  const shape = {
+    version: versionField(system.versions),
+    config: configField(system.ownedKeys),
+    ...fixedShape,
+  };
+  const version = args.version ?? platform.installedVersion?.(system.profile);
+  const reading = readArguments({ ...shape, ...system.shape }, { ...args, version }, component);
+  const values = reading.values as Resolved<CommonShape> & Record<string, pulumi.Output<unknown>>;
+  const known = reading.known as Partial<z.output<z.ZodObject<CommonShape>>>;
+  const {
+    tls = true,
+    acl = true,
+    gossipEncryption = true,
+    deletionProtection = !platform.disposable,
+  } = known;
+
+  const keys = ["version", ...Object.keys(system.shape)];
+  const plain = { tls, acl, gossipEncryption, licensed: (args.license ?? undefined) !== undefined };
+  const gather = (source: Record<string, unknown>): object =>
+    Object.fromEntries(keys.map((key) => [key, source[key]]));
+  const unused = (
+    [
+      ["ca", "tls"],
+      ["token", "acl"],
+      ["gossipKey", "gossipEncryption"],
+    ] as const
+  ).filter(([credential, feature]) => args[credential] !== undefined && !plain[feature]);
+  refuse(
+    [
+      ...reading.problems,
+      ...PLAIN.filter((key) => !isPlain(args[key])).map(
+        (key) => `${key} is an output, but it decides which resources exist; give true or false`,
+      ),
+      ...unused.map(
+        ([credential, feature]) => `${credential} is set, but ${feature} is false; remove one of them`,
+      ),
+      ...(keys.every((key) => key in known)
+        ? system.problems({ ...plain, ...gather(known) } as CommonSettings)
+        : []),
+    ],
+    component,
+  );
+
+  const settings = pulumi.output(gather(values)).apply((resolved) => {
+    const complete = { ...plain, ...resolved } as CommonSettings;
+    refuse(system.problems(complete), component);
+    for (const warning of judgeVersion(system.versions, complete.version).warnings)
+      void pulumi.log.warn(warning, component);
+    return complete;
+  }) as pulumi.Output<CommonSettings>;
+  values.servers.apply(
+    (servers) => servers === 1 && pulumi.log.warn(`servers ${LONE_SERVER_WARNING}`, component),
+  );
+  return { platform, values, settings, tls, acl, gossipEncryption, deletionProtection };
+}

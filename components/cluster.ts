@@ -1,0 +1,192 @@
+/** What Consul and Nomad clusters have in common: identity, guard, the platform's template, then the rollout. */
+import * as pulumi from "@pulumi/pulumi";
+import { drawBlueprint } from "./blueprint";
+import type { ClusterArgs } from "./cluster-args";
+import { type ClusterSettings, readCluster } from "./cluster-settings";
+import { digest } from "./quorum/digest";
+import type { CertificateOutputs } from "./quorum/resources/certificate";
+import { declare } from "./quorum/resources/dynamic";
+import type { IdentityOutputs } from "./quorum/resources/identity";
+import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
+import type { System } from "./quorum/system";
+import { valuesAt } from "./rules/agent-config";
+import { labelOf } from "./rules/names";
+
+/** What a caller needs to use a cluster, in one value that can cross stacks. */
+export interface ClusterConnection {
+  system: string;
+  version: string;
+  address: string;
+  /** The name that every server's certificate carries. */
+  serverName: string;
+  caCertificate: string;
+  token: string;
+}
+
+export abstract class Cluster extends pulumi.ComponentResource {
+  /** The API URL. It survives the replacement of members. */
+  readonly address: pulumi.Output<string>;
+  /** The servers, as the last update saw them. */
+  readonly members: pulumi.Output<ClusterMember[]>;
+  /** The names of the servers that `pauseAfter` keeps on an earlier template. */
+  readonly pending: pulumi.Output<string[]>;
+  /** The PEM certificates to trust. Empty without TLS. */
+  readonly caCertificate: pulumi.Output<string>;
+  /** The admin token, as a secret. Empty without ACLs. */
+  readonly token: pulumi.Output<string>;
+  /** The address and credentials together, as a secret. */
+  readonly connection: pulumi.Output<ClusterConnection>;
+  /** The child resources. */
+  readonly nodes: Record<string, pulumi.Resource>;
+
+  protected constructor(
+    type: string,
+    name: string,
+    system: System,
+    args: ClusterArgs,
+    opts?: pulumi.ComponentResourceOptions,
+  ) {
+    super(type, name, {}, opts);
+    const cluster = readCluster(system, args, this);
+    const { platform, values, settings, tls, acl, gossipEncryption, deletionProtection } = cluster;
+    const label = labelOf(name);
+    const keep = (secretOutputs: string[]): pulumi.CustomResourceOptions => ({
+      parent: this,
+      additionalSecretOutputs: secretOutputs,
+      ...(deletionProtection && { protect: true }),
+    });
+
+    const given = pulumi.secret({ ca: values.ca, gossipKey: values.gossipKey, token: values.token });
+    const identityProps = { label, given, caCertificate: undefined, secrets: undefined };
+    const identity = declare<IdentityOutputs>(
+      "Identity",
+      `${name}-identity`,
+      identityProps,
+      keep(["secrets"]),
+    );
+    const { deleteData } = values;
+    const context = {
+      name,
+      label,
+      id: identity.id,
+      system: system.profile,
+      tls,
+      deleteData,
+      deletionProtection,
+    };
+    const site = platform.locate({ ...context, parent: this });
+
+    const serverName = settings.apply(system.serverName);
+    const shared = {
+      label,
+      system: system.profile.name,
+      platform: platform.kind,
+      location: site.location,
+      version: values.version,
+      servers: values.servers,
+      settings: settings.apply(system.driverSettings),
+      access: pulumi.secret({
+        tls: tls ? { caCertificate: identity.caCertificate, serverName } : undefined,
+        secrets: { token: identity.secrets.token, recoveryToken: identity.secrets.recoveryToken },
+      }),
+    };
+    const fixed = pulumi
+      .all([fixedSettings(system, cluster, identity.id), site.fixed])
+      .apply(([own, placed]) => ({ ...own, ...placed }));
+    const guardProps = {
+      ...shared,
+      fixed,
+      deleteData,
+      tls,
+      acl,
+      gossipEncryption,
+      disposable: platform.disposable,
+    };
+    const guard = declare("Guard", `${name}-guard`, guardProps, keep(["access"]));
+
+    this.nodes = { identity, guard };
+    const guarded = { parent: this, dependsOn: [guard] };
+    const servers = site.declare((hostnames) => {
+      if (!tls) return drawBlueprint(system, cluster, identity.secrets, undefined);
+      const names = pulumi
+        .all([serverName, hostnames])
+        .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
+      const props = {
+        ca: identity.secrets.ca,
+        hostnames: names,
+        certificate: undefined,
+        privateKey: undefined,
+      };
+      const options = { ...guarded, additionalSecretOutputs: ["ca", "privateKey"] };
+      const issued = declare<CertificateOutputs>("Certificate", `${name}-certificate`, props, options);
+      this.nodes.certificate = issued;
+      const pair = pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey });
+      return drawBlueprint(system, cluster, identity.secrets, pair);
+    }, guarded);
+
+    const { pauseAfter, stepTimeoutSec } = values;
+    const template = pulumi.secret(servers.template);
+    const rollout = declare<RolloutOutputs>(
+      "Rollout",
+      `${name}-rollout`,
+      {
+        ...shared,
+        template,
+        revision: servers.revision,
+        pauseAfter,
+        stepTimeoutSec,
+        members: undefined,
+        pending: undefined,
+      },
+      { ...keep(["access", "template"]), dependsOn: [guard, ...Object.values(servers.nodes)] },
+    );
+    Object.assign(this.nodes, servers.nodes, { rollout });
+
+    // Whatever uses the cluster waits for the rollout. Its ID stays known while an update is previewed.
+    const ready = (value: pulumi.Input<string>): pulumi.Output<string> =>
+      pulumi.all([value, rollout.id]).apply(([text]) => text);
+    this.members = rollout.members;
+    this.pending = rollout.pending;
+    this.address = ready(servers.address);
+    this.caCertificate = ready(tls ? identity.caCertificate : "");
+    this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
+    const { address, members, pending, caCertificate, token } = this;
+    this.connection = pulumi.secret({
+      system: shared.system,
+      version: values.version,
+      address,
+      serverName,
+      caCertificate,
+      token,
+    });
+    this.registerOutputs({ address, members, pending, caCertificate, token });
+  }
+}
+
+/** The settings that a cluster keeps for life, by the user's name for them. */
+function fixedSettings(
+  system: System,
+  { platform, settings, values, tls, acl, gossipEncryption }: ClusterSettings,
+  id: pulumi.Output<string>,
+): pulumi.Output<Record<string, string>> {
+  const founding = pulumi.all([values.config, id]).apply(([config, salt]) =>
+    system.bootstrapKeys.map((key) => {
+      const found = valuesAt(config.settings, key);
+      return [
+        `${key} in config`,
+        found.length > 0 ? `a value with the digest ${digest([salt, found])}` : "unset",
+      ];
+    }),
+  );
+  return pulumi
+    .all([settings.apply(system.fixed), pulumi.unsecret(founding), id])
+    .apply(([own, keys, clusterId]): Record<string, string> => ({
+      ...own,
+      ...Object.fromEntries(keys),
+      "the cluster's identity": clusterId,
+      platform: platform.kind,
+      tls: String(tls),
+      acl: String(acl),
+      gossipEncryption: String(gossipEncryption),
+    }));
+}

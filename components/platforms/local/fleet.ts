@@ -1,0 +1,166 @@
+/** The rollout's view of a local cluster. */
+import { mkdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { lock } from "proper-lockfile";
+import writeFileAtomic from "write-file-atomic";
+import { FatalError } from "../../quorum/errors";
+import type { Fleet, FleetOptions, Lease, Machine } from "../../quorum/fleet";
+import { apiClient } from "../../quorum/http";
+import { parseRecord, type StoredRecord } from "../../quorum/record";
+import { MAX_SERVERS } from "../../rules/servers";
+import { clusterHome, type Location, type Template } from "./layout";
+import { LocalMember } from "./member";
+import { portProblem } from "./ports";
+import { allProcesses } from "./processes";
+
+/** A holder renews its lease twice in this time, so one that was killed loses it after this long. */
+const LEASE_MS = 10_000;
+
+export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
+  const home = clusterHome(location);
+  const recordFile = join(home, "genesis.json");
+  const client = apiClient(access);
+  const members = Array.from({ length: MAX_SERVERS }, (_, ordinal) => new LocalMember(location, ordinal));
+  const programs = new Map<string, Promise<string>>();
+
+  function findProcesses(): void {
+    const processes = allProcesses();
+    for (const member of members) member.findProcess(processes);
+  }
+
+  function memberOf({ ordinal }: Machine): LocalMember {
+    return members[ordinal] as LocalMember;
+  }
+
+  function desired(): Template {
+    if (!template) throw new FatalError("members can be launched only by a rollout");
+    return template;
+  }
+
+  function program(version: string): Promise<string> {
+    const path =
+      programs.get(version) ??
+      import("./programs.js").then(({ obtainProgram }) => obtainProgram(location.program, version));
+    programs.set(version, path);
+    return path;
+  }
+
+  async function readRecord(): Promise<StoredRecord> {
+    const text = await readFile(recordFile, "utf8").catch((error) =>
+      error.code === "ENOENT" ? undefined : "",
+    );
+    return parseRecord(text);
+  }
+
+  async function start(member: LocalMember): Promise<void> {
+    // The same revision may be spelled differently now, and the newest spelling is the one to run.
+    if ((member.launched?.revision ?? desired().revision) === desired().revision)
+      await member.adopt(desired());
+    const launched = member.launched ?? desired();
+    const [path, record] = await Promise.all([program(launched.version), readRecord()]);
+    await member.start(path, launched, record.phase === "open" ? record.config : undefined);
+  }
+
+  async function requirePorts(member: LocalMember): Promise<void> {
+    const problem = await portProblem(location, member.ordinal);
+    if (problem) throw new FatalError(problem);
+  }
+
+  findProcesses();
+  return {
+    replacement: "in-place",
+    pollMs: 40,
+    checksPrograms: true,
+    owns: (name) => members.some((member) => member.name === name),
+    readRecord,
+    request: (machine, request) => client.request(machine.address, request),
+    listFiles: async (machine, directory) => memberOf(machine).listFiles(directory),
+    logs: (machine) => memberOf(machine).logTail(),
+    close: () => client.close(),
+
+    async preflight({ servers, version }) {
+      const starting = members.slice(0, servers).filter((member) => !member.running);
+      const problems = await Promise.all([
+        ...starting.map((member) => portProblem(location, member.ordinal)),
+        program(version).then(
+          () => undefined,
+          (error: Error) => error.message,
+        ),
+      ]);
+      return problems.filter((problem) => problem !== undefined);
+    },
+
+    async list() {
+      const record = await readRecord();
+      const assumed = record.phase === "sealed" ? record.ledVersion : (template?.version ?? "0.0.0");
+      return members.filter((member) => member.exists).map((member) => member.describe(assumed));
+    },
+
+    async lease() {
+      await mkdir(home, { recursive: true, mode: 0o700 });
+      const lease = await fileLease(home);
+      // Until now, another rollout may have been starting servers.
+      if (lease) findProcesses();
+      return lease;
+    },
+
+    async writeRecord(record) {
+      await writeFileAtomic(recordFile, `${JSON.stringify(record, undefined, 2)}\n`);
+      if (record.phase === "sealed") await Promise.all(members.map((member) => member.forgetGenesis()));
+    },
+
+    async add() {
+      const member = members.find((candidate) => !candidate.exists);
+      if (!member) throw new FatalError(`a local cluster has room for ${MAX_SERVERS} members`);
+      await requirePorts(member);
+      await start(member);
+    },
+
+    async start(machine) {
+      await requirePorts(memberOf(machine));
+      await start(memberOf(machine));
+    },
+
+    async restart(machine, { fresh }) {
+      const member = memberOf(machine);
+      await program(desired().version);
+      await member.stop();
+      if (fresh) await member.setAside("data");
+      await member.adopt(desired());
+      await start(member);
+    },
+
+    async retire(machine) {
+      const member = memberOf(machine);
+      await member.stop();
+      const shelved = await member.setAside("member");
+      if (desired().deleteData) await rm(shelved, { recursive: true, force: true });
+    },
+
+    async teardown({ deleteData }) {
+      await Promise.all(members.map((member) => member.stop()));
+      if (deleteData) await rm(home, { recursive: true, force: true });
+      else console.log(`${location.label}: the members' data stays in ${home}`);
+    },
+  };
+}
+
+async function fileLease(home: string): Promise<Lease | undefined> {
+  let lost = false;
+  const options = {
+    lockfilePath: join(home, "rollout.lock"),
+    stale: LEASE_MS,
+    onCompromised: () => (lost = true),
+  };
+  const release = await lock(home, options).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "ELOCKED") throw error;
+  });
+  if (!release) return undefined;
+  return {
+    async check() {
+      if (lost) throw new FatalError("this rollout lost its lease to another one; run the update again");
+    },
+    // Releasing fails only when the lock is gone already.
+    release: () => release().catch(() => undefined),
+  };
+}

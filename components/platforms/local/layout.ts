@@ -1,0 +1,62 @@
+/** Where a local cluster keeps its files, and which ports its members take. */
+import { join } from "node:path";
+import type { Files, Port } from "../../quorum/platform";
+
+export const HOST = "127.0.0.1";
+export const PORTS_PER_MEMBER = 10;
+export const PORTS_PER_SYSTEM = 100;
+
+/** Stands for the member's own directory in `Location.args`. */
+export const HOME_MARKER = "{member}";
+
+export interface Location {
+  id: string;
+  directory: string;
+  label: string;
+  program: string;
+  /** The server's arguments. They name its directory, and so tell its process from any other. */
+  args: string[];
+  stateDir: string;
+  tls: boolean;
+  basePort: number;
+  firstPort: number;
+  ports: Pick<Port, "name" | "udp">[];
+}
+
+export interface Template {
+  revision: string;
+  version: string;
+  files: Files;
+  secretFiles: Files;
+  /** The placement file of each possible member, by ordinal. */
+  placements: string[];
+  extraArgs: string[];
+  env: Record<string, string>;
+  deleteData: boolean;
+}
+
+export function clusterHome({ directory, label, id }: Location): string {
+  return join(directory, `${label}-${id}`);
+}
+
+export function memberName({ label }: Location, ordinal: number): string {
+  return `${label}-${ordinal}`;
+}
+
+export function memberHome(location: Location, ordinal: number): string {
+  return join(clusterHome(location), memberName(location, ordinal));
+}
+
+export function memberPorts({ firstPort, ports }: Location, ordinal: number): Record<string, number> {
+  return Object.fromEntries(
+    ports.map(({ name }, index) => [name, firstPort + ordinal * PORTS_PER_MEMBER + index]),
+  );
+}
+
+export function memberUrl(location: Location, ordinal: number): string {
+  return `${location.tls ? "https" : "http"}://${HOST}:${memberPorts(location, ordinal).api}`;
+}
+
+export function memberArgs(location: Location, ordinal: number): string[] {
+  return location.args.map((argument) => argument.replace(HOME_MARKER, () => memberHome(location, ordinal)));
+}

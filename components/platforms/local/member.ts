@@ -1,0 +1,142 @@
+/** One member's folder and process. */
+import type { ChildProcess } from "node:child_process";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import type { Machine } from "../../quorum/fleet";
+import { GENESIS_FILE, PLACEMENT_FILE } from "../../quorum/platform";
+import {
+  clusterHome,
+  HOST,
+  type Location,
+  memberArgs,
+  memberHome,
+  memberName,
+  memberPorts,
+  memberUrl,
+  type Template,
+} from "./layout";
+import { isRunning, launch, runsWith, terminate } from "./processes";
+
+/** All that it takes to start this member again as it was. It is one file, so that it changes in one step. */
+type Launch = Omit<Template, "placements" | "deleteData">;
+
+const LOG_TAIL_BYTES = 8192;
+const LOG_TAIL_LINES = 25;
+
+export class LocalMember {
+  readonly name: string;
+  private readonly home: string;
+  private readonly args: string[];
+  private pids: number[] = [];
+  /** The process, if this run launched it. */
+  private child?: ChildProcess;
+
+  constructor(
+    private readonly location: Location,
+    readonly ordinal: number,
+  ) {
+    this.name = memberName(location, ordinal);
+    this.home = memberHome(location, ordinal);
+    this.args = memberArgs(location, ordinal);
+  }
+
+  findProcess(processes: Map<number, string>): void {
+    this.pids = [...processes].filter(([, line]) => runsWith(line, this.args)).map(([pid]) => pid);
+  }
+
+  get running(): boolean {
+    const ownChild = this.child?.exitCode === null && this.child.signalCode === null;
+    return ownChild || this.pids.some((pid) => isRunning(pid, this.args));
+  }
+
+  get exists(): boolean {
+    return existsSync(this.home) || this.running;
+  }
+
+  get launched(): Launch | undefined {
+    try {
+      return JSON.parse(readFileSync(join(this.home, "launch.json"), "utf8"));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** `assumedVersion` stands in when the member's launch file is lost. */
+  describe(assumedVersion: string): Machine {
+    const { name, ordinal, running, launched } = this;
+    return {
+      name,
+      ordinal,
+      state: running ? "running" : this.child ? "failed" : "stopped",
+      revision: launched?.revision ?? "",
+      version: launched?.version ?? assumedVersion,
+      blank: !running && this.listFiles(this.location.stateDir).length === 0,
+      address: memberUrl(this.location, ordinal),
+      peerAddress: `${HOST}:${memberPorts(this.location, ordinal).peer}`,
+    };
+  }
+
+  listFiles(directory: string): string[] {
+    const path = join(this.home, "data", directory);
+    return existsSync(path) ? readdirSync(path) : [];
+  }
+
+  async adopt({ placements, deleteData: _, ...template }: Template): Promise<void> {
+    const files = { ...template.files, [PLACEMENT_FILE]: placements[this.ordinal] };
+    await mkdir(this.home, { recursive: true, mode: 0o700 });
+    await writeFileAtomic(join(this.home, "launch.json"), JSON.stringify({ ...template, files }), {
+      mode: 0o600,
+    });
+  }
+
+  /** `founding` is the configuration of an open genesis record. */
+  async start(
+    program: string,
+    { files, secretFiles, extraArgs, env }: Launch,
+    founding: string | undefined,
+  ): Promise<void> {
+    const config = join(this.home, "config");
+    await rm(config, { recursive: true, force: true });
+    await mkdir(config, { mode: 0o700 });
+    const all = Object.entries({ ...files, ...secretFiles, ...(founding && { [GENESIS_FILE]: founding }) });
+    await Promise.all(all.map(([file, text]) => writeFile(join(config, file), text, { mode: 0o600 })));
+    const log = join(this.home, "server.log");
+    if (existsSync(log)) await rename(log, join(this.home, "server.previous.log"));
+    this.child = await launch(program, [...this.args, ...extraArgs], { cwd: this.home, env, log });
+    this.pids = this.child.pid === undefined ? [] : [this.child.pid];
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.pids.map((pid) => terminate(pid, this.args)));
+    this.child = undefined;
+  }
+
+  forgetGenesis(): Promise<void> {
+    return rm(join(this.home, "config", GENESIS_FILE), { force: true });
+  }
+
+  /** Moves the whole member, or only its data, to where no server will start on it. Gives the new path. */
+  async setAside(part: "member" | "data"): Promise<string> {
+    const source = part === "data" ? join(this.home, "data") : this.home;
+    const shelf = join(clusterHome(this.location), "set-aside");
+    const target = join(shelf, `${this.name}-${part}-${new Date().toISOString().replaceAll(":", "")}`);
+    await mkdir(shelf, { recursive: true });
+    if (existsSync(source)) await rename(source, target);
+    return target;
+  }
+
+  async logTail(): Promise<string> {
+    const path = join(this.home, "server.log");
+    const file = await open(path);
+    try {
+      const position = Math.max(0, (await file.stat()).size - LOG_TAIL_BYTES);
+      const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(LOG_TAIL_BYTES), position });
+      const lines = buffer.toString("utf8", 0, bytesRead).trimEnd().split("\n").slice(-LOG_TAIL_LINES);
+      return [...lines, `(all of it is in ${path})`].join("\n");
+    } finally {
+      await file.close();
+    }
+  }
+}

@@ -1,0 +1,87 @@
+/** Finds a program of a given version, and installs it into the user's cache if it has to. */
+import { existsSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import execa from "execa";
+import { lock } from "proper-lockfile";
+import which from "which";
+import { FatalError } from "../../quorum/errors";
+import { normalizeVersion } from "../../rules/version";
+import { installFromHashiCorp } from "./download";
+
+export interface Program {
+  path: string;
+  version: string;
+}
+
+/** Puts a program in `<prefix>/bin`. */
+export type Installer = (prefix: string) => Promise<unknown>;
+
+export function cacheDirectory(): string {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pulumi-quorum");
+}
+
+async function identify(path: string): Promise<Program> {
+  const { stdout } = await execa(path, ["version"], { env: { CHECKPOINT_DISABLE: "1" }, timeout: 60_000 });
+  const version = normalizeVersion(/v\d+\.\d+\.\d+\S*/.exec(stdout)?.[0] ?? "");
+  if (!version)
+    throw new FatalError(`${path} does not tell its version; put a working program first on PATH`);
+  return { path, version };
+}
+
+export async function programOnPath(name: string): Promise<Program | undefined> {
+  const path = await which(name, { nothrow: true });
+  return path ? identify(path) : undefined;
+}
+
+export function fromCondaForge(spec: string): Installer {
+  const args = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", spec];
+  return (prefix) => execa("micromamba", [...args, "--prefix", prefix]);
+}
+
+/** Gives the cached program. The first installer that works fills the cache; micromamba is often absent. */
+export async function install(name: string, key: string, installers: Installer[]): Promise<string> {
+  const programs = join(cacheDirectory(), "programs");
+  const prefix = join(programs, `${name}-${key}`);
+  const [path, marker] = [join(prefix, "bin", name), join(prefix, ".complete")];
+  if (existsSync(marker)) return path;
+  await mkdir(programs, { recursive: true });
+  const release = await lock(prefix, {
+    realpath: false,
+    stale: 30_000,
+    retries: { retries: 900, factor: 1 },
+  });
+  try {
+    const failures: string[] = [];
+    for (const installer of existsSync(marker) ? [] : installers) {
+      await rm(prefix, { recursive: true, force: true });
+      const error = await installer(prefix).then(
+        () => undefined,
+        (reason: execa.ExecaError) => reason,
+      );
+      if (!error) return await writeFile(marker, "").then(() => path);
+      if ((error as NodeJS.ErrnoException).code !== "ENOENT")
+        failures.push(error.stderr ? "conda-forge could not supply it" : error.message);
+    }
+    if (existsSync(marker)) return path;
+    throw new FatalError(`${name} ${key} could not be installed (${failures.join("; ")})`);
+  } finally {
+    await release();
+  }
+}
+
+/** Consul or Nomad in exactly this version: from PATH, the cache, conda-forge or HashiCorp, in that order. */
+export async function obtainProgram(name: string, version: string): Promise<string> {
+  const installed = await programOnPath(name);
+  if (installed?.version === version) return installed.path;
+  const installers = [
+    fromCondaForge(`${name}==${version}`),
+    (prefix: string) => installFromHashiCorp(name, version, prefix),
+  ];
+  return install(name, version, installers).catch((error: Error) => {
+    throw new FatalError(
+      `version is ${version}, but ${error.message}; check the number, or put that release on PATH`,
+    );
+  });
+}

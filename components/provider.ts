@@ -1,0 +1,32 @@
+/**
+ * The entry point of the provider process. Stored state names this module, its `provider` export and the
+ * four kinds, so none of them may ever be renamed.
+ */
+import type { dynamic } from "@pulumi/pulumi";
+import { checkEngine, exitWithEngine } from "./quorum/engine";
+import { certificateProvider } from "./quorum/resources/certificate";
+import type { ResourceKind } from "./quorum/resources/dynamic";
+import { guardProvider } from "./quorum/resources/guard";
+import { identityProvider } from "./quorum/resources/identity";
+import { rolloutProvider } from "./quorum/resources/rollout";
+import type { Runtime } from "./quorum/resources/runtime";
+
+/** Each platform is loaded only when a cluster uses it, and its SDK with it. */
+const runtime: Runtime = {
+  fleet: async (platform, options) => require(`./platforms/${platform}/fleet`).connect(options),
+  driver: async (system, options) => require(`./systems/${system}/driver`).connect(options),
+  checkEngine,
+};
+
+const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
+  Identity: identityProvider,
+  Certificate: certificateProvider,
+  Guard: guardProvider(runtime),
+  Rollout: rolloutProvider(runtime),
+};
+
+exitWithEngine();
+
+export function provider(kind: ResourceKind): dynamic.ResourceProvider {
+  return providers[kind];
+}

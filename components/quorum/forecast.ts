@@ -1,0 +1,109 @@
+/** The plan that `pulumi preview` prints: the planner, run against a cluster in which every step works. */
+import type { Goal, Member, Observation } from "./observation";
+import { plan } from "./planner";
+import { failureTolerance, survey } from "./planner/survey";
+import { type Action, describeStep, type Step } from "./step";
+
+export interface Forecast {
+  /** The actions in order, after any wait that holds right now. The last step is `done`, or a hold. */
+  steps: Step[];
+  /** The fewest further failures that the cluster survives on the way. Negative while it is down. */
+  lowestTolerance?: number;
+}
+
+const MAX_STEPS = 200;
+
+export function forecast(start: Observation, goal: Goal): Forecast {
+  const world = structuredClone(start);
+  const steps: Step[] = [];
+  const tolerances: number[] = [];
+  let waited = false;
+  while (steps.length < MAX_STEPS) {
+    const step = plan(world, goal);
+    if (world.leader !== undefined && world.obstacle === undefined) {
+      tolerances.push(failureTolerance(survey(world, goal)));
+    }
+    if (step.kind !== "wait" || waited || steps.length === 0) steps.push(step);
+    if (step.kind === "done" || step.kind === "refuse" || (step.kind === "wait" && waited)) break;
+    waited = step.kind === "wait";
+    if (step.kind === "wait") settle(world, goal);
+    else apply(world, goal, step as Action);
+  }
+  return { steps, lowestTolerance: tolerances.length > 0 ? Math.min(...tolerances) : undefined };
+}
+
+export function describeForecast({ steps, lowestTolerance }: Forecast): string[] {
+  const shown = steps.filter((step) => step.kind !== "done" || step.pending.length > 0);
+  const lines = shown.map((step, index) => `${index + 1}. ${describeStep(step)}`);
+  if (lowestTolerance === undefined) return lines;
+  const downtime = lowestTolerance < 0 || steps.some((step) => step.kind === "restart" && step.downtime);
+  return [
+    ...lines,
+    `lowest failure tolerance on the way: ${downtime ? "none, with downtime" : lowestTolerance}`,
+  ];
+}
+
+function apply(world: Observation, goal: Goal, step: Action): void {
+  const launch = (name: string, change: Partial<Member>): void => {
+    world.members = world.members.map((member) =>
+      member.name === name
+        ? { ...member, ...change, state: "running", blank: false, report: undefined }
+        : member,
+    );
+  };
+  const template = { revision: goal.revision, version: goal.version };
+  switch (step.kind) {
+    case "found":
+      world.record = { format: 1, phase: "open", founders: step.founders, config: "" };
+      break;
+    case "seal":
+      world.record = step.record;
+      break;
+    case "configure":
+      world.chores = world.chores.filter((chore) => chore.description !== step.description);
+      break;
+    case "add": {
+      const name = `new server ${goal.replacement === "surge" ? world.members.filter((member) => member.address === "").length + 1 : step.ordinal}`;
+      const place = { name, ordinal: step.ordinal, address: "", peerAddress: "" };
+      world.members.push({ ...place, ...template, state: "running", blank: false });
+      break;
+    }
+    case "start":
+      launch(step.member, {});
+      break;
+    case "restart":
+      launch(step.member, template);
+      if (world.leader === step.member) world.leader = undefined;
+      break;
+    case "transfer":
+      world.leader = step.to;
+      break;
+    case "remove":
+      world.peers = world.peers.filter((peer) => peer.id !== step.peer.id);
+      if (world.leader === step.peer.member) world.leader = world.peers.find((peer) => peer.voter)?.member;
+      break;
+    case "stop":
+      world.members = world.members.filter((member) => member.name !== step.member);
+      break;
+  }
+}
+
+/** Every running member joins, catches up and votes, and one of them leads. */
+function settle(world: Observation, goal: Goal): void {
+  const running = world.members.filter((member) => member.state === "running");
+  for (const member of running) {
+    member.report = { caughtUp: true, foreign: false, voters: [] };
+    const peer = world.peers.find((candidate) => candidate.member === member.name);
+    if (peer) peer.voter = true;
+    else
+      world.peers.push({
+        id: member.name,
+        name: member.name,
+        member: member.name,
+        voter: true,
+        foreign: false,
+      });
+  }
+  world.obstacle = undefined;
+  world.leader ??= (running.find((member) => member.revision === goal.revision) ?? running[0])?.name;
+}

@@ -1,0 +1,47 @@
+/** Bootstrap once: opening the genesis record, forming the cluster, and sealing it. */
+import { isAhead } from "../../rules/version";
+import type { Step } from "../step";
+import { ledVersion } from "./refusals";
+import { awaitSeat } from "./safety";
+import { lowestFreeOrdinal, type Survey } from "./survey";
+
+export function seal(ledBy: string, revision: string, purpose: string): Step {
+  return { kind: "seal", record: { format: 1, phase: "sealed", ledVersion: ledBy, revision }, purpose };
+}
+
+export function genesis(survey: Survey): Step | undefined {
+  const { record, leader, goal, seats } = survey;
+  const sealing = "seal the genesis record";
+  if (record.phase === "sealed") {
+    const led = ledVersion(survey) ?? record.ledVersion;
+    if (led === record.ledVersion) return undefined;
+    return seal(led, record.revision, `record that ${led} has led, which rules out a downgrade`);
+  }
+  if (leader) return seal(leader.version, leader.revision, sealing);
+  if (record.phase === "open") {
+    if (!goal.formed) return form(survey, record.founders);
+    // An open record beside an existing cluster would let wiped members found a second one.
+    const oldest = seats.map((seat) => seat.version).reduce((a, b) => (isAhead(a, b) ? b : a), goal.version);
+    return seal(oldest, "", sealing);
+  }
+  const untouched = record.phase === "missing" && !goal.formed && seats.every((seat) => seat.blank);
+  return untouched ? { kind: "found", founders: goal.servers } : undefined;
+}
+
+/** Until the first leader there is no quorum to keep, so every founder comes up at once. */
+function form(survey: Survey, founders: number): Step {
+  const { seats, goal } = survey;
+  const outdated = seats.find((seat) => seat.outdated);
+  if (outdated) {
+    if (goal.replacement === "surge") return { kind: "stop", member: outdated.name };
+    const fresh = isAhead(outdated.version, goal.version);
+    return { kind: "restart", member: outdated.name, fresh, downtime: false };
+  }
+  const stopped = seats.find((seat) => seat.state === "stopped");
+  if (stopped) return { kind: "start", member: stopped.name };
+  const failed = seats.find((seat) => seat.state === "failed");
+  if (failed) return awaitSeat(failed);
+  if (seats.length < founders) return { kind: "add", ordinal: lowestFreeOrdinal(survey) };
+  const suspect = seats.find((seat) => !seat.report) ?? seats[0];
+  return { kind: "wait", reason: "the first leader", member: suspect?.name };
+}

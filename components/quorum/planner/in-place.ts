@@ -1,0 +1,76 @@
+/** Resizing and rolling where members keep their ordinal and their disk. */
+import { isAhead } from "../../rules/version";
+import type { Step } from "../step";
+import { awaitAll, remove, restart, retire } from "./safety";
+import { lowestFreeOrdinal, prefer, type Seat, type Survey } from "./survey";
+
+export function inPlace(survey: Survey): Step | undefined {
+  const { seats, goal } = survey;
+  // On the way down to one server, the change is rolled while there are still three to absorb a bad one.
+  const rollFirst =
+    goal.servers === 1 &&
+    seats.length === 3 &&
+    survey.voters === 3 &&
+    seats.some((seat) => seat.due && !seat.surplus);
+  const leaving = rollFirst ? [] : seats.filter((seat) => seat.surplus);
+  const staying = seats.filter((seat) => !leaving.includes(seat));
+  const proven = staying.filter((seat) => !seat.due);
+  const next = nextToRoll(survey, staying);
+  const unproven = awaitAll(proven, "settled");
+
+  const dropped = dropBroken(survey, leaving);
+  if (dropped) return dropped;
+
+  // A wiped member's vote is void. It leaves the voter set, and comes back as a new server.
+  const wiped = staying.find((seat) => seat.blank && seat.voter && seat.state === "stopped");
+  if (wiped?.peer) return remove(survey, wiped.peer);
+
+  // A member that is down anyway takes the change first: trying it there costs nothing.
+  if (next && !next.settled && !unproven) {
+    const step = roll(survey, next);
+    if (step.kind !== "wait") return step;
+  }
+  const stopped = staying.find((seat) => seat.state === "stopped");
+  if (stopped) return { kind: "start", member: stopped.name };
+
+  const ordinal = lowestFreeOrdinal(survey);
+  if (ordinal < goal.servers) return awaitAll(proven, "caughtUp") ?? { kind: "add", ordinal };
+  if (unproven) return unproven;
+
+  const victim = goal.replacement === "ordered" ? leaving[0] : prefer(leaving, (seat) => !seat.leader);
+  if (victim) return retire(survey, victim);
+  return next && roll(survey, next);
+}
+
+/** Surplus members that do not count toward quorum go without waiting for anyone. */
+function dropBroken(survey: Survey, leaving: Seat[]): Step | undefined {
+  const broken = leaving.filter((seat) => !seat.settled);
+  const stoppable =
+    survey.goal.replacement === "ordered" ? broken.filter((seat) => seat === leaving[0]) : broken;
+  const seat = stoppable.find((candidate) => !candidate.voter) ?? broken.find((candidate) => candidate.voter);
+  const step = seat && retire(survey, seat);
+  return step?.kind === "wait" ? undefined : step;
+}
+
+function nextToRoll({ seats, goal, record }: Survey, staying: Seat[]): Seat | undefined {
+  const due = staying.filter((seat) => seat.due);
+  if (goal.replacement === "ordered") {
+    const highest = seats.find((seat) => seat.due);
+    return due.find((seat) => seat === highest);
+  }
+  return prefer(
+    due,
+    (seat) => !seat.leader,
+    (seat) => seat.state !== "running",
+    (seat) => !seat.settled,
+    // An earlier canary goes before a member that still runs what worked.
+    (seat) => record.phase === "sealed" && seat.revision !== record.revision,
+  );
+}
+
+/** An older version cannot be trusted with a newer one's data, so such a member leaves and joins afresh. */
+function roll(survey: Survey, seat: Seat): Step {
+  if (!isAhead(seat.version, survey.goal.version)) return restart(survey, seat);
+  if (seat.peer) return remove(survey, seat.peer);
+  return { kind: "restart", member: seat.name, fresh: true, downtime: false };
+}

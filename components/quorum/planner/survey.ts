@@ -1,0 +1,79 @@
+/** The facts that every part of the planner derives from an observation and a goal. */
+import { quorumOf } from "../../rules/servers";
+import type { Goal, Member, Observation, Peer } from "../observation";
+
+export interface Seat extends Member {
+  peer?: Peer;
+  voter: boolean;
+  leader: boolean;
+  caughtUp: boolean;
+  /** A voter that has just proved that it is caught up. Only these count toward quorum. */
+  settled: boolean;
+  /** It was launched from another template than the goal's. */
+  outdated: boolean;
+  /** It is outdated, and no pause holds it back. */
+  due: boolean;
+  /** Its ordinal is beyond the goal's size. Never true under `surge`, which picks who retires. */
+  surplus: boolean;
+}
+
+export interface Survey extends Omit<Observation, "members" | "leader"> {
+  goal: Goal;
+  /** Highest ordinal first. */
+  seats: Seat[];
+  leader?: Seat;
+  voters: number;
+}
+
+export function survey({ members, leader, ...rest }: Observation, goal: Goal): Survey {
+  const isSurplus = (member: Member): boolean =>
+    goal.replacement !== "surge" && member.ordinal >= goal.servers;
+  const updated = members.filter((member) => member.revision === goal.revision && !isSurplus(member)).length;
+  const paused =
+    goal.pauseAfter !== undefined &&
+    updated >= goal.pauseAfter &&
+    rest.record.phase === "sealed" &&
+    rest.record.revision !== goal.revision;
+  const seats = members
+    .map((member): Seat => {
+      const peer = rest.peers.find((candidate) => candidate.member === member.name);
+      const voter = peer?.voter ?? false;
+      const caughtUp = peer !== undefined && member.state === "running" && member.report?.caughtUp === true;
+      const outdated = member.revision !== goal.revision;
+      return {
+        ...member,
+        peer,
+        voter,
+        leader: member.name === leader,
+        caughtUp,
+        settled: voter && caughtUp,
+        outdated,
+        due: outdated && !paused,
+        surplus: isSurplus(member),
+      };
+    })
+    .toSorted((a, b) => b.ordinal - a.ordinal);
+  const voters = rest.peers.filter((peer) => peer.voter).length;
+  return { ...rest, goal, seats, voters, leader: seats.find((seat) => seat.leader) };
+}
+
+/** How many more voters could stop before quorum is lost. */
+export function failureTolerance({ seats, voters }: Survey): number {
+  return seats.filter((seat) => seat.settled).length - quorumOf(voters);
+}
+
+/** The first seat under these preferences, strongest first. Ties keep their order. */
+export function prefer(
+  seats: Seat[],
+  ...preferences: ((seat: Seat) => boolean | number)[]
+): Seat | undefined {
+  const order = (a: Seat, b: Seat): number =>
+    preferences.map((score) => Number(score(b)) - Number(score(a))).find((gap) => gap !== 0) ?? 0;
+  return seats.toSorted(order)[0];
+}
+
+export function lowestFreeOrdinal({ seats }: Survey): number {
+  let ordinal = 0;
+  while (seats.some((seat) => seat.ordinal === ordinal)) ordinal += 1;
+  return ordinal;
+}

@@ -1,0 +1,28 @@
+/** Resource properties as the provider process receives them. */
+import { canonicalJson } from "../digest";
+
+/** Stands for a value that is not known during a preview. */
+const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+export function isKnown(value: unknown): boolean {
+  return !(JSON.stringify(value) ?? "").includes(UNKNOWN);
+}
+
+export function same(a: unknown, b: unknown): boolean {
+  return canonicalJson(a) === canonicalJson(b);
+}
+
+/** Whether any input differs. `olds` may hold outputs too; an input that was removed counts only if it is in `optional`. */
+export function inputsChanged<Inputs extends object>(
+  olds: Inputs,
+  news: Inputs,
+  optional: (keyof Inputs)[] = [],
+): boolean {
+  const keys = [...(Object.keys(news) as (keyof Inputs)[]), ...optional];
+  return keys.some((key) => !same(olds[key], news[key]));
+}
+
+/** An error for the user. The provider host prints the stack of what `diff` throws, so it has none. */
+export function userError(message: string): Error {
+  return Object.assign(new Error(message), { stack: "" });
+}

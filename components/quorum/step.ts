@@ -1,0 +1,64 @@
+/** What the planner answers. */
+import type { Peer } from "./observation";
+import type { SealedRecord } from "./record";
+
+/** A step that changes something. */
+export type Action =
+  | { kind: "found"; founders: number }
+  | { kind: "seal"; record: SealedRecord; purpose: string }
+  | { kind: "configure"; description: string }
+  | { kind: "add"; ordinal: number; replaces?: string }
+  | { kind: "start"; member: string }
+  | { kind: "restart"; member: string; fresh: boolean; downtime: boolean }
+  | { kind: "transfer"; from: string; to: string }
+  | { kind: "remove"; peer: Peer }
+  | { kind: "stop"; member: string };
+
+/** A step that changes nothing. If it ends the rollout, the error shows the log of `member`. */
+export interface Hold {
+  kind: "wait" | "refuse";
+  reason: string;
+  member?: string;
+  /** The member is a newcomer that never voted, to be retired if the rollout ends here. */
+  discard?: boolean;
+}
+
+/** `pending` names the members that a pause leaves on an earlier template. */
+export interface Done {
+  kind: "done";
+  pending: string[];
+}
+
+export type Step = Action | Hold | Done;
+
+export function describeStep(step: Step): string {
+  switch (step.kind) {
+    case "found":
+      return `open the genesis record for ${step.founders === 1 ? "1 founder" : `${step.founders} founders`}`;
+    case "seal":
+      return step.purpose;
+    case "configure":
+      return step.description;
+    case "add":
+      return step.replaces ? `add a server to replace ${step.replaces}` : `add server ${step.ordinal}`;
+    case "start":
+      return `start ${step.member}`;
+    case "restart":
+      if (step.fresh) return `restart ${step.member} with its data set aside`;
+      return `restart ${step.member}${step.downtime ? " (the only server, so there is downtime)" : ""}`;
+    case "transfer":
+      return `transfer leadership from ${step.from} to ${step.to}`;
+    case "remove":
+      return `remove ${step.peer.member ?? `the departed ${step.peer.name}`} from the voter set`;
+    case "stop":
+      return `stop ${step.member} for good`;
+    case "wait":
+      return `wait for ${step.reason}`;
+    case "refuse":
+      return step.reason;
+    case "done":
+      return step.pending.length > 0
+        ? `paused before ${step.pending.join(", ")}; raise or remove pauseAfter to go on`
+        : "done";
+  }
+}

@@ -1,0 +1,74 @@
+/** Consul's dialect of the Raft operator API. */
+import type { Driver, DriverOptions } from "../../quorum/driver";
+import {
+  type Dialect,
+  type Extras,
+  type GossipMember,
+  observeRaft,
+  type Probe,
+  type RaftSettings,
+} from "../raft/observe";
+import { readStatus } from "../raft/status";
+import { consulVersions } from "./versions";
+
+interface Self {
+  Config: { NodeID: string; Version: string };
+  Stats: Record<"consul" | "raft" | "serf_lan", Record<string, string>>;
+}
+
+const GOSSIP_STATES: Record<number, GossipMember["state"]> = { 1: "alive", 4: "failed" };
+
+export function connect(options: DriverOptions<RaftSettings>): Driver {
+  const dialect: Dialect = {
+    tokenHeader: "X-Consul-Token",
+    votingFields: { RedundancyZoneTag: "", UpgradeVersionTag: "" },
+    async status(call) {
+      // The recovery token is checked by the agent itself, so it works without a leader.
+      const token = options.access.secrets.recoveryToken;
+      const { Config, Stats } = await call<Self>("GET", "/v1/agent/self", { token });
+      const [id, version] = [Config.NodeID, Config.Version];
+      return readStatus({
+        id,
+        version,
+        leader: Stats.consul.leader_addr,
+        raft: Stats.raft,
+        gossip: Stats.serf_lan,
+      });
+    },
+    memberName: (node) => node,
+    async gossip(call) {
+      const all = await call<{ Name: string; Status: number; Tags: { role?: string } }[]>(
+        "GET",
+        "/v1/agent/members",
+      );
+      return all
+        .filter(({ Tags }) => Tags.role === "consul")
+        .map(({ Name, Status }) => ({ name: Name, state: GOSSIP_STATES[Status] ?? "leaving" }));
+    },
+    forget: (call, name) => call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`),
+    transfer: (call, id) => call("POST", `/v1/operator/raft/transfer-leader?id=${encodeURIComponent(id)}`),
+    extras: staleCatalogEntries,
+  };
+  return {
+    versions: consulVersions,
+    foundingConfig: (founders) => JSON.stringify({ bootstrap_expect: founders }),
+    observe: (machines) => observeRaft(options, dialect, machines),
+  };
+}
+
+/** The catalog reserves a node name for its first ID, and so shuts out a member that came back blank. */
+async function staleCatalogEntries({ call }: Probe, probes: Probe[]): Promise<Extras> {
+  const entries = await call<{ ID: string; Node: string }[]>("GET", "/v1/catalog/service/consul");
+  const stale = entries.filter(({ ID, Node }) =>
+    probes.some(
+      ({ machine, status }) => machine.name === Node && status?.details && status.details.id !== ID,
+    ),
+  );
+  return {
+    chores: stale.map(({ Node }) => ({
+      description: `free the catalog entry of ${Node} for its new ID`,
+      when: "last",
+      run: () => call("PUT", "/v1/catalog/deregister", { body: { Node } }),
+    })),
+  };
+}

@@ -1,0 +1,150 @@
+/** Consul's arguments, and the agent configuration that they become in each version. */
+import { SECRET_FILES, type SettingsOf, type System } from "../../quorum/system";
+import { flag } from "../../rules/inputs";
+import { dnsLabel } from "../../rules/names";
+import { supports } from "../../rules/version";
+import { ADVICE, autopilot, licenseProblems, owned } from "../raft/arguments";
+import { consulProfile } from "./profile";
+import { consulVersions } from "./versions";
+
+const shape = {
+  datacenter: dnsLabel.default("dc1"),
+  autopilot,
+  ui: flag.default(true),
+  connect: flag.default(true),
+  autoEncrypt: flag.optional(),
+};
+
+type Settings = SettingsOf<typeof shape>;
+
+function has({ version }: Settings, feature: keyof typeof consulVersions.since): boolean {
+  return supports(consulVersions, version, feature);
+}
+
+/** Servers and agents prove themselves to each other with certificates. API callers use tokens. */
+function verification(settings: Settings): object {
+  if (!has(settings, "tlsBlock")) {
+    return { verify_incoming_rpc: true, verify_outgoing: true, verify_server_hostname: true };
+  }
+  return {
+    tls: {
+      defaults: { verify_outgoing: true },
+      internal_rpc: { verify_incoming: true, verify_server_hostname: true },
+    },
+  };
+}
+
+export const consul: System<Settings> = {
+  profile: consulProfile,
+  versions: consulVersions,
+  shape,
+  ownedKeys: {
+    ...owned("bootstrap bootstrap_expect", ADVICE.size),
+    ...owned("server partition segment", ADVICE.serverOnly),
+    ...owned("datacenter", "use datacenter"),
+    ...owned("domain", "server certificates are issued for the domain consul, so use alt_domain"),
+    ...owned("primary_datacenter acl_datacenter", ADVICE.federation),
+    ...owned(
+      "node_name node_id data_dir bind_addr client_addr advertise_addr advertise_addr_ipv4 advertise_addr_ipv6 serf_lan addresses ports",
+      ADVICE.placement,
+    ),
+    ...owned("retry_join start_join retry_max", ADVICE.join),
+    ...owned("leave_on_terminate skip_leave_on_interrupt", ADVICE.leave),
+    ...owned("non_voting_server read_replica", ADVICE.vote),
+    ...owned("raft_protocol", "autopilot needs protocol 3, which is always used, so remove it"),
+    ...owned("autopilot", ADVICE.autopilot),
+    ...owned("encrypt encrypt_verify_incoming encrypt_verify_outgoing", ADVICE.gossip),
+    ...owned(
+      "ca_file ca_path cert_file key_file server_name verify_incoming verify_incoming_rpc verify_incoming_https verify_outgoing verify_server_hostname",
+      ADVICE.tls,
+    ),
+    ...Object.assign(
+      {},
+      ...["defaults", "internal_rpc", "https"].map((block) =>
+        owned(
+          "ca_file ca_path cert_file key_file verify_incoming verify_outgoing verify_server_hostname".replace(
+            /\S+/g,
+            `tls.${block}.$&`,
+          ),
+          ADVICE.tls,
+        ),
+      ),
+    ),
+    ...owned(
+      "acl.enabled acl_master_token acl_agent_master_token acl.tokens.master acl.tokens.initial_management acl.tokens.agent_master acl.tokens.agent_recovery acl.tokens.agent",
+      ADVICE.acl,
+    ),
+    ...owned("license_path", ADVICE.license),
+    ...owned("ui ui_config.enabled", "use ui"),
+    ...owned("connect.enabled", "use connect"),
+    ...owned("auto_encrypt", "use autoEncrypt"),
+  },
+  bootstrapKeys: ["config_entries.bootstrap", "connect.ca_provider", "connect.ca_config"],
+
+  problems: (settings) => [
+    ...licenseProblems(consulVersions, settings),
+    ...(settings.autoEncrypt && !(settings.tls && settings.connect)
+      ? ["autoEncrypt is on, but it needs both tls and connect; turn those on, or autoEncrypt off"]
+      : []),
+  ],
+  fixed: ({ datacenter }) => ({ datacenter }),
+  serverName: ({ datacenter }) => `server.${datacenter}.consul`,
+  driverSettings: ({ acl, autopilot: settings }) => ({ acl, autopilot: settings }),
+
+  agentConfig: (settings) => ({
+    server: true,
+    datacenter: settings.datacenter,
+    primary_datacenter: settings.datacenter,
+    disable_update_check: true,
+    leave_on_terminate: false,
+    skip_leave_on_interrupt: true,
+    retry_interval: "2s",
+    // The timing that Consul recommends for production. The default of 5 is meant for the smallest machines.
+    performance: { raft_multiplier: 1 },
+    connect: { enabled: settings.connect },
+    ...(has(settings, "uiConfig") ? { ui_config: { enabled: settings.ui } } : { ui: settings.ui }),
+    ...(settings.tls && verification(settings)),
+    ...((settings.autoEncrypt ?? (settings.tls && settings.connect)) && {
+      auto_encrypt: { allow_tls: true },
+    }),
+    ...(settings.acl && { acl: { enabled: true, default_policy: "deny", down_policy: "extend-cache" } }),
+  }),
+
+  secretConfig: (settings, { gossipKey, token, recoveryToken }) => {
+    const tokens = has(settings, "tokenNames")
+      ? { initial_management: token, agent_recovery: recoveryToken }
+      : { master: token, agent_master: recoveryToken };
+    return {
+      ...(settings.gossipEncryption && { encrypt: gossipKey }),
+      ...(settings.acl && { acl: { tokens: { ...tokens, agent: token } } }),
+    };
+  },
+
+  placementConfig: (settings, { name, bindAddress, advertiseAddress, ports, join, dataDir, secretsDir }) => {
+    const files = {
+      ca_file: `${secretsDir}/${SECRET_FILES.ca}`,
+      cert_file: `${secretsDir}/${SECRET_FILES.certificate}`,
+      key_file: `${secretsDir}/${SECRET_FILES.key}`,
+    };
+    const [plain, secure] = settings.tls ? [-1, ports.grpc] : [ports.grpc, -1];
+    return {
+      node_name: name,
+      data_dir: dataDir,
+      bind_addr: bindAddress,
+      client_addr: bindAddress,
+      advertise_addr: advertiseAddress,
+      retry_join: join,
+      ports: {
+        http: settings.tls ? -1 : ports.api,
+        https: settings.tls ? ports.api : -1,
+        server: ports.peer,
+        serf_lan: ports.gossip,
+        serf_wan: ports.wan,
+        dns: ports.dns,
+        ...(has(settings, "grpcTlsPort") ? { grpc: plain, grpc_tls: secure } : { grpc: ports.grpc }),
+      },
+      ...(settings.tls && (has(settings, "tlsBlock") ? { tls: { defaults: files } } : files)),
+      ...(settings.licensed && { license_path: `${secretsDir}/${SECRET_FILES.license}` }),
+    };
+  },
+};

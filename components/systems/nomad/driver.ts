@@ -1,0 +1,99 @@
+/** Nomad's dialect of the Raft operator API. */
+import type { Driver, DriverOptions } from "../../quorum/driver";
+import { supports } from "../../rules/version";
+import { ApiError, type Call } from "../raft/api";
+import { type Dialect, type Extras, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
+import { readStatus, type Status } from "../raft/status";
+import { nomadVersions } from "./versions";
+
+export interface NomadSettings extends RaftSettings {
+  region: string;
+}
+
+interface Self {
+  member: { Tags: { id: string; build: string } };
+  stats: Record<"nomad" | "raft" | "serf", Record<string, string>>;
+}
+
+export function connect(options: DriverOptions<NomadSettings>): Driver {
+  const suffix = `.${options.settings.region}`;
+  const memberName = (node: string): string => (node.endsWith(suffix) ? node.slice(0, -suffix.length) : node);
+  const dialect: Dialect = {
+    tokenHeader: "X-Nomad-Token",
+    votingFields: { EnableRedundancyZones: false, EnableCustomUpgrades: false },
+    status: (call, machine) =>
+      fullStatus(call).catch((error) => {
+        // Until a server has applied the log entry that holds the token, it rejects the token.
+        if (error instanceof ApiError) return publicStatus(call, machine.peerAddress);
+        throw error;
+      }),
+    memberName,
+    async gossip(call) {
+      const { Members } = await call<{ Members: { Name: string; Status: string }[] }>(
+        "GET",
+        "/v1/agent/members",
+      );
+      return Members.map(({ Name, Status: state }) => ({
+        name: memberName(Name),
+        state: state === "alive" || state === "failed" ? state : "leaving",
+      }));
+    },
+    forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
+    transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),
+    extras: (leader, probes) => missingRootKeys(options, leader, probes),
+    unlock(call) {
+      if (options.formed || !options.settings.acl) return [];
+      const body = { BootstrapSecret: options.access.secrets.token };
+      const run = (): Promise<unknown> => call("POST", "/v1/acl/bootstrap", { body, token: "" });
+      return [{ description: "bootstrap ACLs with the stored token", when: "first", run }];
+    },
+  };
+  return {
+    versions: nomadVersions,
+    foundingConfig: (founders) => JSON.stringify({ server: { bootstrap_expect: founders } }),
+    observe: (machines) => observeRaft(options, dialect, machines),
+  };
+}
+
+async function fullStatus(call: Call): Promise<Status> {
+  const { member, stats } = await call<Self>("GET", "/v1/agent/self");
+  const { id, build } = member.Tags;
+  return readStatus({
+    id,
+    version: build,
+    leader: stats.nomad.leader_addr,
+    raft: stats.raft,
+    gossip: stats.serf,
+  });
+}
+
+/** What a server tells anyone. It names no IDs, and does not tell voters from other peers. */
+async function publicStatus(call: Call, ownAddress: string): Promise<Status> {
+  const [leader, peers] = await Promise.all([
+    call<string>("GET", "/v1/status/leader?stale", { token: "" }),
+    call<string[]>("GET", "/v1/status/peers?stale", { token: "" }),
+  ]);
+  return {
+    leading: leader === ownAddress,
+    leaderAddress: leader || undefined,
+    servers: peers.map((address) => ({ id: address, address, voter: true })),
+  };
+}
+
+/** From 1.4 to 1.8, root keys travel outside Raft. A server cannot replace another until it has them all. */
+async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: Probe[]): Promise<Extras> {
+  const { version } = leader.machine;
+  if (!supports(nomadVersions, version, "keystore") || supports(nomadVersions, version, "keysInRaft"))
+    return {};
+  const keys = (await leader.call<{ KeyID: string }[] | null>("GET", "/v1/operator/keyring/keys")) ?? [];
+  const holders = probes.filter(
+    ({ machine, status }) => status && !supports(nomadVersions, machine.version, "keysInRaft"),
+  );
+  const unready = await Promise.all(
+    holders.map(async ({ machine }) => {
+      const files = await fleet.listFiles(machine, "server/keystore").catch(() => []);
+      return keys.every(({ KeyID }) => files.some((file) => file.startsWith(KeyID))) ? [] : [machine.name];
+    }),
+  );
+  return { unready: unready.flat() };
+}

@@ -1,0 +1,98 @@
+/** Nomad's arguments, and the agent configuration that they become. */
+import { SECRET_FILES, type SettingsOf, type System } from "../../quorum/system";
+import { numeric } from "../../rules/inputs";
+import { dnsLabel } from "../../rules/names";
+import { supports } from "../../rules/version";
+import { ADVICE, autopilot, licenseProblems, owned } from "../raft/arguments";
+import { nomadProfile } from "./profile";
+import { nomadVersions } from "./versions";
+
+const shape = {
+  region: dnsLabel.default("global"),
+  datacenter: dnsLabel.default("dc1"),
+  raftProtocol: numeric((protocol) =>
+    protocol === 3
+      ? undefined
+      : `is ${protocol}, but only protocol 3 gives servers IDs and lets them catch up before they vote; use 3`,
+  ).default(3),
+  autopilot,
+};
+
+export const nomad: System<SettingsOf<typeof shape>> = {
+  profile: nomadProfile,
+  versions: nomadVersions,
+  shape,
+  ownedKeys: {
+    ...owned("bootstrap_expect server.bootstrap_expect", ADVICE.size),
+    ...owned("server.enabled client.enabled", ADVICE.serverOnly),
+    ...owned("region", "use region"),
+    ...owned("datacenter", "use datacenter"),
+    ...owned("server.raft_protocol", "use raftProtocol"),
+    ...owned("server.authoritative_region", ADVICE.federation),
+    ...owned("name data_dir server.data_dir bind_addr advertise addresses ports", ADVICE.placement),
+    ...owned(
+      "server.server_join server.retry_join server.start_join server.retry_max server.retry_interval consul.server_auto_join",
+      ADVICE.join,
+    ),
+    ...owned("leave_on_terminate leave_on_interrupt", ADVICE.leave),
+    ...owned("server.non_voting_server server.redundancy_zone server.upgrade_version", ADVICE.vote),
+    ...owned("autopilot", ADVICE.autopilot),
+    ...owned("server.encrypt", ADVICE.gossip),
+    // Nomad replaces the whole block with that of a later file, so no part of it can be added from outside.
+    ...owned("tls", ADVICE.tls),
+    ...owned("acl.enabled", ADVICE.acl),
+    ...owned("server.license_path", ADVICE.license),
+  },
+  bootstrapKeys: ["server.default_scheduler_config"],
+
+  problems: (settings) => [
+    ...licenseProblems(nomadVersions, settings),
+    ...(settings.acl && !supports(nomadVersions, settings.version, "bootstrapSecret")
+      ? [
+          `version is ${settings.version}, which cannot bootstrap ACLs with a stored token, so an interrupted ` +
+            `update could lose it; use ${nomadVersions.since.bootstrapSecret} or later, or set acl to false`,
+        ]
+      : []),
+  ],
+  fixed: ({ region }) => ({ region }),
+  serverName: ({ region }) => `server.${region}.nomad`,
+  driverSettings: ({ acl, autopilot: settings, region }) => ({ acl, autopilot: settings, region }),
+
+  agentConfig: ({ region, datacenter, raftProtocol, acl }) => ({
+    region,
+    datacenter,
+    disable_update_check: true,
+    leave_on_terminate: false,
+    leave_on_interrupt: false,
+    server: { enabled: true, raft_protocol: raftProtocol },
+    acl: { enabled: acl },
+    // A leaderless server would otherwise join whatever Consul lists as Nomad, another cluster included.
+    consul: { server_auto_join: false, client_auto_join: false, auto_advertise: false },
+  }),
+
+  secretConfig: ({ gossipEncryption }, { gossipKey }) =>
+    gossipEncryption ? { server: { encrypt: gossipKey } } : {},
+
+  placementConfig: (settings, { name, bindAddress, advertiseAddress, ports, join, dataDir, secretsDir }) => ({
+    name,
+    data_dir: dataDir,
+    bind_addr: bindAddress,
+    ports: { http: ports.api, rpc: ports.peer, serf: ports.gossip },
+    advertise: { http: advertiseAddress, rpc: advertiseAddress, serf: advertiseAddress },
+    server: {
+      server_join: { retry_join: join, retry_interval: "2s" },
+      ...(settings.licensed && { license_path: `${secretsDir}/${SECRET_FILES.license}` }),
+    },
+    ...(settings.tls && {
+      tls: {
+        http: true,
+        rpc: true,
+        verify_server_hostname: true,
+        verify_https_client: false,
+        ca_file: `${secretsDir}/${SECRET_FILES.ca}`,
+        cert_file: `${secretsDir}/${SECRET_FILES.certificate}`,
+        key_file: `${secretsDir}/${SECRET_FILES.key}`,
+      },
+    }),
+  }),
+};

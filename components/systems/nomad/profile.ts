@@ -1,0 +1,25 @@
+import type { SystemProfile } from "../../quorum/platform";
+import { isEnterprise, release } from "../../rules/version";
+
+export const nomadProfile: SystemProfile = {
+  name: "nomad",
+  slot: 1,
+  ports: () => [
+    { name: "api", number: 4646, udp: false, audience: "callers" },
+    { name: "peer", number: 4647, udp: false, audience: "agents" },
+    { name: "gossip", number: 4648, udp: true, audience: "servers" },
+  ],
+  image: (version) =>
+    isEnterprise(version)
+      ? `hashicorp/nomad-enterprise:${release(version)}-ent`
+      : `hashicorp/nomad:${version}`,
+  args: (configDirs) => ["agent", ...configDirs.map((directory) => `-config=${directory}`)],
+  ownedFlags: (
+    "dev dev-connect dev-consul dev-vault server client bootstrap-expect data-dir dc region node bind encrypt " +
+    "join retry-join acl-enabled config"
+  ).split(" "),
+  env: { CHECKPOINT_DISABLE: "1" },
+  stateDir: "server/raft",
+  alivePath: "/v1/status/leader?stale",
+  readyPath: "/v1/agent/health?type=server",
+};

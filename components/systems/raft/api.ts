@@ -1,0 +1,42 @@
+/** JSON calls to one Consul or Nomad server. */
+import type { DriverOptions } from "../../quorum/driver";
+import type { ApiRequest, Machine } from "../../quorum/fleet";
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export type Call = <Reply>(
+  method: ApiRequest["method"],
+  path: string,
+  options?: { body?: object; token?: string },
+) => Promise<Reply>;
+
+const READ_TIMEOUT_MS = 3000;
+const WRITE_TIMEOUT_MS = 15_000;
+
+/** Calls carry the admin token unless they name another; an empty one sends none. */
+export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
+  return async (method, path, { body, token = access.secrets.token } = {}) => {
+    const reply = await fleet.request(machine, {
+      method,
+      path,
+      headers: token ? { [tokenHeader]: token } : {},
+      body: body && JSON.stringify(body),
+      timeoutMs: method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
+    });
+    if (reply.status !== 200) {
+      const text = reply.body.trim().slice(0, 300);
+      throw new ApiError(
+        reply.status,
+        `${machine.name} answered ${method} ${path} with ${reply.status} ${text}`,
+      );
+    }
+    return reply.body.trim() === "" ? undefined : JSON.parse(reply.body);
+  };
+}

@@ -1,0 +1,49 @@
+/** Autopilot's settings. Servers read them from a file only at bootstrap, so they are set through the API. */
+import type { View } from "../../quorum/driver";
+import type { Call } from "./api";
+import { durationMs } from "./status";
+
+export interface AutopilotSettings {
+  cleanupDeadServers: boolean;
+  lastContactThresholdMs: number;
+  maxTrailingLogs: number;
+  serverStabilizationTimeSec: number;
+}
+
+const PATH = "/v1/operator/autopilot/configuration";
+
+/** `voting` holds the system's own fields that could keep a server from voting, each with its safe value. */
+export async function autopilotChores(
+  call: Call,
+  settings: AutopilotSettings,
+  servers: number,
+  voting: Record<string, unknown>,
+): Promise<View["chores"]> {
+  const live = await call<Record<string, unknown>>("GET", PATH);
+  const durations = {
+    LastContactThreshold: settings.lastContactThresholdMs,
+    ServerStabilizationTime: settings.serverStabilizationTimeSec * 1000,
+  };
+  const plain = {
+    CleanupDeadServers: settings.cleanupDeadServers,
+    MaxTrailingLogs: settings.maxTrailingLogs,
+    // At the full size, autopilot prunes a dead server only once another has taken its place.
+    MinQuorum: servers,
+    DisableUpgradeMigration: true,
+    ...voting,
+  };
+  const matches =
+    // Go leaves some fields out when they are empty.
+    Object.entries(plain).every(([key, value]) => (live[key] || undefined) === (value || undefined)) &&
+    Object.entries(durations).every(([key, ms]) => Math.round(durationMs(String(live[key]))) === ms);
+  if (matches) return [];
+  const texts = Object.fromEntries(Object.entries(durations).map(([key, ms]) => [key, `${ms}ms`]));
+  const body = { ...live, ...plain, ...texts };
+  return [
+    {
+      description: `configure autopilot, with min_quorum ${servers}`,
+      when: "first",
+      run: () => call("PUT", `${PATH}?cas=${live.ModifyIndex}`, { body }),
+    },
+  ];
+}

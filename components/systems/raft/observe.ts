@@ -1,0 +1,164 @@
+/** Observes a Raft cluster. Consul and Nomad differ only by a `Dialect`. */
+import type { DriverOptions, View } from "../../quorum/driver";
+import type { Machine } from "../../quorum/fleet";
+import type { Member, Peer } from "../../quorum/observation";
+import { type Call, caller } from "./api";
+import { autopilotChores, type AutopilotSettings } from "./autopilot";
+import { isCaughtUp, isForeign, type Status } from "./status";
+
+export interface RaftSettings {
+  acl: boolean;
+  autopilot: AutopilotSettings;
+}
+
+/** A machine and its answer. */
+export interface Probe {
+  machine: Machine;
+  call: Call;
+  status?: Status;
+  silence?: string;
+}
+
+/** A server in the leader's gossip pool. */
+export interface GossipMember {
+  name: string;
+  state: "alive" | "failed" | "leaving";
+}
+
+/** What else must hold, or be done, in one system. */
+export interface Extras {
+  chores?: View["chores"];
+  /** Members that must not count as caught up, whatever their log says. */
+  unready?: string[];
+}
+
+export interface Dialect {
+  tokenHeader: string;
+  /** Autopilot fields that could keep a server from voting, each with its safe value. */
+  votingFields: Record<string, unknown>;
+  status(call: Call, machine: Machine): Promise<Status>;
+  /** The member name for a node name in the Raft configuration. */
+  memberName(node: string): string;
+  gossip(call: Call): Promise<GossipMember[]>;
+  /** Marks a server as left. It must not prune: that locks every member list for seconds. */
+  forget(call: Call, name: string): Promise<unknown>;
+  transfer(call: Call, id: string): Promise<unknown>;
+  extras(leader: Probe, probes: Probe[]): Promise<Extras>;
+  /** What to do about a leader that rejects the admin token. */
+  unlock?(call: Call): View["chores"];
+}
+
+interface Configuration {
+  Servers: { ID: string; Node: string; Address: string; Voter: boolean }[];
+}
+
+/** The node name of a peer that gossip does not know. */
+const NAMELESS = "(unknown)";
+
+export async function observeRaft(
+  options: DriverOptions<RaftSettings>,
+  dialect: Dialect,
+  machines: Machine[],
+): Promise<View> {
+  const ask = async (machine: Machine): Promise<Probe> => {
+    const call = caller(options, dialect.tokenHeader, machine);
+    if (machine.state !== "running") return { machine, call };
+    return dialect.status(call, machine).then(
+      (status) => ({ machine, call, status }),
+      (error: Error) => ({ machine, call, silence: error.message }),
+    );
+  };
+  const first = await Promise.all(machines.map(ask));
+  const leader = first
+    .filter((probe) => probe.status?.leading)
+    .toSorted((a, b) => (b.status?.details?.term ?? 0) - (a.status?.details?.term ?? 0))[0];
+  const lead = leader?.status;
+  if (!leader || !lead) return { members: describeMembers(first, () => false), peers: [], chores: [] };
+
+  const { call } = leader;
+  try {
+    const [probes, configuration, gossip, autopilot, extras] = await Promise.all([
+      // A follower that answered before the leader did may only seem to lag, so it is asked again.
+      Promise.all(
+        first.map((probe) =>
+          probe.status && !isCaughtUp(probe.status, lead) && probe !== leader ? ask(probe.machine) : probe,
+        ),
+      ),
+      call<Configuration>("GET", "/v1/operator/raft/configuration"),
+      dialect.gossip(call),
+      autopilotChores(call, options.settings.autopilot, options.servers, dialect.votingFields),
+      dialect.extras(leader, first),
+    ]);
+    const ready = ({ machine: { name }, status }: Probe): boolean =>
+      status !== undefined &&
+      isCaughtUp(status, lead) &&
+      gossip.some((member) => member.name === name && member.state === "alive") &&
+      !extras.unready?.includes(name);
+    const departed = gossip.filter(
+      ({ name, state }) =>
+        state !== "leaving" && options.fleet.owns(name) && !machines.some((machine) => machine.name === name),
+    );
+    return {
+      leader: leader.machine.name,
+      members: describeMembers(probes, ready),
+      peers: configuration.Servers.map((server) => describePeer(options, dialect, server, probes)),
+      chores: [
+        ...autopilot,
+        // While gossip calls a departed server alive, the leader keeps adding it back.
+        ...departed.map(({ name }) => ({
+          description: `tell the cluster that ${name} has left`,
+          when: "first" as const,
+          run: () => dialect.forget(call, name),
+        })),
+        ...(extras.chores ?? []),
+      ],
+      control: {
+        transfer: (peer) => dialect.transfer(call, peer.id),
+        remove: (peer) => call("DELETE", `/v1/operator/raft/peer?id=${encodeURIComponent(peer.id)}`),
+      },
+    };
+  } catch (error) {
+    return {
+      leader: leader.machine.name,
+      obstacle: (error as Error).message,
+      members: describeMembers(first, () => false),
+      peers: [],
+      chores: lead.details ? [] : (dialect.unlock?.(call) ?? []),
+    };
+  }
+}
+
+function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Member[] {
+  const leaders = probes.flatMap(({ status }) => (status?.leading ? [status] : []));
+  const names = new Map(probes.map(({ machine }) => [machine.peerAddress, machine.name]));
+  return probes.map((probe) => {
+    const { machine, status, silence } = probe;
+    const report = status && {
+      version: status.details?.version,
+      caughtUp: ready(probe),
+      foreign: isForeign(status, leaders, [...names.keys()]),
+      voters: status.servers.filter(({ voter }) => voter).map(({ address }) => names.get(address) ?? address),
+    };
+    return { ...machine, report, silence };
+  });
+}
+
+/** A member that gave its ID is matched by that alone, so that a wiped member's old peer counts as departed. */
+function describePeer(
+  { fleet }: DriverOptions,
+  dialect: Dialect,
+  server: Configuration["Servers"][number],
+  probes: Probe[],
+): Peer {
+  const name = server.Node === NAMELESS ? undefined : dialect.memberName(server.Node);
+  const match = probes.find(({ machine, status }) =>
+    status?.details ? status.details.id === server.ID : machine.peerAddress === server.Address,
+  );
+  return {
+    id: server.ID,
+    name: name ?? server.Address,
+    voter: server.Voter,
+    member: match?.machine.name,
+    foreign: !match && name !== undefined && !fleet.owns(name),
+  };
+}

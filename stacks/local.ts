@@ -1,0 +1,13 @@
+/** The `local` stack: Consul and Nomad servers as processes on this machine. */
+import { resolve } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { local } from "../components/platforms/local";
+import { CLUSTER_KEYS, declareClusters } from "./clusters";
+
+export const CONFIG_KEYS = [...CLUSTER_KEYS, "basePort"];
+
+export function program(): Record<string, unknown> {
+  // This file runs from dist/stacks, and the working directory depends on how Pulumi was started.
+  const directory = resolve(__dirname, "../../.quorum");
+  return declareClusters(local({ directory, basePort: new pulumi.Config().get("basePort") }));
+}

@@ -1,0 +1,14 @@
+/** The program behind `pulumi up`. The stack's name picks the platform, unless the config key `platform` does. */
+import * as pulumi from "@pulumi/pulumi";
+
+const PLATFORMS = ["local", "kubernetes", "aws"];
+
+export = async (): Promise<Record<string, unknown>> => {
+  const platform = (new pulumi.Config().get("platform") ?? pulumi.getStack()).trim().toLowerCase();
+  if (!PLATFORMS.includes(platform)) {
+    throw new pulumi.RunError(
+      `"${platform}" is not a platform; set the config key platform to ${PLATFORMS.join(", ")}`,
+    );
+  }
+  return require(`./${platform}`).program();
+};

@@ -1,0 +1,138 @@
+/** A Pulumi stack under the real engine, with its own state. Each operation runs in a process of its own. */
+import { execFile, fork } from "node:child_process";
+import { once } from "node:events";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+
+export const ROOT = resolve(__dirname, "../..");
+
+/** Loads a compiled module of this package, as the provider process would. */
+export const built = (path: string) => createRequire(__filename)(join(ROOT, "dist", path));
+
+export interface Outcome {
+  ok: boolean;
+  /** Everything that Pulumi printed. */
+  text: string;
+  /** What the rollouts printed, in order, without their plans. */
+  steps: string[];
+  /** The plans, without their numbers. */
+  plan: string[];
+  outputs: Record<string, any>;
+  changes?: Record<string, number>;
+}
+
+export interface RunOptions {
+  /** Sends SIGKILL to the engine when a rollout prints a matching step. */
+  killAt?: RegExp;
+  onStep?: (step: string) => void;
+  /** Options for the Automation API call. */
+  options?: object;
+}
+
+function childrenOf(pid: number) {
+  const lists = readdirSync(`/proc/${pid}/task`).map((task) =>
+    readFileSync(`/proc/${pid}/task/${task}/children`, "utf8"),
+  );
+  return lists.join(" ").split(" ").filter(Boolean).map(Number);
+}
+
+export class TestStack {
+  private constructor(
+    readonly directory: string,
+    readonly env: NodeJS.ProcessEnv,
+    private readonly program: string,
+  ) {}
+
+  /** `program` is a CommonJS file that exports a function from arguments to stack outputs. */
+  static async create(program: string, env: NodeJS.ProcessEnv = {}) {
+    const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
+    const directory = mkdtempSync(join(tmpdir(), "quorum-"));
+    for (const folder of ["state", "node_modules"]) mkdirSync(join(directory, folder));
+    symlinkSync(ROOT, join(directory, "node_modules/pulumi-quorum"));
+    writeFileSync(join(directory, "passphrase"), "test");
+    writeFileSync(join(directory, "Pulumi.yaml"), "name: test\nruntime: nodejs\n");
+    await provideTools(join(directory, "bin"), ["pulumi"]);
+    const full = {
+      ...process.env,
+      ...pulumiEnvironment(directory),
+      PULUMI_CONFIG_PASSPHRASE: undefined,
+      PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
+      AWS_EC2_METADATA_DISABLED: "true",
+      ...env,
+    };
+    return new TestStack(directory, { ...full, PATH: `${join(directory, "bin")}:${full.PATH}` }, program);
+  }
+
+  /** Never throws for a failed operation. */
+  async run(
+    operation: "up" | "preview" | "refresh" | "destroy",
+    args: object = {},
+    settings: RunOptions = {},
+  ) {
+    const child = fork(join(__dirname, "run-stack.cjs"), {
+      env: this.env,
+      cwd: this.directory,
+      execArgv: [],
+      silent: true,
+    });
+    const request = { operation, stackName: "test", workDir: this.directory, program: this.program, args };
+    child.stdin!.end(JSON.stringify({ ...request, options: settings.options }));
+    const outcome: Outcome = { ok: false, text: "", steps: [], plan: [], outputs: {} };
+    let killed = false;
+    child.on("message", (result: object) => Object.assign(outcome, result));
+    child.stderr!.on("data", (text) => (outcome.text += text));
+    createInterface(child.stdout!).on("line", (line) => {
+      outcome.text += `${line}\n`;
+      const said = /pulumi:pulumi:Stack .*? (?!warning|error|Error)[a-z][\w-]*: (.*?) *$/.exec(line)?.[1];
+      if (said === undefined || /\d+ (error|warning|message)s?(;|$)/.test(line)) return;
+      if (said.startsWith("plan: ")) return void outcome.plan.push(said.replace(/^plan: (\d+\. )?/, ""));
+      outcome.steps.push(said);
+      if (!killed && settings.killAt?.test(said)) {
+        killed = true;
+        for (const pid of childrenOf(child.pid!)) process.kill(pid, "SIGKILL");
+      }
+      settings.onStep?.(said);
+    });
+    const [code] = await once(child, "close");
+    outcome.ok = code === 0;
+    if (killed) await this.pulumi("cancel", "--yes");
+    return outcome;
+  }
+
+  /** An update that must succeed. */
+  async up(args: object, settings?: RunOptions) {
+    const outcome = await this.run("up", args, settings);
+    if (!outcome.ok) throw new Error(`pulumi up failed:\n${outcome.text}`);
+    return outcome;
+  }
+
+  async pulumi(...args: string[]) {
+    const options = { env: this.env, cwd: this.directory, maxBuffer: 2 ** 26 };
+    return (await promisify(execFile)("pulumi", [...args, "--stack", "test"], options)).stdout;
+  }
+
+  /** The resources in state. Secrets stay encrypted. */
+  async resources(): Promise<{ urn: string; type: string; inputs: any; outputs: any }[]> {
+    return JSON.parse(await this.pulumi("stack", "export")).deployment.resources ?? [];
+  }
+
+  /** Destroys the stack and deletes its folder. */
+  async dispose() {
+    const outcome = await this.run("destroy");
+    if (!outcome.ok && !/no stack named/.test(outcome.text))
+      throw new Error(`pulumi destroy failed:\n${outcome.text}`);
+    rmSync(this.directory, { recursive: true, force: true });
+  }
+}

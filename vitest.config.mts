@@ -4,13 +4,12 @@ const minutes = (count: number) => count * 60_000;
 
 /** Each folder below test/ is a suite. All but `unit` run real servers. */
 const suite = (name: string, timeout: number) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeout, hookTimeout: timeout },
+  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeout, hookTimeout: timeout, maxConcurrency: 2 },
 });
 
 export default defineConfig({
   test: {
-    // The suites mostly wait for elections and promotions, so more workers than cores still pay.
-    maxWorkers: 4,
+    maxWorkers: 2,
     projects: [
       suite("unit", minutes(2)),
       suite("local", minutes(8)),

@@ -92,7 +92,7 @@ function apply(world: Observation, goal: Goal, step: Action): void {
 function settle(world: Observation, goal: Goal): void {
   const running = world.members.filter((member) => member.state === "running");
   for (const member of running) {
-    member.report = { caughtUp: true, foreign: false, voters: [] };
+    member.report = { caughtUp: true, hasLeader: true, foreign: false, voters: [] };
     const peer = world.peers.find((candidate) => candidate.member === member.name);
     if (peer) peer.voter = true;
     else

@@ -9,6 +9,7 @@ export interface Report {
   version?: string;
   /** It follows the leader, or is the leader, and holds what the leader had committed when it was asked. */
   caughtUp: boolean;
+  hasLeader: boolean;
   /** It leads or follows another cluster. */
   foreign: boolean;
   /** The voters in its own copy of the configuration, by member name where one matches. Empty when blank. */

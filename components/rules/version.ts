@@ -49,7 +49,7 @@ export function isEnterprise(version: string): boolean {
 }
 
 export function isNewer(version: string, than: string): boolean {
-  return compare(version, than) > 0;
+  return version !== than && compare(version, than) > 0;
 }
 
 export function supports<Feature extends string>(

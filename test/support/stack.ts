@@ -98,6 +98,8 @@ export class TestStack {
       const said = /pulumi:pulumi:Stack .*? (?!warning|error|Error)[a-z][\w-]*: (.*?) *$/.exec(line)?.[1];
       if (said === undefined || /\d+ (error|warning|message)s?(;|$)/.test(line)) return;
       if (said.startsWith("plan: ")) return void outcome.plan.push(said.replace(/^plan: (\d+\. )?/, ""));
+      // Pulumi repeats the latest line when the stack's status changes.
+      if (said === outcome.steps.at(-1)) return;
       outcome.steps.push(said);
       if (!killed && settings.killAt?.test(said)) {
         killed = true;

@@ -12,17 +12,8 @@ import type { Seat, Survey } from "./survey";
 export function election(survey: Survey): Step {
   const { seats, goal } = survey;
   const holders = seats.filter((seat) => !seat.blank);
-  const restartable = goal.replacement !== "surge";
-  const [first] = holders;
-  if (
-    restartable &&
-    first?.due &&
-    seats.length === 1 &&
-    goal.servers === 1 &&
-    (first.report?.voters.length ?? 1) === 1
-  ) {
-    return { kind: "restart", member: first.name, fresh: false, downtime: true };
-  }
+  const lone = loneServer(survey);
+  if (lone) return { kind: "restart", member: lone.name, fresh: false, downtime: true };
 
   // A member that is being reverted stays down if it can: were it elected, the revert would be refused.
   const able = holders.filter((seat) => seat.state !== "failed");
@@ -31,35 +22,59 @@ export function election(survey: Survey): Step {
   const stopped = (willing.length >= quorum ? willing : able).find((seat) => seat.state === "stopped");
   if (stopped) return { kind: "start", member: stopped.name };
 
+  const survivors = able.filter((seat) => seat.report?.voters.length);
+  const electable = survivors.some((seat) => isElectable(seat, survivors));
   const failed = holders.filter((seat) => seat.state === "failed");
-  if (able.length < quorum && failed[0]) {
-    const stuck = failed.find((seat) => !seat.due);
-    const next = goal.replacement === "ordered" ? seats.find((seat) => seat.due) : failed[0];
-    if (stuck || !restartable || next?.state !== "failed") return awaitSeat(stuck ?? failed[0]);
+  const stuck = failed.find((seat) => !seat.due);
+  const broken = holders.filter((seat) => seat.due && (seat.state === "failed" ? able.length < quorum : isHung(survey, seat)));
+  const next = goal.replacement === "ordered" ? seats.find((seat) => seat.due) : broken[0];
+  // Where too many are broken for a majority, the new template is their one chance, and one tries it first.
+  if (goal.replacement !== "surge" && !electable && !stuck && next && broken.includes(next)) {
     return { kind: "restart", member: next.name, fresh: false, downtime: false };
   }
 
-  const suspect = holders.find((seat) => !seat.report) ?? first;
-  return lostQuorum(survey, holders) ?? { kind: "wait", reason: "a leader", member: suspect?.name };
+  // All is lost only when everyone who may hold data has answered, and nobody can gather a majority.
+  const silent = able.find((seat) => !seat.report);
+  const culprit = stuck ?? failed[0];
+  if (silent || electable) {
+    return { kind: "wait", reason: "a leader", member: (culprit ?? silent ?? survivors[0])?.name };
+  }
+  return culprit ? awaitSeat(culprit) : lostQuorum(survey, survivors);
 }
 
-/** Quorum is lost only when every member that may hold data has answered, and none can gather a majority. */
-function lostQuorum({ record }: Survey, holders: Seat[]): Hold | undefined {
-  if (holders.some((seat) => !seat.report)) return undefined;
-  const survivors = holders.filter((seat) => seat.report?.voters.length);
+/** The only server, if it is to take the template now. One that is to get company waits for it, unless this is a revert. */
+function loneServer({ seats, goal, record }: Survey): Seat | undefined {
+  const [seat, other] = seats;
+  const revert = record.phase === "sealed" && record.revision === goal.revision;
+  const alone = seat?.due && !other && !seat.blank && (seat.report?.voters.length ?? 1) === 1;
+  return alone && goal.replacement !== "surge" && (goal.servers === 1 || revert) ? seat : undefined;
+}
+
+/** It is silent on a template that never worked, and no majority can be at work out of our sight. */
+function isHung({ seats, record }: Survey, seat: Seat): boolean {
+  const silent = seats.filter((other) => other.state === "running" && !other.report);
+  return (
+    silent.includes(seat) &&
+    record.phase === "sealed" &&
+    seat.revision !== record.revision &&
+    seats.every(({ report }) => !report?.hasLeader && (!report?.voters.length || silent.length < quorumOf(report.voters.length))) &&
+    seats.some(({ report }) => report?.voters.length)
+  );
+}
+
+function isElectable({ report }: Seat, survivors: Seat[]): boolean {
+  const voters = report?.voters ?? [];
+  return survivors.filter(({ name }) => voters.includes(name)).length >= quorumOf(voters.length);
+}
+
+function lostQuorum({ record }: Survey, survivors: Seat[]): Hold {
   const names = survivors.map((seat) => seat.name).toReversed();
-  const electable = survivors.some(({ report }) => {
-    const voters = report?.voters ?? [];
-    return voters.filter((name) => names.includes(name)).length >= quorumOf(voters.length);
-  });
-  if (electable) return undefined;
-  const evidence =
-    record.phase === "unreadable" ? "the genesis record is unreadable" : "the cluster was founded before";
+  const evidence = record.phase === "unreadable" ? "the genesis record is unreadable" : "the cluster was founded before";
   const reason =
     names.length === 0
       ? `quorum is lost: no member holds data, and ${evidence}, so it is not founded again. ` +
         "Put the members' data back, or destroy the cluster and create a new one"
-      : `quorum is lost: only ${names.join(" and ")} of ${survivors[0]?.report?.voters.length} voters still ` +
+      : `quorum is lost: only ${names.join(", ")} of ${survivors[0]?.report?.voters.length} voters still ` +
         `${names.length === 1 ? "holds" : "hold"} data, which is left untouched. Put the other members' data back, ` +
         'or recover with peers.json as "Lost quorum" in docs/operations.md describes';
   return { kind: "refuse", reason };

@@ -31,11 +31,12 @@ export function genesis(survey: Survey): Step | undefined {
 /** Until the first leader there is no quorum to keep, so every founder comes up at once. */
 function form(survey: Survey, founders: number): Step {
   const { seats, goal } = survey;
+  // Founders that have agreed on a voter set are about to elect a leader, and are left to do so.
+  const agreed = seats.some((seat) => seat.report?.voters.length);
   const outdated = seats.find((seat) => seat.outdated);
-  if (outdated) {
+  if (outdated && (!agreed || seats.some((seat) => seat.state === "failed"))) {
     if (goal.replacement === "surge") return { kind: "stop", member: outdated.name };
-    const fresh = isAhead(outdated.version, goal.version);
-    return { kind: "restart", member: outdated.name, fresh, downtime: false };
+    return { kind: "restart", member: outdated.name, fresh: false, downtime: false };
   }
   const stopped = seats.find((seat) => seat.state === "stopped");
   if (stopped) return { kind: "start", member: stopped.name };

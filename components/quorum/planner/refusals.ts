@@ -39,8 +39,8 @@ function unsafeVersion(survey: Survey): Hold | undefined {
       `and its data cannot be downgraded; use ${led} or later`;
     return { kind: "refuse", reason };
   }
-  const reason = [...survey.seats.map((seat) => seat.version), led]
-    .filter((from) => !isAhead(from, version))
+  const reason = [...new Set([...survey.seats.map((seat) => seat.version), led])]
+    .filter((from) => from !== version && !isAhead(from, version))
     .map((from) => upgradeProblem(versions, from, version))
     .find((problem) => problem !== undefined);
   return reason === undefined ? undefined : { kind: "refuse", reason };

@@ -46,7 +46,7 @@ function stepDown({ seats, goal }: Survey, seat: Seat): Step | undefined {
 }
 
 export function restart(survey: Survey, seat: Seat): Step {
-  const downtime = survey.voters === 1 && survey.seats.length === 1;
+  const downtime = survey.voters === 1 && survey.seats.length === 1 && survey.goal.servers === 1;
   const step: Step = { kind: "restart", member: seat.name, fresh: false, downtime };
   if (downtime || !seat.voter || seat.state !== "running") return step;
   return requireQuorum(survey, seat.name, survey.voters) ?? stepDown(survey, seat) ?? step;

@@ -40,8 +40,7 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
       const voter = peer?.voter ?? false;
       const caughtUp = peer !== undefined && member.state === "running" && member.report?.caughtUp === true;
       const outdated = member.revision !== goal.revision;
-      return {
-        ...member,
+      return Object.assign({}, member, {
         peer,
         voter,
         leader: member.name === leader,
@@ -50,7 +49,7 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
         outdated,
         due: outdated && !paused,
         surplus: isSurplus(member),
-      };
+      });
     })
     .toSorted((a, b) => b.ordinal - a.ordinal);
   const voters = rest.peers.filter((peer) => peer.voter).length;
@@ -67,9 +66,10 @@ export function prefer(
   seats: Seat[],
   ...preferences: ((seat: Seat) => boolean | number)[]
 ): Seat | undefined {
-  const order = (a: Seat, b: Seat): number =>
-    preferences.map((score) => Number(score(b)) - Number(score(a))).find((gap) => gap !== 0) ?? 0;
-  return seats.toSorted(order)[0];
+  return preferences.reduce((best, score) => {
+    const top = Math.max(...best.map((seat) => Number(score(seat))));
+    return best.filter((seat) => Number(score(seat)) === top);
+  }, seats)[0];
 }
 
 export function lowestFreeOrdinal({ seats }: Survey): number {

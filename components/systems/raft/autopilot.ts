@@ -42,7 +42,8 @@ export async function autopilotChores(
   return [
     {
       description: `configure autopilot, with min_quorum ${servers}`,
-      when: "first",
+      // Lowered early, it would let autopilot prune a member that is only restarting.
+      when: Number(live.MinQuorum) > servers ? "last" : "first",
       run: () => call("PUT", `${PATH}?cas=${live.ModifyIndex}`, { body }),
     },
   ];

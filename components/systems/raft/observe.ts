@@ -136,6 +136,7 @@ function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Mem
     const report = status && {
       version: status.details?.version,
       caughtUp: ready(probe),
+      hasLeader: status.leaderAddress !== undefined,
       foreign: isForeign(status, leaders, [...names.keys()]),
       voters: status.servers.filter(({ voter }) => voter).map(({ address }) => names.get(address) ?? address),
     };

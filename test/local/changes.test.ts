@@ -1,0 +1,109 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
+
+test.concurrent.for(SYSTEMS)("%s goes 1, 3, 5, 3, 1 and restarts nobody", async (system, context) => {
+  const cluster = await LocalCluster.start(context, system, { servers: 1 });
+  const { address } = cluster.outputs;
+  await cluster.expectWhole(1);
+
+  for (const servers of [3, 5, 3, 1]) {
+    const before = cluster.pids();
+    const { steps } = await cluster.up({ servers });
+    await cluster.expectWhole(servers);
+    for (const [name, pid] of Object.entries(cluster.pids())) expect(pid).toBe(before[name] ?? pid);
+    for (const name of Object.keys(before).filter((candidate) => !(candidate in cluster.pids()))) {
+      const removal = steps.indexOf(`remove ${name} from the voter set`);
+      expect(removal, steps.join("\n")).toBeGreaterThan(-1);
+      expect(steps.indexOf(`stop ${name} for good`)).toBeGreaterThan(removal);
+    }
+  }
+  expect(cluster.outputs.address).toBe(address);
+  expect(readdirSync(join(cluster.home, "set-aside"))).toHaveLength(4);
+
+  const { plan } = await cluster.up({ restart: "now" });
+  expect(plan).toContain(`restart ${system}-0 (the only server, so there is downtime)`);
+  await cluster.expectWhole(1);
+});
+
+test.concurrent.for(SYSTEMS)("%s rolls each change with the leader last", async (system, context) => {
+  const cluster = await LocalCluster.start(context, system);
+  const logLevels = () =>
+    Promise.all(
+      cluster.outputs.members.map(async ({ address }: any) => {
+        const self = await cluster.api.call(address, "GET", "/v1/agent/self");
+        const { LogLevel, Logging } = self.config ?? self.DebugConfig;
+        return (LogLevel ?? Logging.LogLevel).toLowerCase();
+      }),
+    );
+
+  const [leader] = await cluster.roles();
+  const first = cluster.pids();
+  const preview = await cluster.attempt("preview", { config: { log_level: "warn" } });
+  expect(restarts(preview.plan)).toHaveLength(3);
+  expect(restarts(preview.plan).at(-1)).toBe(leader);
+  expect(preview.plan.at(-1)).toBe("lowest failure tolerance on the way: 0");
+  expect(cluster.pids()).toEqual(first);
+
+  const { steps } = await cluster.up({ config: { log_level: "warn" } });
+  expect(moves(steps)).toEqual(moves(preview.plan));
+  expect(steps.some((step) => step.startsWith(`transfer leadership from ${leader}`))).toBe(
+    system === "nomad",
+  );
+  expect(await logLevels()).toEqual(["warn", "warn", "warn"]);
+  await cluster.expectWhole(3);
+
+  // Straight after the last one, and with nothing else changed.
+  const second = cluster.pids();
+  expect(restarts((await cluster.up({ restart: 1 })).steps)).toHaveLength(3);
+  const third = cluster.pids();
+  for (const name of Object.keys(third)) expect(third[name]).not.toBe(second[name]);
+  await cluster.expectWhole(3);
+
+  const respelled = await cluster.up({
+    config: 'log_level = "warn"\r\n',
+    version: `V${cluster.args.version}`,
+    servers: "3",
+  });
+  expect(moves(respelled.steps)).toEqual([]);
+  expect(Object.keys((await cluster.up()).changes!)).toEqual(["same"]);
+  expect(cluster.pids()).toEqual(third);
+
+  const grown = await cluster.up({ servers: 5, config: 'log_level = "debug"' });
+  expect(restarts(grown.steps).toSorted()).toEqual([0, 1, 2].map((ordinal) => cluster.name(ordinal)));
+  expect(await logLevels()).toEqual(Array(5).fill("debug"));
+  await cluster.expectWhole(5);
+
+  await cluster.up({ servers: 3, config: '{"log_level": "info"}' });
+  expect(await logLevels()).toEqual(["info", "info", "info"]);
+  await cluster.expectWhole(3);
+});
+
+test.concurrent(
+  "destroy keeps the data unless asked, and a new cluster never starts on it",
+  async (context) => {
+    const cluster = await LocalCluster.declare(context, "consul", { servers: 1, deletionProtection: true });
+    await cluster.up();
+    await cluster.api.write(cluster.outputs.address, "old");
+    const { home } = cluster;
+
+    expect((await cluster.stack.run("destroy")).text).toMatch(/protect/);
+    expect(Object.keys(cluster.pids())).toEqual(["consul-0"]);
+
+    await cluster.up({ deletionProtection: false });
+    expect((await cluster.stack.run("destroy")).text).toContain(`data stays in ${home}`);
+    expect(cluster.pids()).toEqual({});
+    expect(existsSync(join(home, "consul-0/data/raft"))).toBe(true);
+
+    await cluster.api.close();
+    cluster.api = undefined!;
+    await cluster.up({ deleteData: true });
+    await cluster.api.write(cluster.outputs.address, "new");
+    expect(await cluster.api.keys(cluster.outputs.address)).toEqual(["new"]);
+    await cluster.stack.run("destroy");
+    expect(readdirSync(cluster.args.directory).map((folder) => join(cluster.args.directory, folder))).toEqual(
+      [home],
+    );
+  },
+);

@@ -1,0 +1,93 @@
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
+
+test.concurrent.for(SYSTEMS)("%s repairs killed and wiped members", async (system, context) => {
+  const cluster = await LocalCluster.start(context, system);
+  const [leader] = await cluster.roles();
+
+  await cluster.kill(leader);
+  expect((await cluster.stack.run("refresh")).ok).toBe(true);
+  const rollout = (await cluster.stack.resources()).find(({ type }) => type.endsWith(":Rollout"))!;
+  expect(rollout.outputs.members.find(({ name }: any) => name === leader)).toMatchObject({
+    voter: false,
+    leader: false,
+  });
+  expect(moves((await cluster.up()).steps)).toEqual([`start ${leader}`]);
+  await cluster.expectWhole(3);
+
+  const [, follower] = await cluster.roles();
+  await cluster.wipe(follower);
+  const { steps } = await cluster.up();
+  expect(moves(steps).slice(0, 2)).toEqual([`remove ${follower} from the voter set`, `start ${follower}`]);
+  await cluster.expectWhole(3);
+
+  // Autopilot still calls this voter healthy when the rollout begins.
+  const [, , victim] = await cluster.roles();
+  await cluster.kill(victim);
+  expect(moves((await cluster.up({ restart: "after a crash" })).steps)[0]).toBe(`restart ${victim}`);
+  await cluster.expectWhole(3);
+
+  await cluster.stopLoad();
+  await cluster.kill(...(await cluster.roles()));
+  writeFileSync(join(cluster.home, "genesis.json"), '{"format": 1, "pha');
+  expect(moves((await cluster.up()).steps).toSorted()).toEqual(
+    [0, 1, 2].map((ordinal) => `start ${system}-${ordinal}`),
+  );
+  await cluster.expectWhole(3);
+});
+
+test.concurrent.for(SYSTEMS)(
+  "%s stops a bad config at one member, and reverts it",
+  async (system, context) => {
+    const cluster = await LocalCluster.start(context, system, { pauseAfter: 2 });
+    const before = cluster.pids();
+
+    const failed = await cluster.attempt("up", { config: { no_such_setting: true } });
+    const [broken, ...others] = restarts(failed.steps);
+    expect(failed.ok).toBe(false);
+    expect(others).toEqual([]);
+    expect(failed.text).toContain(`${broken} cannot start`);
+    expect(failed.text).toMatch(/Log of [^]*no_such_setting/);
+    expect({ ...cluster.pids(), [broken]: before[broken] }).toEqual(before);
+    await cluster.api.write(cluster.address(Object.keys(cluster.pids())[0]), "while-broken");
+
+    expect(moves((await cluster.up()).steps)).toEqual([`restart ${broken}`]);
+    await cluster.expectWhole(3);
+  },
+);
+
+test.concurrent.for(SYSTEMS)("%s refuses when two of three are wiped", async (system, context) => {
+  const cluster = await LocalCluster.start(context, system);
+  await cluster.expectWhole(3);
+  await cluster.stopLoad();
+  const [survivor, second, third] = await cluster.roles();
+  await cluster.kill(second, third);
+  const backup = join(cluster.stack.directory, "backup");
+  renameSync(join(cluster.home, second, "data"), backup);
+  rmSync(join(cluster.home, third), { recursive: true });
+  const raftFile = join(
+    cluster.home,
+    survivor,
+    system === "nomad" ? "data/server/raft/raft.db" : "data/raft/raft.db",
+  );
+
+  for (const survivorRuns of [true, false]) {
+    if (!survivorRuns) await cluster.kill(survivor);
+    const refused = await cluster.attempt("up");
+    expect(refused.ok).toBe(false);
+    expect(refused.text).toMatch(new RegExp(`quorum is lost: only ${survivor} of 3 voters .*peers.json`));
+    expect(Object.keys(cluster.pids())).toEqual([survivor]);
+    expect(readFileSync(raftFile).includes(cluster.writer!.acknowledged[0])).toBe(true);
+  }
+
+  renameSync(backup, join(cluster.home, second, "data"));
+  await cluster.up();
+  await cluster.expectWhole(3);
+
+  await cluster.wipe(...(await cluster.roles()));
+  rmSync(join(cluster.home, "genesis.json"));
+  expect((await cluster.attempt("up")).text).toContain("no member holds data");
+  expect(cluster.pids()).toEqual({});
+});

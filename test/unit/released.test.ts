@@ -1,0 +1,59 @@
+/** What a release has stored. A change to any value here replaces or restarts users' servers. */
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import * as pulumi from "@pulumi/pulumi";
+import { beforeAll, expect, test } from "vitest";
+import { built, ROOT } from "../support/stack";
+import { ConsulCluster, NomadCluster, rolloutOf, useMocks, valueOf } from "./mocks";
+
+beforeAll(() => useMocks("local"));
+
+test("the URNs of the local stack", async () => {
+  pulumi.runtime.setAllConfig({ "quorum:consulVersion": "1.21.4", "quorum:nomadVersion": "1.11.3" });
+  const outputs = await built("stacks/main")();
+  expect(Object.keys(outputs.consul)).toEqual(["address", "members", "pending", "token", "caCertificate"]);
+  await Promise.all([outputs.consul.address, outputs.nomad.address].map(valueOf));
+  const urns = [...(pulumi.runtime.getMonitor() as any).resources.keys()].filter((urn) => urn.includes("quorum:index"));
+  expect(urns.toSorted()).toMatchInlineSnapshot();
+});
+
+test("the revisions of default clusters", async () => {
+  const rollouts = [
+    await rolloutOf(ConsulCluster, { version: "1.7.3" }),
+    await rolloutOf(ConsulCluster, { version: "1.21.4" }),
+    await rolloutOf(NomadCluster, { version: "1.11.3" }),
+  ];
+  expect(rollouts.map(({ revision }) => revision)).toMatchInlineSnapshot(`
+    [
+      "811dfe32ff63f242",
+      "a891f2aeb3e4af27",
+      "f92aa76b3c2e0cf3",
+    ]
+  `);
+});
+
+test("the provider stub, and the places where members live", async () => {
+  const { __provider, location } = await rolloutOf(NomadCluster, { version: "1.11.3" });
+  expect(createHash("sha256").update(__provider).digest("hex").slice(0, 16)).toMatchInlineSnapshot(`"091e31ece5d6ece6"`);
+  const { memberArgs, memberPorts } = built("components/platforms/local/layout");
+  expect(memberArgs(location, 2)).toEqual(["agent", "-config=/srv/test-0123abcd/test-2/config"]);
+  expect(memberPorts(location, 2)).toEqual({ api: 17_120, peer: 17_121, gossip: 17_122 });
+});
+
+test("genesis records of format 1", () => {
+  const { parseRecord } = built("components/quorum/record");
+  for (const text of [
+    '{"format":1,"phase":"open","founders":3,"config":"{}"}',
+    '{"format":1,"phase":"sealed","ledVersion":"1.16.0+ent","revision":"abc"}',
+  ]) {
+    expect(parseRecord(text)).toEqual(JSON.parse(text));
+  }
+  expect(() => parseRecord('{"format":2}')).toThrow("upgrade the package");
+});
+
+test("importing the package loads no cloud SDK", () => {
+  const script = 'require("pulumi-quorum"); require("pulumi-quorum/local"); console.log(Object.keys(require.cache).join())';
+  const loaded = execFileSync(process.execPath, ["-e", script], { cwd: ROOT, encoding: "utf8" });
+  expect(loaded).toContain("consul-cluster.js");
+  expect(loaded).not.toMatch(/@aws-sdk|@kubernetes|@pulumi\/(aws|kubernetes|policy)/);
+});

@@ -4,7 +4,13 @@ const minutes = (count: number) => count * 60_000;
 
 /** Each folder below test/ is a suite. All but `unit` run real servers. */
 const suite = (name: string, timeout: number) => ({
-  test: { name, include: [`test/${name}/**/*.test.ts`], testTimeout: timeout, hookTimeout: timeout, maxConcurrency: 2 },
+  test: {
+    name,
+    include: [`test/${name}/**/*.test.ts`],
+    testTimeout: timeout,
+    hookTimeout: timeout,
+    maxConcurrency: 2,
+  },
 });
 
 export default defineConfig({
@@ -12,7 +18,9 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       suite("unit", minutes(2)),
-      suite("local", minutes(8)),
+      suite("local", minutes(10)),
+      suite("package", minutes(12)),
+      { test: { name: "bench", include: ["test/bench/*.bench.ts"], testTimeout: minutes(30) } },
       suite("kubernetes", minutes(15)),
       suite("aws", minutes(15)),
       suite("policy", minutes(3)),

@@ -13,6 +13,7 @@ import {
   numeric,
   readArguments,
   refuse,
+  refuseLate,
   type Resolved,
   wholeNumber,
 } from "./rules/inputs";
@@ -139,7 +140,7 @@ export function readCluster(
 
   const settings = pulumi.output(gather(values)).apply((resolved) => {
     const complete = { ...plain, ...resolved } as CommonSettings;
-    refuse(system.problems(complete), component);
+    refuseLate(system.problems(complete), component);
     for (const warning of judgeVersion(system.versions, complete.version).warnings)
       void pulumi.log.warn(warning, component);
     return complete;

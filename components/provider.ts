@@ -1,6 +1,6 @@
 /**
  * The entry point of the provider process. Stored state names this module, its `provider` export and the
- * four kinds, so none of them may ever be renamed.
+ * kinds of resource, so none of them may ever be renamed.
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { checkEngine, exitWithEngine } from "./quorum/engine";
@@ -8,6 +8,7 @@ import { certificateProvider } from "./quorum/resources/certificate";
 import type { ResourceKind } from "./quorum/resources/dynamic";
 import { guardProvider } from "./quorum/resources/guard";
 import { identityProvider } from "./quorum/resources/identity";
+import { refusalProvider } from "./quorum/resources/refusal";
 import { rolloutProvider } from "./quorum/resources/rollout";
 import type { Runtime } from "./quorum/resources/runtime";
 
@@ -23,6 +24,7 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Certificate: certificateProvider,
   Guard: guardProvider(runtime),
   Rollout: rolloutProvider(runtime),
+  Refusal: refusalProvider,
 };
 
 exitWithEngine();

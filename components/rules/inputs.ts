@@ -1,10 +1,24 @@
 /** Validation of arguments that may be outputs of other resources. */
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
+import { DynamicResource } from "../quorum/resources/dynamic";
 
 /** Throws one error that lists every problem, if there is any. */
 export function refuse(problems: string[], resource: pulumi.Resource | undefined): void {
   if (problems.length > 0) throw new pulumi.ResourceError(problems.join("\n"), resource, true);
+}
+
+let refusals = 0;
+
+/**
+ * `refuse`, for use inside `apply`. An inline program hangs on an error there, because resources go on
+ * waiting for the value. So the engine is also handed a resource that fails its check, and ends the run.
+ */
+export function refuseLate(problems: string[], resource: pulumi.Resource | undefined): void {
+  if (problems.length === 0) return;
+  refusals += 1;
+  void new DynamicResource("Refusal", `arguments-${refusals}`, { problems }, { parent: resource });
+  refuse(problems, resource);
 }
 
 /** Whether a value holds no output or promise. */
@@ -53,7 +67,7 @@ export function readArguments<Shape extends z.ZodRawShape>(
     } else {
       values[key] = pulumi.output(given[key] as object).apply((value) => {
         const result = check(key, schema, value);
-        refuse(result.problems, resource);
+        refuseLate(result.problems, resource);
         return result.value;
       });
     }

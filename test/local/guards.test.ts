@@ -133,7 +133,10 @@ test.concurrent("bad input and a taken port change nothing", async (context) => 
   for (const message of ["servers is 4", 'version is "1.7"', "config sets bootstrap_expect"])
     expect(bad.text).toContain(message);
 
-  expect([taken.ok, bad.ok]).toEqual([false, false]);
+  const late = await cluster.attempt("up", { late: { servers: 2.5 } });
+  expect(late.text).toContain("servers is 2.5");
+
+  expect([taken.ok, bad.ok, late.ok]).toEqual([false, false, false]);
   expect(cluster.pids()).toEqual(pids);
   const children = (all: typeof state) =>
     Object.fromEntries(

@@ -1,20 +1,7 @@
-import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
-
-function providersOf({ stack }: LocalCluster) {
-  return readdirSync("/proc").filter((pid) => {
-    try {
-      return (
-        readlinkSync(`/proc/${pid}/cwd`) === stack.directory &&
-        readFileSync(`/proc/${pid}/cmdline`).includes("dynamic-provider")
-      );
-    } catch {
-      return false;
-    }
-  });
-}
 
 async function killAt(cluster: LocalCluster, step: RegExp) {
   const outcome = await cluster.attempt("up", {}, { killAt: step });
@@ -23,7 +10,7 @@ async function killAt(cluster: LocalCluster, step: RegExp) {
     outcome.text,
   ).toBe(true);
   expect(outcome.ok).toBe(false);
-  await vi.waitFor(() => expect(providersOf(cluster)).toEqual([]), { timeout: 30_000, interval: 200 });
+  await vi.waitFor(() => expect(cluster.stack.providers()).toEqual([]), { timeout: 30_000, interval: 200 });
 }
 
 test.concurrent.for(SYSTEMS)(

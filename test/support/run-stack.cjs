@@ -1,9 +1,15 @@
 // Runs one Pulumi operation on an inline program. The request comes as JSON on standard input.
 const { readFileSync } = require("node:fs");
-const { LocalWorkspace } = require("@pulumi/pulumi/automation");
+
+const { operation, stackName, workDir, program, args, options } = JSON.parse(readFileSync(0, "utf8"));
+// The program and the Automation API must share one copy of the SDK.
+const { LocalWorkspace } = require(
+  require.resolve("@pulumi/pulumi/automation", { paths: [workDir, __dirname] }),
+);
+
+const loadMs = performance.now();
 
 async function main() {
-  const { operation, stackName, workDir, program, args, options } = JSON.parse(readFileSync(0, "utf8"));
   const inline = { stackName, projectName: "test", program: async () => require(program)(args) };
   // Older engines refresh and destroy only a stack that was opened without its program.
   const stack = ["up", "preview"].includes(operation)
@@ -11,15 +17,18 @@ async function main() {
     : await LocalWorkspace.selectStack({ stackName, workDir });
   // Each further call of the CLI derives the passphrase key again, so those that no test reads are left out.
   stack.info = async () => undefined;
+  let endedAt;
   stack.outputs = async () => {
+    endedAt = performance.now();
     const output = await stack.runPulumiCmd(["stack", "output", "--json", "--show-secrets"]);
     return JSON.parse(output.stdout);
   };
   let changes;
   const onEvent = (event) => (changes ??= event.summaryEvent?.resourceChanges);
   const onOutput = (text) => process.stdout.write(text);
+  const startedAt = performance.now();
   const result = await stack[operation]({ onOutput, onEvent, suppressProgress: true, ...options });
-  return { outputs: result.outputs ?? {}, changes };
+  return { outputs: result.outputs ?? {}, changes, elapsedMs: loadMs + endedAt - startedAt };
 }
 
 main().then(

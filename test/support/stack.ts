@@ -6,6 +6,7 @@ import {
   mkdtempSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   rmSync,
   symlinkSync,
   writeFileSync,
@@ -31,6 +32,8 @@ export interface Outcome {
   plan: string[];
   outputs: Record<string, any>;
   changes?: Record<string, number>;
+  /** For an update: the time to load the SDK and run the engine, as `pulumi up` would take. */
+  elapsedMs?: number;
 }
 
 export interface RunOptions {
@@ -55,12 +58,15 @@ export class TestStack {
     private readonly program: string,
   ) {}
 
-  /** `program` is a CommonJS file that exports a function from arguments to stack outputs. */
-  static async create(program: string, env: NodeJS.ProcessEnv = {}) {
+  /**
+   * `program` is a CommonJS file that exports a function from arguments to stack outputs. A `standalone`
+   * project installs the package and the SDK by itself.
+   */
+  static async create(program: string, env: NodeJS.ProcessEnv = {}, { standalone = false } = {}) {
     const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
     const directory = mkdtempSync(join(tmpdir(), "quorum-"));
     for (const folder of ["state", "node_modules"]) mkdirSync(join(directory, folder));
-    symlinkSync(ROOT, join(directory, "node_modules/pulumi-quorum"));
+    if (!standalone) symlinkSync(ROOT, join(directory, "node_modules/pulumi-quorum"));
     writeFileSync(join(directory, "passphrase"), "test");
     writeFileSync(join(directory, "Pulumi.yaml"), "name: test\nruntime: nodejs\n");
     await provideTools(join(directory, "bin"), ["pulumi"]);
@@ -72,7 +78,11 @@ export class TestStack {
       AWS_EC2_METADATA_DISABLED: "true",
       ...env,
     };
-    return new TestStack(directory, { ...full, PATH: `${join(directory, "bin")}:${full.PATH}` }, program);
+    return new TestStack(
+      directory,
+      { ...full, PATH: `${join(directory, "bin")}:${full.PATH}` },
+      resolve(directory, program),
+    );
   }
 
   /** Never throws for a failed operation. */
@@ -123,6 +133,18 @@ export class TestStack {
   async pulumi(...args: string[]) {
     const options = { env: this.env, cwd: this.directory, maxBuffer: 2 ** 26 };
     return (await promisify(execFile)("pulumi", [...args, "--stack", "test"], options)).stdout;
+  }
+
+  /** The IDs of the provider processes that run this stack's rollouts. */
+  providers() {
+    return readdirSync("/proc").filter((pid) => {
+      try {
+        const line = readFileSync(`/proc/${pid}/cmdline`);
+        return line.includes("dynamic-provider") && readlinkSync(`/proc/${pid}/cwd`) === this.directory;
+      } catch {
+        return false;
+      }
+    });
   }
 
   /** The resources in state. Secrets stay encrypted. */

@@ -9,7 +9,12 @@ export const { local } = built("components/platforms/local");
 const OUTPUTS: Record<string, object> = {
   Identity: {
     caCertificate: "CA",
-    secrets: { ca: { certificate: "CA", privateKey: "CA KEY" }, gossipKey: "GOSSIP", token: "TOKEN", recoveryToken: "RECOVERY" },
+    secrets: {
+      ca: { certificate: "CA", privateKey: "CA KEY" },
+      gossipKey: "GOSSIP",
+      token: "TOKEN",
+      recoveryToken: "RECOVERY",
+    },
   },
   Certificate: { certificate: "CERT", privateKey: "KEY" },
   Rollout: { members: [], pending: [] },
@@ -17,7 +22,8 @@ const OUTPUTS: Record<string, object> = {
 
 export const valueOf = <Value>(output: pulumi.Output<Value>) => (output as any).promise() as Promise<Value>;
 
-const unwrap = (value: any): any => JSON.parse(JSON.stringify(value), (_, item) => (pulumi.runtime.isRpcSecret(item) ? item.value : item));
+const unwrap = (value: any): any =>
+  JSON.parse(JSON.stringify(value), (_, item) => (pulumi.runtime.isRpcSecret(item) ? item.value : item));
 
 const inputs: Record<string, any> = {};
 
@@ -31,6 +37,8 @@ export function useMocks(stack = "test") {
 
 /** The inputs of the rollout of a cluster with these arguments. */
 export async function rolloutOf(Cluster: any, args: object, platform: object = {}) {
-  await valueOf(new Cluster("test", { platform: local({ directory: "/srv", ...platform }), ...args }).address);
+  await valueOf(
+    new Cluster("test", { platform: local({ directory: "/srv", ...platform }), ...args }).address,
+  );
   return inputs["test-rollout"];
 }

@@ -80,7 +80,8 @@ export class Model {
   }
 
   private healthyVoters(except?: Server) {
-    return this.servers.filter((server) => server !== except && this.votes(server) && this.healthy(server)).length;
+    return this.servers.filter((server) => server !== except && this.votes(server) && this.healthy(server))
+      .length;
   }
 
   private boot(server: Server) {
@@ -97,7 +98,11 @@ export class Model {
   tick() {
     for (const server of this.servers) {
       if (server.phase === "booting" && this.chance(0.6)) {
-        server.phase = server.revision.startsWith("crash") ? "failed" : isBad(server.revision) ? "hung" : "up";
+        server.phase = server.revision.startsWith("crash")
+          ? "failed"
+          : isBad(server.revision)
+            ? "hung"
+            : "up";
       } else if (server.phase === "hung" && !isBad(server.revision) && this.chance(0.3)) server.phase = "up";
       if (this.chance(0.4)) server.lagging = false;
     }
@@ -119,7 +124,8 @@ export class Model {
     this.founded = true;
     this.committed = 1;
     this.config = up.map(({ id, name }) => ({ id, name, voter: true }));
-    for (const server of up) Object.assign(server, { index: 1, founders: undefined, knows: up.map(({ name }) => name) });
+    for (const server of up)
+      Object.assign(server, { index: 1, founders: undefined, knows: up.map(({ name }) => name) });
   }
 
   private elect(up: Server[]) {
@@ -133,7 +139,8 @@ export class Model {
       ),
     );
     if (!winner) return;
-    if (winner.index < this.committed) throw new Error(`${winner.name} was elected without a committed write`);
+    if (winner.index < this.committed)
+      throw new Error(`${winner.name} was elected without a committed write`);
     [this.leader, this.deposed] = [winner, undefined];
   }
 
@@ -153,7 +160,10 @@ export class Model {
     const pending = this.config.find((entry) => !entry.voter && followers.some(({ id }) => id === entry.id));
     const dead = this.config.find((entry) => !up.some(({ id }) => id === entry.id));
     if (joiner && this.chance(0.6)) {
-      this.config = [...this.config.filter(({ name }) => name !== joiner.name), { id: joiner.id, name: joiner.name, voter: false }];
+      this.config = [
+        ...this.config.filter(({ name }) => name !== joiner.name),
+        { id: joiner.id, name: joiner.name, voter: false },
+      ];
     } else if (pending && this.chance(0.5)) pending.voter = true;
     else if (dead && this.voters.length > this.minQuorum && this.chance(0.1)) {
       this.config = this.config.filter((entry) => entry !== dead);
@@ -165,12 +175,16 @@ export class Model {
   fault(goal: Goal) {
     const server = this.pick(this.servers);
     if (!server || server.phase !== "up") return;
-    const expendable = this.leader && this.record.phase === "sealed" && this.healthyVoters(server) >= majority(this.voters.length);
+    const expendable =
+      this.leader &&
+      this.record.phase === "sealed" &&
+      this.healthyVoters(server) >= majority(this.voters.length);
     const kind = this.pick(["lag", "lag", "hang", "crash", "crash", "wipe", "depose", "record"]);
     if (kind === "lag") server.lagging = server !== this.leader;
     if (kind === "hang") server.phase = "hung";
     if (kind === "depose") this.leader = undefined;
-    if (kind === "record" && goal.formed) this.record = { phase: this.pick(["missing", "unreadable"] as const) };
+    if (kind === "record" && goal.formed)
+      this.record = { phase: this.pick(["missing", "unreadable"] as const) };
     if (kind === "crash") {
       if (this.replacement === "in-place") server.phase = "stopped";
       else this.boot(server);
@@ -195,7 +209,9 @@ export class Model {
     const answers = this.servers.filter((server) => server.phase === "up" && !(noise && this.chance(0.05)));
     const leader = answers.find((server) => server === (this.leader ?? this.deposed));
     const named = (entry: Entry) =>
-      this.servers.find((server) => (answers.includes(server) ? server.id === entry.id : server.name === entry.name));
+      this.servers.find((server) =>
+        answers.includes(server) ? server.id === entry.id : server.name === entry.name,
+      );
     return {
       record: this.record,
       leader: leader?.name,
@@ -209,12 +225,25 @@ export class Model {
         address: "",
         peerAddress: "",
         report: answers.includes(server)
-          ? { caughtUp: leader !== undefined && this.healthy(server), hasLeader: this.leader !== undefined, foreign: false, voters: server.knows }
+          ? {
+              caughtUp: leader !== undefined && this.healthy(server),
+              hasLeader: this.leader !== undefined,
+              foreign: false,
+              voters: server.knows,
+            }
           : undefined,
       })),
       // The leader goes on listing dead voters, as autopilot goes on calling them healthy.
-      peers: (leader ? this.config : []).map((entry) => ({ ...entry, id: String(entry.id), member: named(entry)?.name, foreign: false })),
-      chores: leader && this.minQuorum !== goal.servers ? [{ description: "min_quorum", when: this.minQuorum > goal.servers ? "last" : "first" }] : [],
+      peers: (leader ? this.config : []).map((entry) => ({
+        ...entry,
+        id: String(entry.id),
+        member: named(entry)?.name,
+        foreign: false,
+      })),
+      chores:
+        leader && this.minQuorum !== goal.servers
+          ? [{ description: "min_quorum", when: this.minQuorum > goal.servers ? "last" : "first" }]
+          : [],
     };
   }
 
@@ -228,34 +257,56 @@ export class Model {
     const lone = this.servers.length === 1;
     const serving = this.record.phase === "sealed" && this.leader !== undefined;
     const canTransfer = server !== undefined && server.version >= VERSIONS[1];
-    const firstBadMember = !isBad(goal.revision) || !this.servers.some((other) => other !== server && other.revision === goal.revision);
+    const firstBadMember =
+      !isBad(goal.revision) ||
+      !this.servers.some((other) => other !== server && other.revision === goal.revision);
 
-    if (step.kind === "found") insist(!this.founded && !goal.formed, "2: the record opens only for a blank cluster");
+    if (step.kind === "found")
+      insist(!this.founded && !goal.formed, "2: the record opens only for a blank cluster");
     if (step.kind === "add" && serving) insist(firstBadMember, "6: a bad change stops at one member");
     if (step.kind === "start" && this.founded && server!.index === 0 && this.record.phase !== "open") {
-      insist(!this.voters.some((entry) => entry.name === name), "3: a wiped voter does not come back as a voter");
+      insist(
+        !this.voters.some((entry) => entry.name === name),
+        "3: a wiped voter does not come back as a voter",
+      );
     }
-    if (step.kind === "stop" && this.record.phase !== "open") insist(!this.votes(server!), "3: a member leaves the voter set first");
+    if (step.kind === "stop" && this.record.phase !== "open")
+      insist(!this.votes(server!), "3: a member leaves the voter set first");
     if (step.kind === "remove" && step.peer.voter) {
-      insist(this.healthyVoters(server) >= majority(this.voters.length - 1), "3: the rest hold quorum after a removal");
+      insist(
+        this.healthyVoters(server) >= majority(this.voters.length - 1),
+        "3: the rest hold quorum after a removal",
+      );
       insist(server === undefined || server !== this.leader || !canTransfer, "4: the leader transfers first");
     }
-    if (step.kind === "transfer") insist(this.healthy(this.servers.find((heir) => heir.name === step.to)!), "4: the heir is healthy");
+    if (step.kind === "transfer")
+      insist(this.healthy(this.servers.find((heir) => heir.name === step.to)!), "4: the heir is healthy");
     if (step.kind !== "restart") return;
     insist(server!.revision !== goal.revision, "2: only an outdated member restarts");
     if (this.replacement === "ordered") {
-      insist(!this.servers.some((other) => other.ordinal > server!.ordinal && other.revision !== goal.revision), "4: ordinals go down");
+      insist(
+        !this.servers.some((other) => other.ordinal > server!.ordinal && other.revision !== goal.revision),
+        "4: ordinals go down",
+      );
     }
     if (this.record.phase === "open" || lone) return;
     if (this.leader && server!.phase === "up" && this.votes(server!)) {
-      insist(this.healthyVoters(server) >= majority(this.voters.length), "3: the rest hold quorum during a restart");
+      insist(
+        this.healthyVoters(server) >= majority(this.voters.length),
+        "3: the rest hold quorum during a restart",
+      );
     }
     if (!serving) return;
     insist(firstBadMember, "6: a bad change stops at one member");
-    insist(step.fresh ? !this.votes(server!) : server!.wrote <= goal.version, "6: an older version never opens newer data");
+    insist(
+      step.fresh ? !this.votes(server!) : server!.wrote <= goal.version,
+      "6: an older version never opens newer data",
+    );
     if (server === this.leader) {
       insist(!canTransfer, "4: the leader transfers first");
-      const last = this.servers.every((other) => other === server || other.revision === goal.revision || other.ordinal >= goal.servers);
+      const last = this.servers.every(
+        (other) => other === server || other.revision === goal.revision || other.ordinal >= goal.servers,
+      );
       insist(last || this.replacement === "ordered", "4: the leader goes last");
     }
   }
@@ -290,7 +341,8 @@ export class Model {
       case "restart":
         if (step.fresh) this.erase(server);
         // With no cluster to rejoin, a server keeps its data whatever the version.
-        if (this.servers.length === 1 || !this.leader || this.record.phase === "open") server.wrote = VERSIONS[0];
+        if (this.servers.length === 1 || !this.leader || this.record.phase === "open")
+          server.wrote = VERSIONS[0];
         this.boot(Object.assign(server, template));
         break;
       case "start":
@@ -302,7 +354,8 @@ export class Model {
       case "remove":
         if (!this.leader) break;
         this.config = this.config.filter(({ id }) => String(id) !== step.peer.id);
-        for (const other of this.servers) if (this.healthy(other)) other.knows = this.voters.map(({ name }) => name);
+        for (const other of this.servers)
+          if (this.healthy(other)) other.knows = this.voters.map(({ name }) => name);
         if (String(this.leader.id) === step.peer.id) this.leader = undefined;
         break;
       case "stop":
@@ -321,7 +374,9 @@ export class Model {
     const done =
       this.record.phase === "sealed" &&
       this.minQuorum === goal.servers &&
-      [this.servers.length, this.config.length, this.healthyVoters()].every((count) => count === goal.servers) &&
+      [this.servers.length, this.config.length, this.healthyVoters()].every(
+        (count) => count === goal.servers,
+      ) &&
       this.servers.every(({ name, revision }) => (revision !== goal.revision) === pending.includes(name)) &&
       (pending.length === 0 || goal.servers - pending.length >= goal.pauseAfter!);
     if (!done) throw new Error("invariant 8: success means done");

@@ -13,7 +13,8 @@ const seeded = { seed: 2026, numRuns: 200 };
 test("a version reads the same however it is typed", () => {
   const numbers = fc.array(fc.nat(30), { minLength: 3, maxLength: 3 }).map((parts) => parts.join("."));
   const typing = fc.tuple(numbers, fc.constantFrom("", "v", " V"), fc.constantFrom("", "+ent", "-ENT\r\n"));
-  const holds = ([number, prefix, suffix]: string[]) => normalizeVersion(prefix + number + suffix) === number + (suffix && "+ent");
+  const holds = ([number, prefix, suffix]: string[]) =>
+    normalizeVersion(prefix + number + suffix) === number + (suffix && "+ent");
   fc.assert(fc.property(typing, holds), seeded);
 });
 
@@ -38,8 +39,11 @@ test.for([
 });
 
 test("exactly the Nomad releases whose joiners found clusters are refused for it", () => {
-  const refused = (version: string) => /found a cluster/.test(String(judgeVersion(nomadVersions, version).problems));
-  expect(["0.11.0-rc1", "0.11.8", "0.12.10", "1.0.0-beta2", "1.0.1+ent"].filter((version) => !refused(version))).toEqual([]);
+  const refused = (version: string) =>
+    /found a cluster/.test(String(judgeVersion(nomadVersions, version).problems));
+  expect(
+    ["0.11.0-rc1", "0.11.8", "0.12.10", "1.0.0-beta2", "1.0.1+ent"].filter((version) => !refused(version)),
+  ).toEqual([]);
   expect(["0.10.9", "0.12.11", "1.0.2"].filter(refused)).toEqual([]);
 });
 
@@ -47,22 +51,30 @@ test("settings read the same as an object, as JSON and as HCL, with either line 
   const key = fc.stringMatching(/^k[a-z_]{0,6}$/);
   const scalar = fc.oneof(fc.nat(), fc.boolean(), fc.stringMatching(/^[a-zé {}#/"\\]{0,8}$/));
   const settings = fc.letrec((tie) => ({
-    block: fc.dictionary(key, fc.oneof({ maxDepth: 2 }, scalar, fc.array(scalar, { minLength: 1 }), tie("block")), { maxKeys: 4, noNullPrototype: true }),
+    block: fc.dictionary(
+      key,
+      fc.oneof({ maxDepth: 2 }, scalar, fc.array(scalar, { minLength: 1 }), tie("block")),
+      { maxKeys: 4, noNullPrototype: true },
+    ),
   })).block;
   const hcl = (block: object): string =>
     Object.entries(block)
-      .map(([name, value]) => (value.constructor === Object ? `${name} {\n${hcl(value)}}\n` : `${name} = ${JSON.stringify(value)}\n`))
+      .map(([name, value]) =>
+        value.constructor === Object ? `${name} {\n${hcl(value)}}\n` : `${name} = ${JSON.stringify(value)}\n`,
+      )
       .join("");
   const property = fc.property(settings, fc.constantFrom("\n", "\r\n"), (value, newline) => {
     for (const text of [hcl(value), JSON.stringify(value, undefined, 1)]) {
-      expect(readAgentConfig(text.replaceAll("\n", newline)).settings).toEqual(readAgentConfig(value).settings);
+      expect(readAgentConfig(text.replaceAll("\n", newline)).settings).toEqual(
+        readAgentConfig(value).settings,
+      );
     }
   });
   fc.assert(property, { ...seeded, numRuns: 60 });
 });
 
 test("any text is read as config or refused as such", () => {
-  const text = fc.string({ unit: fc.constantFrom(..."ab1 =\n{}[],\"#"), maxLength: 20 });
+  const text = fc.string({ unit: fc.constantFrom(...'ab1 =\n{}[],"#'), maxLength: 20 });
   const outcome = (input: string) => {
     try {
       return typeof readAgentConfig(input).settings === "object";
@@ -76,14 +88,33 @@ test("any text is read as config or refused as such", () => {
 
 test("a damaged genesis record is never open", () => {
   const open = '{"format":1,"phase":"open","founders":3,"config":"{}"}';
-  const damaged = fc.oneof(fc.nat(open.length - 1).map((end) => open.slice(0, end)), fc.json(), fc.string());
-  fc.assert(fc.property(damaged, (text) => parseRecord(text).phase === "unreadable"), seeded);
+  const damaged = fc.oneof(
+    fc.nat(open.length - 1).map((end) => open.slice(0, end)),
+    fc.json(),
+    fc.string(),
+  );
+  fc.assert(
+    fc.property(damaged, (text) => parseRecord(text).phase === "unreadable"),
+    seeded,
+  );
 });
 
 test("any component name gives a DNS label", () => {
-  fc.assert(fc.property(fc.string({ unit: "grapheme", maxLength: 60 }), (name) => /^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$/.test(labelOf(name))), seeded);
+  fc.assert(
+    fc.property(fc.string({ unit: "grapheme", maxLength: 60 }), (name) =>
+      /^[a-z]([a-z0-9-]{0,30}[a-z0-9])?$/.test(labelOf(name)),
+    ),
+    seeded,
+  );
 });
 
 test("Go durations", () => {
-  expect(["0", "200ms", "1m30s", "1.5s", "500µs", "never"].map(durationMs)).toEqual([0, 200, 90_000, 1500, 0.5, Infinity]);
+  expect(["0", "200ms", "1m30s", "1.5s", "500µs", "never"].map(durationMs)).toEqual([
+    0,
+    200,
+    90_000,
+    1500,
+    0.5,
+    Infinity,
+  ]);
 });

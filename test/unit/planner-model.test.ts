@@ -21,9 +21,17 @@ function generator(seed: number) {
 }
 
 /** One `pulumi up`. With faults it may be killed at any step; without, it runs to its end. */
-function update(model: Model, goal: Goal, faults: boolean, trace: string[], seen: Set<string>): Step | undefined {
+function update(
+  model: Model,
+  goal: Goal,
+  faults: boolean,
+  trace: string[],
+  seen: Set<string>,
+): Step | undefined {
   model.newRun();
-  trace.push(`up ${goal.servers} x ${goal.revision}, pauseAfter ${goal.pauseAfter}, ${faults ? "faults" : "calm"}`);
+  trace.push(
+    `up ${goal.servers} x ${goal.revision}, pauseAfter ${goal.pauseAfter}, ${faults ? "faults" : "calm"}`,
+  );
   for (let count = 0; count < (faults ? 60 : CALM_STEPS); count++) {
     if (faults && model.chance(0.15)) model.fault(goal);
     const step = plan(model.observe(goal, faults), goal);
@@ -80,13 +88,19 @@ function history(replacement: Replacement, seed: number, seen: Set<string>) {
 function finish(model: Model, goal: Goal, trace: string[], seen: Set<string>) {
   const end = update(model, goal, false, trace, seen);
   if (end?.kind === "done") return;
-  if (end?.kind !== "refuse" || !/has led/.test(end.reason) || model.led <= goal.version) throw new Error("did not finish");
+  if (end?.kind !== "refuse" || !/has led/.test(end.reason) || model.led <= goal.version)
+    throw new Error("did not finish");
   finish(model, { ...goal, version: model.led, revision: `forward@${model.led}` }, trace, seen);
 }
 
-test.for(["in-place", "ordered", "surge"] as const)("%s: no step breaks an invariant, and every history ends", (kind) => {
-  const seen = new Set<string>();
-  const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) => history(kind, seed, seen));
-  fc.assert(property, { seed: 2026, numRuns: HISTORIES / 3, includeErrorInReport: true });
-  expect([...seen]).toEqual(expect.arrayContaining("found seal configure add transfer remove stop wait refuse done".split(" ")));
-});
+test.for(["in-place", "ordered", "surge"] as const)(
+  "%s: no step breaks an invariant, and every history ends",
+  (kind) => {
+    const seen = new Set<string>();
+    const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) => history(kind, seed, seen));
+    fc.assert(property, { seed: 2026, numRuns: HISTORIES / 3, includeErrorInReport: true });
+    expect([...seen]).toEqual(
+      expect.arrayContaining("found seal configure add transfer remove stop wait refuse done".split(" ")),
+    );
+  },
+);

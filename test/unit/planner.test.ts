@@ -13,7 +13,16 @@ function healthy(size: number): Observation {
   return {
     record: { format: 1, phase: "sealed", ledVersion: "1.11.3", revision: "old" },
     leader: "s0",
-    members: names.map((name, ordinal) => ({ name, ordinal, ...template, state: "running", blank: false, address: name, peerAddress: name, report })),
+    members: names.map((name, ordinal) => ({
+      name,
+      ordinal,
+      ...template,
+      state: "running",
+      blank: false,
+      address: name,
+      peerAddress: name,
+      report,
+    })),
     peers: names.map((name) => ({ id: name, name, member: name, voter: true, foreign: false })),
     chores: [],
   };
@@ -34,14 +43,19 @@ const lines = (observation: Observation, change: Partial<Goal>) =>
 
 test("nine servers shrink to five one voter at a time", () => {
   expect(lines(healthy(9), { servers: 5 })).toEqual([
-    ...[8, 7, 6, 5].flatMap((ordinal) => [`remove s${ordinal} from the voter set`, `stop s${ordinal} for good`]),
+    ...[8, 7, 6, 5].flatMap((ordinal) => [
+      `remove s${ordinal} from the voter set`,
+      `stop s${ordinal} for good`,
+    ]),
     "lowest failure tolerance on the way: 2",
   ]);
 });
 
 test("a change on the way down to one server is rolled while there are three", () => {
   const steps = lines(healthy(3), { servers: 1, revision: "new" });
-  expect(steps.findLastIndex((step) => step.startsWith("restart"))).toBeLessThan(steps.findIndex((step) => step.startsWith("remove")));
+  expect(steps.findLastIndex((step) => step.startsWith("restart"))).toBeLessThan(
+    steps.findIndex((step) => step.startsWith("remove")),
+  );
   expect(steps.at(-1)).toBe("lowest failure tolerance on the way: 0");
 });
 
@@ -61,13 +75,19 @@ test("a newcomer that is listed but does not vote holds the rollout", () => {
   const cluster = healthy(3);
   Object.assign(cluster.members[2], { revision: "new" });
   cluster.peers[2].voter = false;
-  expect(plan(cluster, goal({ revision: "new" }))).toMatchObject({ kind: "wait", reason: "s2 to become a voter" });
+  expect(plan(cluster, goal({ revision: "new" }))).toMatchObject({
+    kind: "wait",
+    reason: "s2 to become a voter",
+  });
 });
 
 test("a foreign peer stops the rollout", () => {
   const cluster = healthy(3);
   cluster.peers.push({ id: "x", name: "stranger", voter: true, foreign: true });
-  expect(plan(cluster, goal({}))).toMatchObject({ kind: "refuse", reason: expect.stringContaining("stranger") });
+  expect(plan(cluster, goal({}))).toMatchObject({
+    kind: "refuse",
+    reason: expect.stringContaining("stranger"),
+  });
 });
 
 test("an image that runs another version than was asked for is no success", () => {
@@ -78,12 +98,22 @@ test("an image that runs another version than was asked for is no success", () =
 
 test("unreachable is not blank", () => {
   const { members } = healthy(3);
-  const dark: Observation = { record: { phase: "missing" }, members: members.map((member) => ({ ...member, report: undefined })), peers: [], chores: [] };
+  const dark: Observation = {
+    record: { phase: "missing" },
+    members: members.map((member) => ({ ...member, report: undefined })),
+    peers: [],
+    chores: [],
+  };
   expect(plan(dark, goal({ formed: false })).kind).toBe("wait");
 });
 
 test("an open record beside a cluster that the stack knows is sealed before anyone starts", () => {
-  const members = healthy(3).members.map((member) => ({ ...member, state: "stopped" as const, blank: true, report: undefined }));
+  const members = healthy(3).members.map((member) => ({
+    ...member,
+    state: "stopped" as const,
+    blank: true,
+    report: undefined,
+  }));
   const record = { format: 1, phase: "open", founders: 3, config: "" } as const;
   expect(plan({ record, members, peers: [], chores: [] }, goal({})).kind).toBe("seal");
 });

@@ -17,8 +17,12 @@ const requests: string[] = [];
 const site = createServer(({ url = "" }, response) => {
   requests.push(url);
   const version = url.split("/")[2];
-  const sum = createHash("sha256").update(version === "1.0.3" ? "other bytes" : archive).digest("hex");
-  const names = ["linux", "darwin"].flatMap((os) => ["amd64", "arm64"].map((arch) => `nomad_${version}_${os}_${arch}.zip`));
+  const sum = createHash("sha256")
+    .update(version === "1.0.3" ? "other bytes" : archive)
+    .digest("hex");
+  const names = ["linux", "darwin"].flatMap((os) =>
+    ["amd64", "arm64"].map((arch) => `nomad_${version}_${os}_${arch}.zip`),
+  );
   if (version === "1.0.4") response.writeHead(404).end();
   else response.end(url.endsWith(".zip") ? archive : names.map((name) => `${sum}  ${name}\n`).join(""));
 });
@@ -43,9 +47,12 @@ test("a release is downloaded once", async () => {
 });
 
 test("an archive that fails its checksum is never installed", async () => {
-  for (const _attempt of [1, 2]) await expect(obtainProgram("nomad", "1.0.3")).rejects.toThrow("fails its checksum");
+  for (const _attempt of [1, 2])
+    await expect(obtainProgram("nomad", "1.0.3")).rejects.toThrow("fails its checksum");
 });
 
 test("a release that does not exist names the argument", async () => {
-  await expect(obtainProgram("nomad", "1.0.4")).rejects.toThrow(/^version is 1.0.4, but .* 404.*check the number/);
+  await expect(obtainProgram("nomad", "1.0.4")).rejects.toThrow(
+    /^version is 1.0.4, but .* 404.*check the number/,
+  );
 });

@@ -1,12 +1,29 @@
 import { expect, test } from "vitest";
 import { isCaughtUp, isForeign, readStatus } from "../../components/systems/raft/status";
 
-const configuration = (...ids: string[]) => `[${ids.map((id) => `{Suffrage:Voter ID:${id} Address:${id}:1}`).join(" ")}]`;
+const configuration = (...ids: string[]) =>
+  `[${ids.map((id) => `{Suffrage:Voter ID:${id} Address:${id}:1}`).join(" ")}]`;
 
 function status(raft: object = {}, { leader = "a:1", members = "3" } = {}) {
-  const indexes = { commit_index: "1000", last_log_index: "1000", applied_index: "1000", last_snapshot_index: "0" };
-  const base = { state: "Follower", term: "4", last_contact: "12ms", latest_configuration: configuration("a", "b", "c") };
-  return readStatus({ id: "b", version: "1", leader, raft: { ...base, ...indexes, ...raft }, gossip: { members, failed: "0", left: "0" } });
+  const indexes = {
+    commit_index: "1000",
+    last_log_index: "1000",
+    applied_index: "1000",
+    last_snapshot_index: "0",
+  };
+  const base = {
+    state: "Follower",
+    term: "4",
+    last_contact: "12ms",
+    latest_configuration: configuration("a", "b", "c"),
+  };
+  return readStatus({
+    id: "b",
+    version: "1",
+    leader,
+    raft: { ...base, ...indexes, ...raft },
+    gossip: { members, failed: "0", left: "0" },
+  });
 }
 
 const leader = status({ state: "Leader", last_contact: "0" });

@@ -13,7 +13,9 @@ test("the URNs of the local stack", async () => {
   const outputs = await built("stacks/main")();
   expect(Object.keys(outputs.consul)).toEqual(["address", "members", "pending", "token", "caCertificate"]);
   await Promise.all([outputs.consul.address, outputs.nomad.address].map(valueOf));
-  const urns = [...(pulumi.runtime.getMonitor() as any).resources.keys()].filter((urn) => urn.includes("quorum:index"));
+  const urns = [...(pulumi.runtime.getMonitor() as any).resources.keys()].filter((urn) =>
+    urn.includes("quorum:index"),
+  );
   expect(urns.toSorted()).toMatchInlineSnapshot();
 });
 
@@ -34,7 +36,9 @@ test("the revisions of default clusters", async () => {
 
 test("the provider stub, and the places where members live", async () => {
   const { __provider, location } = await rolloutOf(NomadCluster, { version: "1.11.3" });
-  expect(createHash("sha256").update(__provider).digest("hex").slice(0, 16)).toMatchInlineSnapshot(`"091e31ece5d6ece6"`);
+  expect(createHash("sha256").update(__provider).digest("hex").slice(0, 16)).toMatchInlineSnapshot(
+    `"091e31ece5d6ece6"`,
+  );
   const { memberArgs, memberPorts } = built("components/platforms/local/layout");
   expect(memberArgs(location, 2)).toEqual(["agent", "-config=/srv/test-0123abcd/test-2/config"]);
   expect(memberPorts(location, 2)).toEqual({ api: 17_120, peer: 17_121, gossip: 17_122 });
@@ -52,7 +56,8 @@ test("genesis records of format 1", () => {
 });
 
 test("importing the package loads no cloud SDK", () => {
-  const script = 'require("pulumi-quorum"); require("pulumi-quorum/local"); console.log(Object.keys(require.cache).join())';
+  const script =
+    'require("pulumi-quorum"); require("pulumi-quorum/local"); console.log(Object.keys(require.cache).join())';
   const loaded = execFileSync(process.execPath, ["-e", script], { cwd: ROOT, encoding: "utf8" });
   expect(loaded).toContain("consul-cluster.js");
   expect(loaded).not.toMatch(/@aws-sdk|@kubernetes|@pulumi\/(aws|kubernetes|policy)/);

@@ -5,7 +5,11 @@ beforeAll(() => useMocks());
 
 async function render(Cluster: any, args: object) {
   const { files, secretFiles, placements } = (await rolloutOf(Cluster, args)).template;
-  const [agent, secrets, member] = [files["10-agent.json"], secretFiles["40-secrets.json"], placements[0]].map((text) => JSON.parse(text));
+  const [agent, secrets, member] = [
+    files["10-agent.json"],
+    secretFiles["40-secrets.json"],
+    placements[0],
+  ].map((text) => JSON.parse(text));
   return { agent, secrets, member, open: JSON.stringify([files, placements]) };
 }
 
@@ -23,19 +27,28 @@ test.for([
   expect(secrets.acl.tokens[token]).toBe("TOKEN");
   expect(agent.tls?.internal_rpc.verify_server_hostname).toBe(tlsBlock || undefined);
   expect(agent.verify_server_hostname).toBe(!tlsBlock || undefined);
-  expect((tlsBlock ? member.tls.defaults : member).key_file).toBe("/srv/test-0123abcd/test-0/config/server-key.pem");
+  expect((tlsBlock ? member.tls.defaults : member).key_file).toBe(
+    "/srv/test-0123abcd/test-0/config/server-key.pem",
+  );
   expect(member.ports).toMatchObject({ http: -1, https: 17_000, grpc: -1, [grpc]: 17_004 });
 });
 
 test("Nomad gets Raft protocol 3, its region, and no joining through Consul", async () => {
   const { agent } = await render(NomadCluster, { version: "1.2.6", acl: false, region: "eu" });
-  expect(agent).toMatchObject({ region: "eu", server: { raft_protocol: 3 }, consul: { server_auto_join: false } });
+  expect(agent).toMatchObject({
+    region: "eu",
+    server: { raft_protocol: 3 },
+    consul: { server_auto_join: false },
+  });
 });
 
-test.for([ConsulCluster, NomadCluster])("a template holds no count, and its open files no secret", async (Cluster) => {
-  const args = { version: "1.11.3+ent", license: "LICENCE" };
-  const three = await render(Cluster, args);
-  expect(await render(Cluster, { ...args, servers: 7 })).toEqual(three);
-  expect(three.open).toContain("license.hclic");
-  expect(three.open).not.toMatch(/bootstrap|TOKEN|GOSSIP|KEY|LICENCE/);
-});
+test.for([ConsulCluster, NomadCluster])(
+  "a template holds no count, and its open files no secret",
+  async (Cluster) => {
+    const args = { version: "1.11.3+ent", license: "LICENCE" };
+    const three = await render(Cluster, args);
+    expect(await render(Cluster, { ...args, servers: 7 })).toEqual(three);
+    expect(three.open).toContain("license.hclic");
+    expect(three.open).not.toMatch(/bootstrap|TOKEN|GOSSIP|KEY|LICENCE/);
+  },
+);

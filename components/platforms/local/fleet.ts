@@ -69,7 +69,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
   findProcesses();
   return {
     replacement: "in-place",
-    pollMs: 40,
+    pollMs: 50,
     checksPrograms: true,
     owns: (name) => members.some((member) => member.name === name),
     readRecord,

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { digest } from "../../quorum/digest";
 import type { Blueprint, ClusterContext, Platform, Servers, SystemProfile } from "../../quorum/platform";
 import { applyTransform, type Transform } from "../../quorum/transform";
-import { readArguments, refuse, wholeNumber } from "../../rules/inputs";
+import { readArguments, refuse, refuseLate, wholeNumber } from "../../rules/inputs";
 import { MAX_SERVERS } from "../../rules/servers";
 import {
   HOME_MARKER,
@@ -60,13 +60,11 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
     disposable: true,
 
     async installedVersion({ name }) {
-      const program = await programOnPath(name);
-      if (!program)
-        refuse(
-          [`version is missing, and ${name} is not on PATH; name a release, which is then installed`],
-          undefined,
-        );
-      return program?.version ?? "";
+      const found = await programOnPath(name).catch((error: Error) => error);
+      if (found && "version" in found) return found.version;
+      const cause = found?.message ?? `${name} is not on PATH; name a release, which is then installed`;
+      refuseLate([`version is missing, and ${cause}`], undefined);
+      return "";
     },
 
     locate(cluster) {
@@ -120,7 +118,7 @@ function describeServers(
     parent,
   );
   const extraArgs = values.args.apply((flags) => {
-    refuse(flagProblems(system, flags), parent);
+    refuseLate(flagProblems(system, flags), parent);
     return flags;
   });
 

@@ -26,7 +26,9 @@ export function election(survey: Survey): Step {
   const electable = survivors.some((seat) => isElectable(seat, survivors));
   const failed = holders.filter((seat) => seat.state === "failed");
   const stuck = failed.find((seat) => !seat.due);
-  const broken = holders.filter((seat) => seat.due && (seat.state === "failed" ? able.length < quorum : isHung(survey, seat)));
+  const broken = holders.filter(
+    (seat) => seat.due && (seat.state === "failed" ? able.length < quorum : isHung(survey, seat)),
+  );
   const next = goal.replacement === "ordered" ? seats.find((seat) => seat.due) : broken[0];
   // Where too many are broken for a majority, the new template is their one chance, and one tries it first.
   if (goal.replacement !== "surge" && !electable && !stuck && next && broken.includes(next)) {
@@ -57,7 +59,10 @@ function isHung({ seats, record }: Survey, seat: Seat): boolean {
     silent.includes(seat) &&
     record.phase === "sealed" &&
     seat.revision !== record.revision &&
-    seats.every(({ report }) => !report?.hasLeader && (!report?.voters.length || silent.length < quorumOf(report.voters.length))) &&
+    seats.every(
+      ({ report }) =>
+        !report?.hasLeader && (!report?.voters.length || silent.length < quorumOf(report.voters.length)),
+    ) &&
     seats.some(({ report }) => report?.voters.length)
   );
 }
@@ -69,7 +74,8 @@ function isElectable({ report }: Seat, survivors: Seat[]): boolean {
 
 function lostQuorum({ record }: Survey, survivors: Seat[]): Hold {
   const names = survivors.map((seat) => seat.name).toReversed();
-  const evidence = record.phase === "unreadable" ? "the genesis record is unreadable" : "the cluster was founded before";
+  const evidence =
+    record.phase === "unreadable" ? "the genesis record is unreadable" : "the cluster was founded before";
   const reason =
     names.length === 0
       ? `quorum is lost: no member holds data, and ${evidence}, so it is not founded again. ` +

@@ -1,0 +1,75 @@
+/** `npm run bench`. It prints figures beside their baselines, and asserts only that no write was lost. */
+import { loadavg } from "node:os";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { LocalCluster, SYSTEMS } from "../local/cluster";
+import { TestStack } from "../support/stack";
+import { Writer } from "../support/writer";
+import { baselineRollout, productRollout, WRITE_INTERVAL_MS } from "./rollouts";
+
+const RUNS = Number(process.env.QUORUM_BENCH_RUNS ?? 3);
+
+async function repeat<Result>(run: () => Promise<Result>) {
+  const results: Result[] = [];
+  for (let count = 0; count < RUNS; count++) results.push(await run());
+  return results;
+}
+
+function summary(values: number[], digits = 0) {
+  const sorted = values.toSorted((a, b) => a - b).map((value) => value.toFixed(digits));
+  return `${sorted[Math.floor(sorted.length / 2)]} (${sorted[0]} to ${sorted.at(-1)})`;
+}
+
+test.for(SYSTEMS)("%s", async (system, context) => {
+  const row = (measure: string, ours: unknown, baseline: unknown = "") =>
+    console.log(`| ${system} | ${measure} | ${ours} | ${baseline} | load ${loadavg()[0].toFixed(1)} |`);
+  const cluster = await LocalCluster.declare(context, system);
+  await cluster.up();
+
+  const empty = await TestStack.create(join(__dirname, "empty.cjs"));
+  context.onTestFinished(() => empty.dispose(), 60_000);
+  await empty.up({});
+  const idle = await repeat(async () => [(await cluster.up()).elapsedMs!, (await empty.up({})).elapsedMs!]);
+  row(
+    "update with nothing to do, ms",
+    summary(idle.map(([ours]) => ours)),
+    summary(idle.map(([, theirs]) => theirs)),
+  );
+
+  const rolls = await repeat(async () => ({
+    ours: await productRollout(cluster),
+    theirs: await baselineRollout(cluster),
+  }));
+  const both = (key: "failed" | "gapMs") =>
+    (["ours", "theirs"] as const).map((side) => summary(rolls.map((roll) => roll[side][key]))) as [
+      string,
+      string,
+    ];
+  row("failed writes in a rollout", ...both("failed"));
+  row("longest gap in a rollout, ms", ...both("gapMs"));
+  row("time beyond the members' own, 3 servers, %", summary(rolls.map(({ ours }) => ours.overhead * 100)));
+  for (const error of new Set(rolls.flatMap(({ ours }) => ours.errors)))
+    console.log(`  failed with ${error}`);
+
+  const resize = async (servers: number) => {
+    const before = cluster.pids();
+    const writer = new Writer(cluster.api, () => [cluster.outputs.address], WRITE_INTERVAL_MS);
+    await cluster.up({ servers });
+    await writer.stop();
+    expect(await writer.lost(cluster.outputs.address)).toEqual([]);
+    const restarted = Object.entries(cluster.pids()).filter(([name, pid]) => pid !== (before[name] ?? pid));
+    row(
+      `${Object.keys(before).length} to ${servers} servers: restarted, failed writes`,
+      `${restarted.length}, ${writer.failures.length}`,
+    );
+  };
+  await resize(5);
+  await resize(3);
+  await cluster.up({ servers: 7 });
+  const large = await productRollout(cluster);
+  row("time beyond the members' own, 7 servers, %", (large.overhead * 100).toFixed(0));
+  row(
+    "peak memory of the rollout process, MB",
+    Math.max(large.memoryMb, ...rolls.map(({ ours }) => ours.memoryMb)).toFixed(0),
+  );
+});

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
@@ -64,14 +64,9 @@ test.concurrent.for(SYSTEMS)("%s refuses when two of three are wiped", async (sy
   await cluster.stopLoad();
   const [survivor, second, third] = await cluster.roles();
   await cluster.kill(second, third);
-  const backup = join(cluster.stack.directory, "backup");
-  renameSync(join(cluster.home, second, "data"), backup);
+  rmSync(join(cluster.home, second, "data"), { recursive: true });
   rmSync(join(cluster.home, third), { recursive: true });
-  const raftFile = join(
-    cluster.home,
-    survivor,
-    system === "nomad" ? "data/server/raft/raft.db" : "data/raft/raft.db",
-  );
+  const data = join(cluster.home, survivor, system === "nomad" ? "data/server" : "data");
 
   for (const survivorRuns of [true, false]) {
     if (!survivorRuns) await cluster.kill(survivor);
@@ -79,10 +74,13 @@ test.concurrent.for(SYSTEMS)("%s refuses when two of three are wiped", async (sy
     expect(refused.ok).toBe(false);
     expect(refused.text).toMatch(new RegExp(`quorum is lost: only ${survivor} of 3 voters .*peers.json`));
     expect(Object.keys(cluster.pids())).toEqual([survivor]);
-    expect(readFileSync(raftFile).includes(cluster.writer!.acknowledged[0])).toBe(true);
+    expect(readFileSync(join(data, "raft/raft.db")).includes(cluster.writer!.acknowledged[0])).toBe(true);
   }
 
-  renameSync(backup, join(cluster.home, second, "data"));
+  // The procedure that the refusal names.
+  const address = `127.0.0.1:${Number(new URL(cluster.address(survivor)).port) + 1}`;
+  const id = readFileSync(join(data, "node-id"), "utf8");
+  writeFileSync(join(data, "raft/peers.json"), JSON.stringify([{ id, address, non_voter: false }]));
   await cluster.up();
   await cluster.expectWhole(3);
 

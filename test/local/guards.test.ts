@@ -43,6 +43,12 @@ test.concurrent.for(SYSTEMS)(
     for (const secret of [token, keys.encrypt ?? keys.server.encrypt, "PRIVATE KEY"])
       expect(exposed).not.toContain(secret);
     expect(statSync(cluster.home).mode & 0o077).toBe(0);
+
+    const certificate = () => readFileSync(join(member, "config/server.pem"), "utf8");
+    const first = certificate();
+    await cluster.up({}, { options: { replace: ["**-certificate"] } });
+    expect(certificate()).not.toBe(first);
+    await cluster.expectWhole(1);
   },
 );
 

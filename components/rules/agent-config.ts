@@ -8,6 +8,9 @@ export const MAX_CONFIG_DEPTH = 100;
 /** Configuration that cannot be read. The message follows the name of its source, and quotes no value. */
 export class ConfigError extends Error {}
 
+/** Configuration that is too large or too deeply nested to be read at all. */
+export class LimitError extends ConfigError {}
+
 export interface AgentConfig {
   /** What the agent is given. HCL stays HCL: only the agent knows which of its blocks are lists. */
   format: "hcl" | "json";
@@ -22,7 +25,7 @@ export function readAgentConfig(
 ): AgentConfig {
   const source = typeof input === "string" ? input : JSON.stringify(unwrapBlocks(input, 0) && input);
   if (Buffer.byteLength(source) > maxBytes) {
-    throw new ConfigError(
+    throw new LimitError(
       `is larger than ${maxBytes / 1024} KB; move bulk data out of the agent's configuration`,
     );
   }
@@ -50,8 +53,8 @@ export function isObject(value: unknown): value is ConfigObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-function tooDeep(): ConfigError {
-  return new ConfigError(`is nested more than ${MAX_CONFIG_DEPTH} deep; flatten it`);
+export function tooDeep(): LimitError {
+  return new LimitError(`is nested more than ${MAX_CONFIG_DEPTH} deep; flatten it`);
 }
 
 function unwrapBlocks(value: unknown, depth: number): unknown {
@@ -66,7 +69,7 @@ function unwrapBlocks(value: unknown, depth: number): unknown {
   return value.map((item) => unwrapBlocks(item, depth + 1));
 }
 
-function parseJson(text: string): unknown {
+export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -1,0 +1,2 @@
+runtime: nodejs
+description: Blocks unsafe Consul, Nomad, Elasticsearch and OpenSearch cluster settings.

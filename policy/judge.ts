@@ -1,0 +1,85 @@
+/** Runs rules on subjects. */
+import { Deferred, type Fact, NotChecked } from "./model/fact";
+import { isOwn, type Resource } from "./model/resource";
+import type { Subject } from "./model/subjects";
+import { NOT_CHECKED } from "./rules";
+import type { Rule } from "./rules/rule";
+
+export interface Finding {
+  rule: string;
+  /** The resource that holds the setting at fault. */
+  resource: Resource;
+  message: string;
+  /** The setting's name, to find its line by. */
+  setting?: string;
+}
+
+/** Equal for two findings that say the same. A cause counts once, whichever rules it stopped. */
+export function keyOf({ rule, resource, message }: Finding): string {
+  return `${rule}\n${resource.id}\n${message.replace(/ \(not checked[^()]*\)$/, "")}`;
+}
+
+/** One pass over some subjects: each rule in turn, and then `NOT_CHECKED` for what those rules left open. */
+export class Judgement {
+  /** For each resource, each cause, and the rules that it stopped. */
+  private readonly gaps = new Map<Resource, Map<string, Set<string>>>();
+
+  constructor(private readonly subjects: Subject[]) {
+    for (const subject of subjects) if (subject.kind === "gap") this.gap(subject.resource, subject.cause);
+  }
+
+  run(rule: Rule): Finding[] {
+    if (rule === NOT_CHECKED) return this.notChecked();
+    const findings = new Map<string, Finding>();
+    for (const subject of this.subjects) {
+      for (const check of rule.checks) {
+        try {
+          for (const found of [check(subject)].flat()) {
+            if (!found || !applies(found.fact)) continue;
+            const { fact, message } = found;
+            const finding = {
+              rule: rule.name,
+              resource: fact.owner,
+              message,
+              setting: fact.absent ? undefined : fact.name,
+            };
+            findings.set(keyOf(finding), finding);
+          }
+        } catch (error) {
+          if (!(error instanceof NotChecked)) throw error;
+          if (!(error instanceof Deferred)) this.gap(subject.resource, error.message).add(rule.name);
+        }
+      }
+    }
+    return [...findings.values()];
+  }
+
+  private gap(resource: Resource, cause: string): Set<string> {
+    const causes = this.gaps.get(resource) ?? new Map<string, Set<string>>();
+    const rules = causes.get(cause) ?? new Set<string>();
+    this.gaps.set(resource, causes.set(cause, rules));
+    return rules;
+  }
+
+  private notChecked(): Finding[] {
+    // A component's children get their settings at run time, and its guard stands for them.
+    const open = [...this.gaps].filter(([resource]) => !isOwn(resource) || resource.type.endsWith(":Guard"));
+    return open.flatMap(([resource, causes]) =>
+      [...causes].map(([cause, rules]) => ({
+        rule: NOT_CHECKED.name,
+        resource,
+        message: `${cause} (not checked${listOf([...rules])})`,
+      })),
+    );
+  }
+}
+
+/** What a component's child leaves unset, its rollout supplies. */
+function applies({ owner, absent }: Fact): boolean {
+  return !(absent && isOwn(owner));
+}
+
+function listOf(rules: string[]): string {
+  if (rules.length > 6) return `: ${rules.slice(0, 4).join(", ")} and ${rules.length - 4} more rules`;
+  return rules.length > 0 ? `: ${rules.join(", ")}` : "";
+}

@@ -1,0 +1,109 @@
+/** Finds the resources that one resource refers to, in time that does not grow with the stack. */
+import { dig, entries, isUnknown, items, scalar } from "./fact";
+import { kubernetesKind, type Resource } from "./resource";
+
+export const WORKLOADS = ["StatefulSet", "Deployment", "DaemonSet", "ReplicaSet", "Pod"];
+
+export function append<Key, Item>(map: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = map.get(key);
+  if (list) list.push(item);
+  else map.set(key, [item]);
+}
+
+export class Inventory {
+  /** The objects that something has asked for by name. */
+  readonly used = new Set<Resource>();
+  /** How many lookups have found less than they asked for. */
+  misses = 0;
+  private readonly byId = new Map<string, Resource>();
+  private readonly byKey = new Map<string, Resource[]>();
+  /** Each set of label names that some selector asks for. */
+  private readonly selectorShapes = new Map<string, string[]>();
+  private readonly filesWithWorkloads = new Set<string | undefined>();
+
+  /** `complete` is false while more resources may arrive, so that a missing one proves nothing. */
+  constructor(readonly complete: boolean) {}
+
+  add(resource: Resource): void {
+    this.byId.set(resource.id, resource);
+    const kind = kubernetesKind(resource);
+    if (!kind) {
+      for (const name of [resource.physicalId, resource.props.name]) {
+        if (name && !isUnknown(name)) append(this.byKey, key(resource.type, name), resource);
+      }
+      return;
+    }
+    if (WORKLOADS.includes(kind)) this.filesWithWorkloads.add(resource.file);
+    const namespace = namespaceOf(resource);
+    append(this.byKey, key(kind, namespace, dig(resource.props, "metadata.name")), resource);
+    const selector = dig(resource.props, "spec.selector");
+    if (selector === undefined || (kind !== "Service" && kind !== "PodDisruptionBudget")) return;
+    const labels = kind === "Service" ? selector : dig(selector, "matchLabels");
+    const names = entries(labels).map(([name]) => name);
+    if (isUnknown(labels) || (kind === "Service" && names.length === 0)) return;
+    this.selectorShapes.set(key(...names.sort()), names);
+    append(this.byKey, key(kind, namespace, pick(labels, names)), resource);
+  }
+
+  /** The Kubernetes object with this name, in the namespace of `from`. */
+  named(from: Resource, kind: string, name: unknown): Resource | undefined {
+    const [found, rival] = isUnknown(name)
+      ? this.dependenciesOf(from).filter((other) => kubernetesKind(other) === kind)
+      : this.visible(from, kind, name).slice(-1);
+    if (!found || rival) return void this.misses++;
+    this.used.add(found);
+    return found;
+  }
+
+  /** The Services or disruption budgets that select pods with these labels. */
+  selecting(from: Resource, kind: string, labels: unknown): Resource[] {
+    return [...this.selectorShapes.values()]
+      .flatMap((names) => this.visible(from, kind, pick(labels, names)))
+      .filter((other) =>
+        items(dig(other.props, "spec.selector.matchExpressions")).every((term) => matches(term, labels)),
+      );
+  }
+
+  /** The cloud resources of one type that these IDs or names mean. An unknown ID is told by its origin. */
+  referenced(from: Resource, type: string, references: unknown[]): Resource[] {
+    const found = references.flatMap((name) => this.byKey.get(key(type, name)) ?? []);
+    if (found.length >= references.length) return [...new Set(found)];
+    this.misses++;
+    return [...new Set([...found, ...this.dependenciesOf(from).filter((other) => other.type === type)])];
+  }
+
+  private dependenciesOf(from: Resource): Resource[] {
+    return (from.dependencies ?? []).flatMap((id) => this.byId.get(id) ?? []);
+  }
+
+  /** Another file's objects count only if it has no workload of its own: it may be another environment. */
+  private visible(from: Resource, kind: string, name: unknown): Resource[] {
+    const namespace = namespaceOf(from);
+    const all = [namespace, namespace ? "" : "default"].flatMap(
+      (candidate) => this.byKey.get(key(kind, candidate, name)) ?? [],
+    );
+    const near = all.filter((other) => other.file === from.file);
+    return near.length > 0 ? near : all.filter((other) => !this.filesWithWorkloads.has(other.file));
+  }
+}
+
+export function namespaceOf(resource: Resource): string {
+  return scalar(dig(resource.props, "metadata.namespace"));
+}
+
+function key(...parts: unknown[]): string {
+  return JSON.stringify(parts);
+}
+
+function pick(labels: unknown, names: string[]): unknown[] {
+  const values = new Map(entries(labels));
+  return names.map((name) => [name, values.has(name) ? scalar(values.get(name)) : null]);
+}
+
+function matches(term: unknown, labels: unknown): boolean {
+  const value = new Map(entries(labels)).get(scalar(dig(term, "key")));
+  const listed = items(dig(term, "values")).includes(value);
+  const operator = dig(term, "operator");
+  if (operator === "In" || operator === "NotIn") return listed === (operator === "In");
+  return (value !== undefined) === (operator === "Exists");
+}

@@ -1,0 +1,115 @@
+/** What an agent is to its cluster, asked in the same way of every system. */
+import { asCount, asFlag, asList, asText, type Fact, ifKnown, isUnknown, Deferred } from "./fact";
+import { append } from "./inventory";
+import type { Agent, Group, Siblings } from "./subjects";
+
+export const FOUNDER_KEYS = ["cluster.initial_master_nodes", "cluster.initial_cluster_manager_nodes"];
+export const SEED_KEYS = [
+  "discovery.seed_hosts",
+  "discovery.seed_providers",
+  "discovery.zen.ping.unicast.hosts",
+  "discovery.zen.hosts_provider",
+];
+
+export function serverSwitch({ kind, settings }: Agent): Fact {
+  return settings.get(kind === "consul" ? "server" : "server.enabled", false);
+}
+
+/** `bootstrap_expect`, or the founder list. */
+export function founders({ kind, settings }: Agent): Fact {
+  if (kind === "search") return settings.get(FOUNDER_KEYS, []);
+  return settings.get(kind === "consul" ? "bootstrap_expect" : "server.bootstrap_expect", 0);
+}
+
+/** How many voters found the cluster. Zero for an agent that only joins. */
+export function founderCount(agent: Agent): number {
+  const fact = founders(agent);
+  return agent.kind === "search" ? asList(fact).length : asCount(fact);
+}
+
+export function searchRoles({ settings }: Agent): string[] {
+  const roles = settings.find("node.roles");
+  if (roles) return asList(roles).map((role) => role.toLowerCase().replace("cluster_manager", "master"));
+  return ["master", "data"].filter((role) => asFlag(settings.get(`node.${role}`, true)));
+}
+
+export function isServer(agent: Agent): boolean {
+  // Only a server has reason to expect others, so that settles it where the switch cannot be seen.
+  if (agent.kind === "search") {
+    return ifKnown(() => searchRoles(agent).includes("master")) ?? expectsOthers(agent, "node.roles");
+  }
+  const fact = serverSwitch(agent);
+  return isUnknown(fact.value) && ifKnown(() => founderCount(agent)) ? true : asFlag(fact);
+}
+
+function expectsOthers(agent: Agent, key: string): boolean {
+  if (!agent.settings.find(key) && ifKnown(() => founderCount(agent))) return true;
+  return searchRoles(agent).includes("master");
+}
+
+export function isVoter(agent: Agent): boolean {
+  const reader = agent.settings.find("read_replica", "non_voting_server", "server.non_voting_server");
+  return isServer(agent) && !(reader && asFlag(reader));
+}
+
+/** The addresses through which it looks for its cluster. */
+export function joinAddresses({ kind, settings }: Agent): string[] {
+  const keys = {
+    consul: ["retry_join", "start_join"],
+    nomad: ["server.server_join.retry_join", "server.server_join.start_join", "server.retry_join"],
+    search: SEED_KEYS,
+  }[kind];
+  return keys.flatMap((key) => [settings.find(key)?.value ?? []].flat().flatMap((v) => String(v).split(",")));
+}
+
+export function dataDirectory({ kind, settings }: Agent): Fact {
+  return settings.get(
+    { consul: ["data_dir"], nomad: ["server.data_dir", "data_dir"], search: ["path.data"] }[kind],
+  );
+}
+
+/** Whether a group looks like one part of a cluster, as when each zone has a group of its own. */
+export function isPart(agent: Agent, group: Group): boolean {
+  const size = asCount(group.size);
+  const expected = ifKnown(() => founderCount(agent)) ?? 0;
+  if (group.whole || (expected > 0 && expected <= size)) return false;
+  return size <= 2 || (expected > size && (group.siblings?.voters ?? 0) > size);
+}
+
+/** How many voters the agent's cluster is given, or `undefined` where that is not all declared here. */
+export function voterCount(agent: Agent): number | undefined {
+  const { group } = agent;
+  if (!group || asCount(group.size) === 0) return undefined;
+  if (!isPart(agent, group)) return asCount(group.size);
+  if (!group.siblings) throw new Deferred();
+  // Single instances are often spread over stacks, so a short count of them proves nothing.
+  const { voters = 0 } = group.siblings;
+  return voters > 0 && (group.templated || voters >= (ifKnown(() => founderCount(agent)) || 3))
+    ? voters
+    : undefined;
+}
+
+/** Tells each group about the others that have the same cluster name and look for the same peers. */
+export function linkSiblings(agents: Agent[]): void {
+  const clusters = new Map<string, Group[]>();
+  for (const agent of agents) {
+    if (!agent.group || !ifKnown(() => isVoter(agent))) continue;
+    const name = agent.settings.find(
+      { consul: "datacenter", nomad: "region", search: "cluster.name" }[agent.kind],
+    );
+    // A list of peers often leaves out the agent itself, so only a query for them tells clusters apart.
+    const join = joinAddresses(agent).filter((address) => address.includes("provider="));
+    const key = [agent.kind, agent.group.scope, name && ifKnown(() => asText(name)), join.sort()];
+    append(clusters, JSON.stringify(key), agent.group);
+  }
+  for (const list of clusters.values()) {
+    const groups = [...new Set(list)];
+    const siblings: Siblings = {
+      voters: ifKnown(() => groups.reduce((sum, { size }) => sum + asCount(size), 0)),
+      zones: groups.every(({ zones }) => zones)
+        ? ifKnown(() => new Set(groups.flatMap(({ zones }) => (zones ? asList(zones) : []))))
+        : undefined,
+    };
+    for (const group of groups) group.siblings = siblings;
+  }
+}

@@ -1,0 +1,70 @@
+/** Tells which program and release an image or an install command means. */
+import { posix } from "node:path";
+import { type Fact, isUnknown, UNKNOWN } from "../model/fact";
+import type { Build } from "../model/subjects";
+import type { Machine } from "./machine";
+
+export type Program = "consul" | "nomad" | "elasticsearch" | "opensearch";
+
+/** The patch number given to a tag such as `1.20`, which follows the newest release of its line. */
+export const NEWEST_PATCH = 999;
+
+/** The program that an image or a command's path is named after. */
+export function programOf(name: string): Program | undefined {
+  const base = posix.basename(name.replace(/@.*/, "")).replace(/:.*/, "");
+  return /^(consul|nomad|elasticsearch|opensearch)(-enterprise(-fips)?|-oss)?$/.exec(base)?.[1] as
+    Program | undefined;
+}
+
+export function buildOfImage(image: Fact): Build {
+  const [repository = "", tag = ""] = posix.basename(String(image.value).replace(/@.*/, "")).split(":");
+  const [, line, patch] = /^v?(\d{1,3}\.\d{1,3})(\.\d{1,3})?(?![\d.])/i.exec(tag) ?? [];
+  const program = programOf(repository);
+  // The tag of an image with another name says nothing about the program inside.
+  const value = line && program && !isUnknown(tag) ? line + (patch ?? `.${NEWEST_PATCH}`) : UNKNOWN;
+  const enterprise = /enterprise/.test(repository) || /[-+_]ent\b/i.test(tag);
+  const official = /^(docker\.io\/)?(hashicorp\/|library\/)?consul([:@]|$)/.test(String(image.value));
+  return {
+    version: { ...image, value, cause: `${image.name} does not name a known release` },
+    enterprise: enterprise || (official || value !== UNKNOWN ? false : undefined),
+    product: program === "elasticsearch" || program === "opensearch" ? program : undefined,
+  };
+}
+
+/** The build that a boot script downloads or installs, if it does. */
+export function buildInstalled(machine: Machine, program: Program): Build | undefined {
+  const named = new RegExp(
+    `(?:^|/)${program}(-enterprise)?(?:$|[=_/:-]v?(\\d+\\.\\d+\\.\\d+)?([-+]ent|%2Bent)?)`,
+    "i",
+  );
+  const fetches = machine.commands.filter((argv) =>
+    /^(curl|wget|apt|apt-get|yum|dnf|zypper|apk|dpkg|rpm|unzip|tar|docker)$/.test(
+      posix.basename(argv[0] ?? ""),
+    ),
+  );
+  const matches = fetches.flatMap((argv) =>
+    argv.flatMap((arg) => {
+      const match = named.exec(arg);
+      const isPackage =
+        argv.includes("install") &&
+        match?.index === 0 &&
+        !/^[a-z]+-[a-z]/.test(arg.replace("-enterprise", ""));
+      return match && (match[2] || isPackage || arg.includes(`releases.hashicorp.com/${program}/`))
+        ? [{ match, isPackage }]
+        : [];
+    }),
+  );
+  const best = matches.findLast(({ match }) => match[2]) ?? matches.at(-1);
+  if (!best) return undefined;
+  const [, edition, version, suffix] = best.match;
+  const name = `the installed ${program}`;
+  return {
+    version: {
+      name,
+      owner: machine.owner,
+      value: version ?? UNKNOWN,
+      cause: `${name} has no pinned version`,
+    },
+    enterprise: Boolean(edition ?? suffix) || (version || best.isPackage ? false : undefined),
+  };
+}

@@ -1,0 +1,137 @@
+/** Tells what kind of file a text is, and reads it as that. */
+import { ConfigError, isObject, parseJson, readAgentConfig } from "../../components/rules/agent-config";
+import { dig, items, scalar } from "../model/fact";
+import type { Resource } from "../model/resource";
+import type { System } from "../model/settings";
+import type { Subject } from "../model/subjects";
+import { KUBERNETES_KINDS } from ".";
+import { looksLikeUserData } from "./cloud-init";
+import { standaloneAgent } from "./config-file";
+import { looksLikeValues, readValues } from "./helm";
+import { productOf, systemOf } from "./recognize";
+import { checkDepth, MAX_INPUT_BYTES, readYamlDocuments, type YamlDocument } from "./text";
+import { readUserData } from "./user-data";
+
+export const KINDS = ["consul", "nomad", "values", "manifest", "userdata", "search"] as const;
+export type Kind = (typeof KINDS)[number];
+
+export interface Reading {
+  kind: Kind;
+  subjects: Subject[];
+  /** A manifest's objects, which are read together with those of other files. */
+  resources: Resource[];
+  /** The documents of a manifest that could not be parsed. */
+  errors: ConfigError[];
+  /** An agent's settings, to be merged with the other files of its directory. */
+  settings?: unknown;
+}
+
+export function fileResource(file: string): Resource {
+  return { type: "file", name: file, id: file, file, props: {} };
+}
+
+export async function readFileText(file: string, text: string, forced: Kind | undefined): Promise<Reading> {
+  const resource = fileResource(file);
+  const reading = (kind: Kind, subjects: Subject[]): Reading => ({
+    kind,
+    subjects,
+    resources: [],
+    errors: [],
+  });
+  const agent = (system: System, settings: unknown): Reading => {
+    const product = system === "search" ? productOf(text, file) : undefined;
+    return {
+      ...reading(system, [{ ...standaloneAgent(resource, system, [{ settings }]), product }]),
+      settings,
+    };
+  };
+  const start = firstCode(text);
+  if (start === "" && !looksLikeUserData(text) && !forced)
+    throw new Unrecognised("has no settings in it; check that it is the right file");
+  if (forced === "userdata" || (!forced && (looksLikeUserData(text) || file.endsWith(".sh"))))
+    return reading("userdata", await readUserData(resource, text));
+
+  const isJson = /^(\{\s*("|\}|$)|\[)/.test(start);
+  const isHcl = /^"?[\w.-]+"?\s*(=|\{|"[^"\n]*"\s*[{"])/.test(start);
+  if (forced === "consul" || forced === "nomad" || (!forced && isHcl)) {
+    const { settings } = readAgentConfig(text, MAX_INPUT_BYTES);
+    return agent(forced ?? raftSystem(file, settings) ?? unrecognised(), settings);
+  }
+
+  const documents = (isJson ? readJson(text) : readYamlDocuments(text)).filter(
+    ({ value, error }) => error ?? (value !== null && value !== undefined),
+  );
+  const errors = documents.flatMap(({ error }) => error ?? []);
+  const objects = documents.flatMap((document) => manifestObjects(file, document));
+  if (forced === "manifest" || (!forced && objects.length > 0)) {
+    if (objects.length === 0)
+      throw errors[0] ?? new ConfigError("has no object with an apiVersion and a kind; check --kind");
+    return { ...reading("manifest", []), resources: objects, errors };
+  }
+  if (errors[0]) throw errors[0];
+  const value = documents[0]?.value ?? {};
+  if (!isObject(value)) return unrecognised();
+  if (documents.length > 1)
+    throw new ConfigError("has several YAML documents and is not a manifest; give each a file of its own");
+  if (forced === "values" || (!forced && looksLikeValues(value, false)))
+    return reading("values", readValues(resource, [value]));
+  if (forced === "search" || productOf("", file) || systemOf(value, ["search"], true))
+    return agent("search", value);
+  if ("write_files" in value || "runcmd" in value)
+    return reading("userdata", await readUserData(resource, text));
+  const system = isJson ? raftSystem(file, value) : undefined;
+  if (system) return agent(system, value);
+  return looksLikeValues(value, true) ? reading("values", readValues(resource, [value])) : unrecognised();
+}
+
+/** What follows the leading comments, which tell nothing about the format. */
+function firstCode(text: string): string {
+  const filler = /\s+|(?:#|\/\/).*|\/\*[^]*?\*\//y;
+  let end = 0;
+  while (filler.test(text)) end = filler.lastIndex;
+  return text.slice(end, end + 1000);
+}
+
+function unrecognised(): never {
+  throw new Unrecognised(
+    `is not agent configuration, Consul Helm values, a manifest or user data; name its kind with --kind ${KINDS.join("|")}`,
+  );
+}
+
+export class Unrecognised extends ConfigError {}
+
+/** Keys that both agents have are told apart by the file's name. */
+function raftSystem(file: string, settings: unknown): System | undefined {
+  const named = /.*(consul|nomad)/.exec(file.toLowerCase())?.[1] as System | undefined;
+  const loose = systemOf(settings, ["nomad", "consul"], true);
+  const fallback =
+    loose === "consul" && typeof dig(settings, "server") !== "boolean" ? (named ?? loose) : loose;
+  return systemOf(settings, ["nomad", "consul"], false) ?? fallback;
+}
+
+function readJson(text: string): YamlDocument[] {
+  const value = parseJson(text);
+  checkDepth(value);
+  return [{ value, lines: [1, Infinity] }];
+}
+
+function manifestObjects(file: string, { value, lines }: YamlDocument): Resource[] {
+  const listed = scalar(dig(value, "kind")).endsWith("List") ? items(dig(value, "items")) : items(value);
+  return listed.filter(isObject).flatMap((props, index) => {
+    const [version, written] = [scalar(props.apiVersion).toLowerCase(), scalar(props.kind)];
+    const kind = KUBERNETES_KINDS.find((known) => known.toLowerCase() === written.toLowerCase()) ?? written;
+    const name = `${kind}/${scalar(dig(props, "metadata.name"))}`;
+    return version && kind
+      ? [
+          {
+            type: `kubernetes:${version}:${kind}`,
+            name,
+            id: `${file}:${lines[0]}:${index}`,
+            file,
+            lines,
+            props,
+          },
+        ]
+      : [];
+  });
+}

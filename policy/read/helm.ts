@@ -1,0 +1,264 @@
+/** Works out the agents that HashiCorp's Consul chart renders from its values. */
+import { isObject } from "../../components/rules/agent-config";
+import { asFlag, dig, entries, type Fact, ifKnown, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
+import type { Resource } from "../model/resource";
+import { Settings } from "../model/settings";
+import type { Agent, Budget, Build, Group, Subject } from "../model/subjects";
+import { loadFile, lookUp } from "./agent";
+import { buildOfImage } from "./builds";
+import { placement } from "./scheduling";
+import { orUnparsed, readYaml } from "./text";
+import { isInternal } from "./workload";
+
+/** A release or chart in a Pulumi program. */
+export function readRelease(resource: Resource): Subject[] {
+  const { props } = resource;
+  const chart = scalar(props.chart ?? props.path);
+  const named = /(^|\/)consul(-v?\d[^/]*\.tgz|:[^/]*)?\/?$/.test(chart);
+  if (!named && !(isUnknown(chart) && looksLikeValues(props.values, false))) return [];
+  if (/bitnami/.test(JSON.stringify([chart, props.repo, props.repositoryOpts, props.fetchOpts]))) {
+    return [
+      { kind: "gap", resource, cause: "only HashiCorp's Consul chart is understood, and this is Bitnami's" },
+    ];
+  }
+  const layers = items(props.valueYamlFiles).map((asset) => {
+    const text = dig(asset, "text");
+    return typeof text === "string"
+      ? orUnparsed(
+          () => readYaml(text),
+          () => UNKNOWN,
+        )
+      : UNKNOWN;
+  });
+  return readValues(resource, [...layers, props.values], scalar(props.version));
+}
+
+const OWN_VALUES = [
+  "global.acls.manageSystemACLs",
+  "global.gossipEncryption",
+  "global.adminPartitions",
+  "global.datacenter",
+  "global.enterpriseLicense",
+  "global.imageK8S",
+  "global.federation",
+  "global.tls.enableAutoEncrypt",
+  "server.bootstrapExpect",
+  "server.updatePartition",
+  "connectInject",
+  "syncCatalog",
+  "externalServers",
+  "meshGateway",
+];
+const SHARED_VALUES = [
+  "server.replicas",
+  "server.extraConfig",
+  "server.disruptionBudget",
+  "client.extraConfig",
+  "global.tls",
+  "global.enablePodSecurityPolicies",
+];
+
+/** With `loosely`, keys that other charts have too are enough. */
+export function looksLikeValues(values: unknown, loosely: boolean): boolean {
+  const named = ["global.name", "global.image", "server.image"].some((path) =>
+    /consul/.test(scalar(dig(values, path))),
+  );
+  return (
+    isObject(values) &&
+    (named ||
+      [...OWN_VALUES, ...(loosely ? SHARED_VALUES : [])].some((path) => dig(values, path) !== undefined))
+  );
+}
+
+class Values {
+  /** Switches given as the text "false", which a template takes for true. */
+  readonly misquoted = new Set<string>();
+
+  constructor(
+    readonly owner: Resource,
+    private readonly layers: unknown[],
+  ) {}
+
+  get(name: string, fallback?: unknown): Fact {
+    const value = this.layers.map((layer) => dig(layer, name)).findLast((each) => each !== undefined);
+    return { owner: this.owner, name, value: value ?? fallback, absent: value === undefined };
+  }
+
+  flag(name: string, fallback: boolean): Fact {
+    const fact = this.get(name, fallback);
+    if (scalar(fact.value).toLowerCase() === "false" && fact.value !== false) this.misquoted.add(name);
+    return fact;
+  }
+
+  /** A component's `enabled`, where `-` defers to `global.enabled`. */
+  enabled(name: string, fallback: boolean | "-"): Fact {
+    const fact = this.get(name, fallback);
+    return fact.value === "-" ? this.flag("global.enabled", true) : this.flag(name, fallback === true);
+  }
+
+  /** A value that the chart takes as YAML text, which may hold template actions. */
+  parsed(name: string): Fact {
+    const fact = this.get(name);
+    if (typeof fact.value !== "string") return fact;
+    const text = fact.value.replace(/\{\{.*?\}\}/g, UNKNOWN);
+    return {
+      ...fact,
+      value: orUnparsed(
+        () => readYaml(text),
+        () => UNKNOWN,
+      ),
+    };
+  }
+}
+
+/** True or false, or `undefined` where the value is unknown. */
+const truth = (fact: Fact): boolean | undefined => ifKnown(() => asFlag(fact));
+
+/** Later layers win. Without a chart version, the defaults are the current chart's. */
+export function readValues(resource: Resource, layers: unknown[], chartVersion: string = ""): Subject[] {
+  const values = new Values(resource, layers);
+  // Chart 1.0 went from three servers and a client on every node to one server and no clients.
+  const early = /^\D*0\./.test(chartVersion);
+  const server = values.enabled("server.enabled", "-");
+  const client = values.enabled("client.enabled", early ? "-" : false);
+  const agents: Agent[] = [];
+  if (truth(server) !== false) agents.push(serverAgent(values, server, early ? 3 : 1));
+  if (truth(client) ?? (!client.absent && !isUnknown(values.get("client").value)))
+    agents.push(chartAgent(values, "client", []));
+  const subjects: Subject[] = [
+    ...agents,
+    { kind: "podSecurityPolicy", resource, fact: values.flag("global.enablePodSecurityPolicies", false) },
+  ];
+  const partitions = values.flag("global.adminPartitions.enabled", false);
+  if (truth(partitions)) {
+    const license = values.get(
+      "global.enterpriseLicense.secretName",
+      values.get("server.enterpriseLicense.secretName").value,
+    );
+    // Client agents with ACL tokens fetch the licence from the servers.
+    const needsLicense =
+      truth(server) || (agents.length > 0 && !truth(values.flag("global.acls.manageSystemACLs", false)));
+    const licensed = (): boolean => !needsLicense || Boolean(license.value) || agents.some(hasOwnLicense);
+    const build = agents[0] ?? (values.get("global.image").absent ? {} : buildOf(values, "client"));
+    const name = values.get("global.adminPartitions.name", "default");
+    const { version, enterprise } = build;
+    subjects.push({
+      kind: "partition",
+      resource,
+      name,
+      version,
+      enterprise,
+      licensed,
+      server: () => asFlag(server),
+      enabledBy: partitions,
+    });
+  }
+  if (isUnknown(partitions.value))
+    subjects.push({ kind: "gap", resource, cause: `${partitions.name} is not known yet` });
+  for (const name of values.misquoted) {
+    subjects.push({
+      kind: "gap",
+      resource,
+      cause: `${name} is the text "false", which the chart may take for true; remove the quotes`,
+    });
+  }
+  return subjects;
+}
+
+function hasOwnLicense({ settings, env }: Agent): boolean {
+  return Boolean(
+    settings.find("license_path") ?? env("CONSUL_LICENSE").value ?? env("CONSUL_LICENSE_PATH").value,
+  );
+}
+
+function buildOf(values: Values, role: string): Build {
+  const image = [values.get(`${role}.image`), values.get("global.image")].find(({ value }) => value);
+  return image ? buildOfImage(image) : { enterprise: false };
+}
+
+function serverAgent(values: Values, enabled: Fact, defaultReplicas: number): Agent {
+  const size = values.get("server.replicas", defaultReplicas);
+  const expect = values.get("server.bootstrapExpect");
+  const agent = chartAgent(values, "server", [
+    // Values that give a number of servers mean to run them.
+    ["server", isUnknown(enabled.value) && isUnknown(size.value) ? enabled : { ...enabled, value: true }],
+    [
+      "bootstrap_expect",
+      expect.value && (!isUnknown(expect.value) || !isUnknown(size.value)) ? expect : size,
+    ],
+  ]);
+  const budgeted = values.flag("server.disruptionBudget.enabled", true);
+  const most = values.get("server.disruptionBudget.maxUnavailable", 1);
+  const budget: Budget =
+    truth(budgeted) === false ? { limit: "off", fact: budgeted } : { limit: "maxUnavailable", fact: most };
+  const held = values.get("server.updatePartition", 0);
+  const exposed = [
+    { on: values.get("server.exposeService.enabled"), path: "server.exposeService", type: "LoadBalancer" },
+    { on: values.get("ui.service.enabled", true), path: "ui.service", type: "ClusterIP" },
+  ].filter(({ on, path }) => truth(on) && !isInternal(values.get(`${path}.annotations`).value));
+  const group: Group = {
+    size,
+    scope: values.owner.id,
+    templated: true,
+    whole: true,
+    ...placement(values.parsed("server.nodeSelector"), values.parsed("server.affinity")),
+    budgets: [budget],
+    rolling: Number(held.value) > 0 ? undefined : held,
+    loadBalancers: exposed
+      .map(({ path, type }) => values.get(`${path}.type`, type))
+      .filter(({ value }) => value === "LoadBalancer"),
+  };
+  return { ...agent, group };
+}
+
+function chartAgent(values: Values, role: "server" | "client", base: [string, Fact][]): Agent {
+  const { owner } = values;
+  const settings = new Settings("consul", owner);
+  const acls = values.flag("global.acls.manageSystemACLs", false);
+  const tls = values.flag("global.tls.enabled", false);
+  const verify = truth(tls) === true ? values.flag("global.tls.verify", true) : tls;
+  const rendered: [string, Fact][] = [
+    ["acl.enabled", acls],
+    ["tls.defaults.verify_outgoing", verify],
+    ["tls.internal_rpc.verify_incoming", verify],
+    // With no TLS at all, the chart says nothing about names.
+    ["tls.internal_rpc.verify_server_hostname", truth(tls) === false ? { ...verify, absent: true } : verify],
+  ];
+  if (truth(acls) !== false)
+    rendered.push(["acl.default_policy", { ...acls, value: truth(acls) ? "deny" : acls.value }]);
+  const render = (list: [string, Fact][]): void => list.forEach(([key, fact]) => settings.set(key, fact));
+  render([["server", { owner, name: "server", value: false }], ...base, ...rendered]);
+  const secret = values.get("global.gossipEncryption.secretName");
+  const generate = values.flag("global.gossipEncryption.autoGenerate", false);
+  const keyed = secret.value ? secret : truth(generate) === false ? undefined : generate;
+  settings.set("encrypt", keyed ? { ...keyed, value: UNKNOWN, absent: false } : { ...generate, value: "" });
+
+  if (items(values.get(`${role}.extraVolumes`).value).some((volume) => dig(volume, "load"))) {
+    // Such a volume can set what the chart's own values leave off.
+    const cause = `${role}.extraVolumes loads settings that are not shown`;
+    for (const [key, fact] of rendered)
+      if (fact.absent && !truth(fact)) settings.set(key, { ...fact, value: UNKNOWN, cause });
+    if (!keyed) settings.set("encrypt", { ...generate, value: UNKNOWN, cause });
+    settings.hidden.push(cause);
+  }
+  const extra = values.get(`${role}.extraConfig`);
+  const text = typeof extra.value === "string" ? extra.value : JSON.stringify(extra.value ?? {});
+  // The chart passes the text through `tpl`, and trims the quotes that `--set` leaves around it.
+  loadFile(settings, {
+    owner,
+    source: extra.name,
+    text: text.replace(/^"+|"+$/g, "").replace(/\{\{.*?\}\}/g, UNKNOWN),
+  });
+  // A client gets its TLS settings as flags, which outrank every file.
+  if (role === "client" && truth(verify)) render(rendered.filter(([key]) => key.startsWith("tls.")));
+  const variables = entries(values.get(`${role}.extraEnvironmentVars`).value).map(
+    ([key, value]): [string, string] => [key, scalar(value)],
+  );
+  return {
+    ...buildOf(values, role),
+    kind: "consul",
+    resource: owner,
+    settings,
+    env: lookUp({ values: new Map(variables) }, { owner }),
+  };
+}

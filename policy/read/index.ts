@@ -1,0 +1,96 @@
+/** Turns resources into the subjects that rules judge. */
+import { LimitError } from "../../components/rules/agent-config";
+import { dig, property, scalar } from "../model/fact";
+import { Inventory, WORKLOADS } from "../model/inventory";
+import { kubernetesKind, type Resource } from "../model/resource";
+import { linkSiblings } from "../model/roles";
+import { isAgent, type Subject } from "../model/subjects";
+import { partitionOf } from "./agent";
+import { AWS_TYPES, linkFirewalls, readAws } from "./aws";
+import { readConfigMap } from "./config-file";
+import { readRelease } from "./helm";
+import { MENTIONS_CLUSTER } from "./user-data";
+import { readWorkload } from "./workload";
+
+export const GUARD = "pulumi-nodejs:dynamic/quorum:Guard";
+const HELM = /^kubernetes:helm\.sh\/v\d:(Release|Chart)$/;
+const CONSUL = /^(consul:|pulumi:providers:consul$)/;
+export const KUBERNETES_KINDS = [
+  ...WORKLOADS,
+  "ConfigMap",
+  "Secret",
+  "Service",
+  "PodDisruptionBudget",
+  "PodSecurityPolicy",
+];
+
+/** Whether resources of this type are judged, or help to judge others. */
+export function isRelevant(type: string): boolean {
+  return (
+    type === GUARD ||
+    HELM.test(type) ||
+    CONSUL.test(type) ||
+    AWS_TYPES.includes(type) ||
+    KUBERNETES_KINDS.includes(kubernetesKind({ type }) ?? "")
+  );
+}
+
+/** What to do about a resource that is too large or too deep to read. */
+export type OnLimit = (resource: Resource, error: LimitError) => Subject[];
+
+export async function readResource(
+  resource: Resource,
+  inventory: Inventory,
+  onLimit: OnLimit,
+): Promise<Subject[]> {
+  try {
+    return withPartitions(await dispatch(resource, inventory));
+  } catch (error) {
+    if (error instanceof LimitError) return onLimit(resource, error);
+    throw error;
+  }
+}
+
+export function withPartitions(subjects: Subject[]): Subject[] {
+  return [...subjects, ...subjects.filter(isAgent).flatMap(partitionOf)];
+}
+
+/** Reads a whole stack, or a whole set of manifests. */
+export async function readAll(resources: Resource[], onLimit: OnLimit): Promise<Subject[]> {
+  const inventory = new Inventory(true);
+  for (const resource of resources) inventory.add(resource);
+  const subjects: Subject[] = [];
+  const isConfigMap = (resource: Resource): boolean => kubernetesKind(resource) === "ConfigMap";
+  for (const resource of resources.filter((each) => !isConfigMap(each))) {
+    subjects.push(...(await readResource(resource, inventory, onLimit)));
+  }
+  // A mounted ConfigMap has been judged as a part of its agent's settings.
+  for (const resource of resources.filter((each) => isConfigMap(each) && !inventory.used.has(each))) {
+    subjects.push(...(await readResource(resource, inventory, onLimit)));
+  }
+  linkSiblings(subjects.filter(isAgent));
+  linkFirewalls(subjects, inventory);
+  return subjects;
+}
+
+async function dispatch(resource: Resource, inventory: Inventory): Promise<Subject[]> {
+  const { type, props } = resource;
+  const kind = kubernetesKind(resource) ?? "";
+  if (type === GUARD) return [{ kind: "guard", resource }];
+  if (HELM.test(type)) return readRelease(resource);
+  if (AWS_TYPES.includes(type)) return readAws(resource, inventory);
+  if (WORKLOADS.includes(kind)) return readWorkload(resource, inventory);
+  if (kind === "ConfigMap") return readConfigMap(resource);
+  if (
+    kind === "PodSecurityPolicy" &&
+    MENTIONS_CLUSTER.test(resource.name + scalar(dig(props, "metadata.name")))
+  ) {
+    return [{ kind: "podSecurityPolicy", resource, fact: { owner: resource, name: "kind", value: true } }];
+  }
+  if (!CONSUL.test(type)) return [];
+  const name = property(resource, type.endsWith(":AdminPartition") ? "name" : "partition");
+  const partition: Subject[] = name.value
+    ? [{ kind: "partition", resource, name, server: () => false, licensed: () => true }]
+    : [];
+  return [{ kind: "consulResource", resource }, ...partition];
+}

@@ -1,0 +1,43 @@
+/** Tells whose configuration a set of keys is. */
+import { flatten, type System } from "../model/settings";
+import type { Build } from "../model/subjects";
+
+/** Keys that only this system has, and keys that it shares with other software. */
+const KEYS: Record<System, { own: RegExp; shared: RegExp }> = {
+  nomad: {
+    own: /^(server\.(bootstrap_expect|server_join|encrypt|authoritative_region|raft_protocol|default_scheduler_config)|client\.(server_join|node_pool|node_class|host_volume|cni_path)|tls\.(rpc|verify_server_hostname|verify_https_client)|plugin\.(docker|raw_exec|exec)\.config|consul\.(auto_advertise|server_auto_join|client_auto_join))(\.|$)/,
+    shared:
+      /^((server|client)\.enabled|client\.servers|tls\.http|advertise\.(http|rpc|serf)|consul\.(address|token|verify_ssl))$/,
+  },
+  consul: {
+    own: /^(bootstrap_expect|retry_join(_wan)?|start_join|primary_datacenter|enable_(local_)?script_checks|verify_(incoming|outgoing|server_hostname)\w*|tls\.(defaults|internal_rpc)|acl\.(default_policy|down_policy|tokens|enable_token_persistence)|acl_(datacenter|default_policy|master_token)|ui_config|auto_encrypt|auto_config|enable_central_service_config)(\.|$)/,
+    shared:
+      /^(server|bootstrap|encrypt|partition|client_addr|advertise_addr|node_name|license_path|data_dir|datacenter|acl\.enabled|connect\.enabled|(services?|checks?)\.(name|id)|performance\.raft_multiplier)$/,
+  },
+  search: {
+    own: /^(cluster\.initial_(master|cluster_manager)_nodes|discovery\.(seed_hosts|seed_providers|zen|ec2)|xpack\.security\.(transport|http)\.ssl|plugins\.security|opendistro_security|node\.(roles|master))(\.|$)/,
+    shared: /^(cluster\.name|discovery\.type|network\.host|xpack\.security\.enabled)$/,
+  },
+};
+
+/** Keys that say what an agent is or where it belongs. A file with none is a fragment of its configuration. */
+export const IDENTITY_KEYS =
+  /^(server(\.enabled)?|client\.enabled|data_dir|datacenter|retry_join|cluster\.name|node\.(name|roles)|discovery\..*|cluster\.initial_.*)$/;
+
+/** With `loosely`, keys that other software has too are enough. */
+export function systemOf(settings: unknown, candidates: System[], loosely: boolean): System | undefined {
+  const keys = Array.from(flatten(settings, ""), ([key]) => key);
+  const has = (pattern: RegExp): boolean => keys.some((key) => pattern.test(key));
+  return (
+    candidates.find((system) => has(KEYS[system].own)) ??
+    candidates.find((system) => loosely && has(KEYS[system].shared))
+  );
+}
+
+/** Elasticsearch or OpenSearch, where the keys or the file's name tell. */
+export function productOf(text: string, name: string): Build["product"] {
+  const named = /(elasticsearch|opensearch)\.ya?ml$/.exec(name)?.[1] as Build["product"];
+  if (named) return named;
+  if (/^xpack\b/m.test(text)) return "elasticsearch";
+  return /^plugins\b|^[^#\n]*cluster_manager/m.test(text) ? "opensearch" : undefined;
+}

@@ -1,0 +1,98 @@
+/** Finds the agents that an instance's user data sets up. */
+import { posix } from "node:path";
+import type { Resource } from "../model/resource";
+import type { Agent, Subject } from "../model/subjects";
+import { launchedAgent, searchNode } from "./agent";
+import { buildInstalled, buildOfImage } from "./builds";
+import { boot } from "./cloud-init";
+import { isWithin, Machine } from "./machine";
+import { productOf } from "./recognize";
+import { Shell } from "./shell";
+import { startServices } from "./systemd";
+
+const MAX_ALTERNATIVES = 4;
+export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/i;
+
+/** A script that sets up different agents on different machines yields each of them. */
+export async function readUserData(resource: Resource, text: string): Promise<Subject[]> {
+  const subjects: Subject[] = [];
+  for (let choice = 0, choices = 1; choice < choices; choice++) {
+    const machine = new Machine(resource);
+    const shell = await Shell.open(machine, { values: new Map() }, undefined, choice);
+    boot(shell, text);
+    startServices(shell);
+    choices = Math.min(Math.max(choices, shell.alternatives), MAX_ALTERNATIVES);
+    const agents = [...raftAgents(machine), ...searchNodes(machine)];
+    const pieces = [
+      ...machine.texts,
+      ...machine.commands.map((argv) => ({ text: argv.join(" "), source: undefined })),
+      { text, source: undefined },
+    ];
+    if (agents.length === 0 && !pieces.some((piece) => MENTIONS_CLUSTER.test(piece.text))) continue;
+    const texts = pieces.map(({ text: value, source }) => ({
+      value,
+      source,
+      name: "user data",
+      owner: resource,
+    }));
+    subjects.push(...agents, { kind: "userData", resource, texts, agents });
+    const elsewhere = agents.length === 0 && machine.commands.some(startsService);
+    const gaps = elsewhere
+      ? [...machine.gaps, "it starts an agent whose configuration is not in the user data"]
+      : machine.gaps;
+    subjects.push(...gaps.map((cause): Subject => ({ kind: "gap", resource, cause })));
+  }
+  return subjects;
+}
+
+function startsService(argv: string[]): boolean {
+  const starts =
+    /(^|\/)(systemctl|service)$/.test(argv[0] ?? "") &&
+    argv.some((arg) => /^(start|restart|enable)$/.test(arg));
+  return starts
+    ? argv.some((arg) => /^(consul|nomad|elasticsearch|opensearch)(\.service)?$/.test(arg))
+    : /run-(consul|nomad)$/.test(argv[0] ?? "");
+}
+
+function raftAgents(machine: Machine): Agent[] {
+  const agents = machine.launches.map((launch) => {
+    const { program, image, owner } = launch;
+    const installed = image
+      ? buildOfImage({ name: "image", owner, value: image })
+      : buildInstalled(machine, program);
+    const agent = launchedAgent(machine, launch, installed ?? {}, (path) =>
+      installed ? undefined : `${path} comes with the image`,
+    );
+    // Both agents need a data directory. Without one, or their main file, the image holds more settings.
+    const main = machine.files.get(`/etc/${program}.d/${program}.hcl`);
+    if (!installed && !agent.settings.find("data_dir", "-dev") && (!main || main.appended)) {
+      agent.settings.hidden.push(`the rest of ${program}'s configuration comes with the image`);
+    }
+    return withMounts(agent, machine);
+  });
+  const consul = agents.find(({ kind }) => kind === "consul");
+  return agents.map((agent) => (agent.kind === "nomad" ? { ...agent, consul } : agent));
+}
+
+function searchNodes(machine: Machine): Agent[] {
+  return [...machine.files].flatMap(([path, file]) => {
+    const product = productOf("", path);
+    if (!product || !posix.basename(path).startsWith(product) || file.text === "") return [];
+    const hidden = file.hidden ?? (file.appended ? `the start of ${path} comes with the package` : undefined);
+    const build = { ...buildInstalled(machine, product), product };
+    return [
+      withMounts(searchNode(machine.owner, build, { ...file, hidden }, { values: new Map() }, []), machine),
+    ];
+  });
+}
+
+/** Notes the directories that the script puts in memory or on the instance store. */
+function withMounts(agent: Agent, { commands }: Machine): Agent {
+  const volatile = commands
+    .filter(
+      (argv) =>
+        argv[0] === "mount" && argv.some((arg) => /^(tmpfs|ramfs)$|ephemeral\d|Instance_Storage/.test(arg)),
+    )
+    .map((argv) => argv.findLast((arg) => arg.startsWith("/")) ?? "/dev");
+  return { ...agent, volatile: (directory) => volatile.some((mount) => isWithin(directory, mount)) };
+}

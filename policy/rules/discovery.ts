@@ -1,0 +1,147 @@
+/** Rules on how Elasticsearch and OpenSearch nodes find each other and found their cluster. */
+import { quorumOf } from "../../components/rules/servers";
+import { elasticsearchVersions } from "../../components/systems/search/versions";
+import { asCount, asList, asText, ifKnown, isSet } from "../model/fact";
+import { founders, isPart, isVoter, SEED_KEYS, voterCount } from "../model/roles";
+import type { Agent } from "../model/subjects";
+import { POD_NAME } from "../read/container";
+import { predates } from "./releases";
+import { on, problem, type Rule } from "./rule";
+
+const ADDRESS = /^[\d.]+(:\d+)?$|:.*:/;
+
+function isSingleNode({ settings }: Agent): boolean {
+  return settings.find("discovery.type")?.value === "single-node";
+}
+
+/** The founder list of a node that reads it. */
+function founderNames(agent: Agent): string[] {
+  const names = asList(founders(agent));
+  return names.length > 0 && !isSingleNode(agent) && isVoter(agent) ? names : [];
+}
+
+export const searchFounders: Rule = {
+  name: "search-founders",
+  level: "mandatory",
+  summary: "A search cluster's founder list names its master-eligible nodes exactly, each once.",
+  reason:
+    "The list holds identities, and a majority of it founds a cluster. A list of one lets that node found a second cluster after its disk is replaced. Names that match no node leave the cluster unformed.",
+  fix: "List the `node.name` of every founding master, the same on each, and remove the list once the cluster has formed.",
+  checks: [
+    on("search", (agent) => {
+      const names = founderNames(agent);
+      if (new Set(names).size < names.length) {
+        return problem(
+          founders(agent),
+          "names a node twice, so the node refuses to start; name each master once",
+        );
+      }
+      return (
+        names.length === 1 &&
+        problem(
+          founders(agent),
+          "names 1 node, which founds a cluster alone whenever it starts blank; name 3 or 5 masters",
+        )
+      );
+    }),
+    on("search", (agent) => {
+      const { settings, group } = agent;
+      const names = founderNames(agent);
+      const own = settings.find("node.name");
+      if (names.length === 0 || names.some((name) => ADDRESS.test(name))) return undefined;
+      if (own && own.value !== POD_NAME) {
+        const name = ifKnown(() => asText(own));
+        if (name && group?.templated && asCount(group.size) > 1) {
+          return problem(
+            own,
+            "is the same for every copy, so the founder list cannot tell them apart; use the name of the pod or host",
+          );
+        }
+        return (
+          name !== undefined &&
+          !names.includes(name) &&
+          problem(
+            founders(agent),
+            "leaves out this master's own node.name, so it takes no part in founding; spell the names exactly alike, or remove the list from a node that only joins",
+          )
+        );
+      }
+      if (!group?.podPrefix) return undefined;
+      const { podPrefix } = group;
+      const size = asCount(group.size);
+      const ordinals = names
+        .filter((name) => name.startsWith(podPrefix))
+        .map((name) => name.slice(podPrefix.length));
+      const matched = ordinals.filter((ordinal) => /^\d+$/.test(ordinal) && Number(ordinal) < size).length;
+      // Other names may be the pods of another group.
+      const wrong =
+        matched < ordinals.length || matched === 0 || (matched < names.length && !isPart(agent, group));
+      return (
+        size > 0 &&
+        wrong &&
+        problem(
+          founders(agent),
+          `names ${names.length} nodes, of which ${matched} are among the ${size} pods, so the cluster forms without its full set of voters or not at all; list the pods' exact names`,
+        )
+      );
+    }),
+  ],
+};
+
+export const searchDiscovery: Rule = {
+  name: "search-discovery",
+  level: "mandatory",
+  summary:
+    "Search nodes have seed hosts or a seed provider, and `single-node` discovery is not mixed with a cluster.",
+  reason:
+    "A node with no discovery settings founds its own cluster after three seconds, and clusters never merge. With `single-node`, each copy is its own cluster, and a founder list stops the node from starting.",
+  fix: "Set `discovery.seed_hosts` or `discovery.seed_providers`, and remove `discovery.type`.",
+  checks: [
+    on("search", (agent) => {
+      const type = agent.settings.get("discovery.type");
+      return (
+        isSingleNode(agent) &&
+        isSet(founders(agent)) &&
+        problem(
+          type,
+          `is single-node beside ${founders(agent).name}, so the node refuses to start; remove discovery.type`,
+        )
+      );
+    }),
+    on("search", (agent) => {
+      const copies = isSingleNode(agent) && agent.group ? asCount(agent.group.size) : 1;
+      return (
+        copies > 1 &&
+        problem(
+          agent.settings.get("discovery.type"),
+          `is single-node on ${copies} copies, so each is a cluster of its own; remove it, and set discovery.seed_hosts`,
+        )
+      );
+    }),
+    on("search", (agent) => {
+      const seeds = agent.settings.get(SEED_KEYS);
+      if (isSingleNode(agent) || isSet(seeds)) return undefined;
+      const harm =
+        isSet(founders(agent)) || !isVoter(agent)
+          ? "the node finds no peer beyond its own host"
+          : "the node founds a cluster of its own";
+      return problem(
+        seeds,
+        `is not set, so ${harm}; list the masters there, or set discovery.seed_providers`,
+      );
+    }),
+    on("search", (agent) => {
+      if (
+        agent.product !== "elasticsearch" ||
+        !ifKnown(() => predates(agent, elasticsearchVersions, "founderList"))
+      )
+        return undefined;
+      const least = agent.settings.get("discovery.zen.minimum_master_nodes", 1);
+      const quorum = quorumOf((isVoter(agent) && voterCount(agent)) || 1);
+      return (
+        asCount(least) < quorum &&
+        problem(least, `is ${asCount(least)}, so a minority can elect a second master; set it to ${quorum}`)
+      );
+    }),
+  ],
+};

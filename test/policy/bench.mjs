@@ -1,0 +1,163 @@
+// Measures how the pack and the check scale with the number of resources, and how fast the check starts.
+// Times are CPU time, which other work on the machine disturbs less than it does the clock. Linux only.
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { promisify } from "node:util";
+
+const require = createRequire(import.meta.url);
+const grpc = require("@grpc/grpc-js");
+const { Struct } = require("google-protobuf/google/protobuf/struct_pb");
+const { AnalyzerClient } = require("@pulumi/pulumi/proto/analyzer_grpc_pb");
+const proto = require("@pulumi/pulumi/proto/analyzer_pb");
+const { parse, stringify } = require("yaml");
+
+const root = resolve(import.meta.dirname, "../..");
+const cli = join(root, "dist/policy/cli.js");
+const fixture = (name) => join(import.meta.dirname, "fixtures", name);
+const scratch = mkdtempSync(join(tmpdir(), "quorum-bench-"));
+// Extra CA certificates slow Node's own start, which would flatter the ratios.
+const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+const verdict = (met) => (met ? "met" : "MISSED");
+
+/** Every hundred objects hold one cluster with a fault: a StatefulSet, its ConfigMap and its budget. */
+function objects(count) {
+  const settings = readFileSync(fixture("consul.hcl"), "utf8");
+  const workload = parse(readFileSync(fixture("manifest.yaml"), "utf8"));
+  return Array.from({ length: count }, (_, index) => {
+    const cluster = `cluster-${Math.floor(index / 100)}`;
+    const labels = { app: cluster };
+    const object = (apiVersion, kind, name, rest) => ({ apiVersion, kind, metadata: { name }, ...rest });
+    if (index % 100 === 0) return object("v1", "ConfigMap", cluster, { data: { "agent.hcl": settings } });
+    if (index % 100 === 1)
+      return object("policy/v1", "PodDisruptionBudget", cluster, {
+        spec: { maxUnavailable: 2, selector: { matchLabels: labels } },
+      });
+    if (index % 100 === 2) {
+      const spec = structuredClone(workload.spec);
+      spec.template.metadata = { labels };
+      spec.template.spec.volumes[1] = { name: "settings", configMap: { name: cluster } };
+      return object("apps/v1", "StatefulSet", cluster, { spec });
+    }
+    const name = `app-${index}`;
+    return [
+      object("v1", "ConfigMap", name, { data: { mode: "production" } }),
+      object("v1", "Service", name, { spec: { selector: { app: name }, ports: [{ port: 80 }] } }),
+      object("apps/v1", "Deployment", name, {
+        spec: { template: { spec: { containers: [{ name, image: "nginx:1.27" }] } } },
+      }),
+      object("v1", "ServiceAccount", name),
+    ][index % 4];
+  });
+}
+
+/** Talks to a pack's process as the engine does: each resource, and then the stack. */
+async function runPack(directory, count) {
+  const launcher = require.resolve("@pulumi/pulumi/cmd/run-policy-pack");
+  const child = spawn(process.execPath, [launcher, "127.0.0.1:0", "."], {
+    cwd: directory,
+    env,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const [port] = await once(child.stdout, "data");
+  const client = new AnalyzerClient(`127.0.0.1:${Number(port)}`, grpc.credentials.createInsecure());
+  const fill = (message, object) => {
+    const type = `kubernetes:${object.apiVersion.replace(/^v1/, "core/v1")}:${object.kind}`;
+    const { name } = object.metadata;
+    message.setType(type).setName(name).setUrn(`urn:pulumi:bench::bench::${type}::${name}`);
+    return message
+      .setProperties(Struct.fromJavaScript(object))
+      .setOptions(new proto.AnalyzerResourceOptions());
+  };
+  const ask = async (method, request) =>
+    (await promisify(client[method]).call(client, request)).getDiagnosticsList().length;
+  const all = objects(count);
+  let findings = 0;
+  for (const object of all) findings += await ask("analyze", fill(new proto.AnalyzeRequest(), object));
+  const stack = all.map((object) => fill(new proto.AnalyzerResource(), object));
+  findings += await ask("analyzeStack", new proto.AnalyzeStackRequest().setResourcesList(stack));
+  const [user, system] = readFileSync(`/proc/${child.pid}/stat`, "utf8").split(" ").slice(13, 15).map(Number);
+  const kilobytes = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))[1]);
+  client.close();
+  child.kill();
+  return { ms: (user + system) * 10, mb: kilobytes / 1024, findings };
+}
+
+const probe = join(scratch, "probe.cjs");
+writeFileSync(
+  probe,
+  'process.on("exit", () => require("fs").writeSync(3, JSON.stringify(process.resourceUsage())));',
+);
+
+function runNode(args) {
+  const { output } = spawnSync(process.execPath, ["--require", probe, ...args], {
+    env,
+    stdio: ["ignore", "pipe", "inherit", "pipe"],
+    maxBuffer: 2 ** 28,
+  });
+  const usage = JSON.parse(output[3]);
+  return {
+    ms: (usage.userCPUTime + usage.systemCPUTime) / 1000,
+    mb: usage.maxRSS / 1024,
+    findings: String(output[1]).split("\n").length - 2,
+  };
+}
+
+function runCheck(count) {
+  const file = join(scratch, "objects.yaml");
+  writeFileSync(
+    file,
+    objects(count)
+      .map((object) => stringify(object))
+      .join("---\n"),
+  );
+  return runNode([cli, "check", file]);
+}
+
+async function scaling(title, run, judged = true) {
+  const [small, large] = [await run(1000), await run(10_000)];
+  const ratio = large.ms / small.ms;
+  const figures = `${small.ms.toFixed(0)} ms for 1,000, ${large.ms.toFixed(0)} ms for 10,000, ${large.findings} findings`;
+  const targets = judged ? ` (time ${verdict(ratio <= 12)}, memory ${verdict(large.mb < 300)})` : "";
+  console.log(`${title}: ${figures}, ${ratio.toFixed(1)} times, peak ${large.mb.toFixed(0)} MB${targets}`);
+}
+
+const empty = join(scratch, "empty");
+mkdirSync(empty);
+writeFileSync(join(empty, "package.json"), '{ "version": "1.0.0" }');
+writeFileSync(
+  join(empty, "index.js"),
+  `new (require(${JSON.stringify(require.resolve("@pulumi/policy"))}).PolicyPack)("empty", {
+    policies: [{ name: "empty", description: "", validateResource() {}, validateStack() {} }],
+  });`,
+);
+
+const only = process.argv[2];
+if (only !== "start") {
+  await scaling("A pack of one empty policy (baseline)", (count) => runPack(empty, count), false);
+  await scaling("The pack", (count) => runPack(join(root, "policy"), count));
+  await scaling("check", runCheck);
+}
+if (only !== "scaling") {
+  const median = (args) => Array.from({ length: 9 }, () => runNode(args).ms).sort((a, b) => a - b)[4];
+  writeFileSync(join(scratch, "nothing.js"), "");
+  const start = median([join(scratch, "nothing.js")]);
+  console.log(`Node's own start (baseline): ${start.toFixed(0)} ms`);
+  for (const name of [
+    "nomad.json",
+    "opensearch.yml",
+    "values.yaml",
+    "manifest.yaml",
+    "consul.hcl",
+    "user-data.sh",
+  ]) {
+    const ms = median([cli, "check", fixture(name)]);
+    console.log(
+      `check ${name}: ${ms.toFixed(0)} ms, ${(ms / start).toFixed(1)} times (${verdict(ms / start <= 5)})`,
+    );
+  }
+}
+rmSync(scratch, { recursive: true });

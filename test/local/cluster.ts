@@ -136,7 +136,8 @@ export class LocalCluster {
     this.writer = new Writer(this.api, () => running.map((name) => this.address(name)), 200);
     this.watching = true;
     void (async () => {
-      for (; this.watching; await sleep(300)) {
+      while (this.watching) {
+        await sleep(300);
         running = Object.keys(this.pids()).toSorted();
         const peers = await this.api.peers(this.address(running[0] ?? this.name(0))).catch(() => []);
         const voters = peers.filter((peer) => peer.Voter).map((peer) => peer.Node.split(".")[0]);

@@ -47,8 +47,8 @@ test("a release is downloaded once", async () => {
 });
 
 test("an archive that fails its checksum is never installed", async () => {
-  for (const _attempt of [1, 2])
-    await expect(obtainProgram("nomad", "1.0.3")).rejects.toThrow("fails its checksum");
+  await expect(obtainProgram("nomad", "1.0.3")).rejects.toThrow("fails its checksum");
+  await expect(obtainProgram("nomad", "1.0.3")).rejects.toThrow("fails its checksum");
 });
 
 test("a release that does not exist names the argument", async () => {

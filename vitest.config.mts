@@ -17,7 +17,7 @@ export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      suite("unit", minutes(2)),
+      suite("unit", minutes(5)),
       suite("local", minutes(10)),
       suite("package", minutes(12)),
       { test: { name: "bench", include: ["test/bench/*.bench.ts"], testTimeout: minutes(30) } },

@@ -12,6 +12,7 @@ changed() {
     \( -name '*.ts' -o -name tsconfig.json -o -name package-lock.json \) -newer dist/.built -print
 }
 if [ ! -f dist/.built ] || [ -n "$(changed)" ]; then
-  node_modules/.bin/tsc
+  # Without type checking, which `npm run typecheck` does, the cloud SDKs' large typings are never read.
+  node_modules/.bin/tsc --noCheck --noResolve --declaration false
   touch dist/.built
 fi

@@ -28,8 +28,7 @@ function agentConfig(config: pulumi.Config, system: string): ClusterArgs["config
       `logLevel and ${system}Config are both set; remove logLevel and put log_level in ${system}Config`,
     );
   }
-  // Consul before 1.10 knows the highest level only as "err".
-  return { log_level: level === "error" && system === "consul" ? "err" : level };
+  return { log_level: level };
 }
 
 /** Declares the clusters, and gives the stack's outputs. `versions` stand in where the config names none. */

@@ -9,6 +9,7 @@ test.concurrent.for(SYSTEMS)("%s repairs killed and wiped members", async (syste
 
   await cluster.kill(leader);
   expect((await cluster.stack.run("refresh")).ok).toBe(true);
+  expect(await cluster.stack.pulumi("stack", "export")).not.toContain(cluster.outputs.token);
   const rollout = (await cluster.stack.resources()).find(({ type }) => type.endsWith(":Rollout"))!;
   expect(rollout.outputs.members.find(({ name }: any) => name === leader)).toMatchObject({
     voter: false,
@@ -78,6 +79,7 @@ test.concurrent.for(SYSTEMS)("%s refuses when two of three are wiped", async (sy
   }
 
   // The procedure that the refusal names.
+  await cluster.kill(survivor);
   const address = `127.0.0.1:${Number(new URL(cluster.address(survivor)).port) + 1}`;
   const id = readFileSync(join(data, "node-id"), "utf8");
   writeFileSync(join(data, "raft/peers.json"), JSON.stringify([{ id, address, non_voter: false }]));

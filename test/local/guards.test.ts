@@ -12,7 +12,14 @@ import { LocalCluster, moves, SYSTEMS } from "./cluster";
 test.concurrent.for(SYSTEMS)(
   "%s is secure without being asked, and leaks no secret",
   async (system, context) => {
-    const cluster = await LocalCluster.declare(context, system, { servers: 1 });
+    const cluster = await LocalCluster.declare(context, system, {
+      servers: 1,
+      // Further settings in a block must leave the component's own ones in force.
+      config:
+        system === "nomad"
+          ? 'tls { tls_min_version = "tls12" } consul { timeout = "9s" }'
+          : 'acl { token_ttl = "9s" }',
+    });
     const { text } = await cluster.up();
     const { address, token } = cluster.outputs;
     const path = "/v1/operator/raft/configuration";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
+import { LocalCluster, moves, SYSTEMS } from "./cluster";
 
 async function killAt(cluster: LocalCluster, step: RegExp) {
   const outcome = await cluster.attempt("up", {}, { killAt: step });
@@ -48,13 +48,13 @@ test.concurrent.for(SYSTEMS)(
     const interrupt = async (change: { servers?: number; restart?: string }, ...steps: RegExp[]) => {
       Object.assign(cluster.args, change);
       for (const step of steps) await killAt(cluster, step);
-      const finish = await cluster.up();
+      await cluster.up();
       await cluster.expectWhole(cluster.args.servers ?? 3);
-      return finish;
     };
 
-    const roll = await interrupt({ restart: "1" }, /^restart/, system === "nomad" ? /^transfer/ : /^restart/);
-    expect(restarts(roll.steps).length).toBeLessThan(3);
+    const before = cluster.pids();
+    await interrupt({ restart: "1" }, /^restart/, system === "nomad" ? /^transfer/ : /^restart/);
+    for (const [name, pid] of Object.entries(cluster.pids())) expect(pid).not.toBe(before[name]);
     await interrupt({ servers: 5 }, /^configure autopilot/, /^add/);
     await cluster.kill((await cluster.roles())[1]);
     await interrupt({}, /^start/);

@@ -69,7 +69,7 @@ test("a fresh clone starts, changes and stops", async ({ onTestFinished }) => {
 });
 
 test.for(["pack", "git"])("installed from %s, it forms a cluster", async (kind, { onTestFinished }) => {
-  const packed = () => sh(ROOT, 'npm pack --silent --ignore-scripts --pack-destination "$1"', scratch);
+  const packed = () => sh(ROOT, 'npm pack --silent --pack-destination "$1"', scratch);
   const spec =
     kind === "git"
       ? `git+file://${encodeURI(source)}`

@@ -1,5 +1,5 @@
 /** The rollout's view of a local cluster. */
-import { mkdir, readFile, rm } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { lock } from "proper-lockfile";
 import writeFileAtomic from "write-file-atomic";
@@ -15,6 +15,7 @@ import { allProcesses } from "./processes";
 
 /** A holder renews its lease twice in this time, so one that was killed loses it after this long. */
 const LEASE_MS = 10_000;
+const LOCK_FILE = "rollout.lock";
 
 export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
   const home = clusterHome(location);
@@ -139,7 +140,8 @@ export function connect({ location, template, access }: FleetOptions<Location, T
 
     async teardown({ deleteData }) {
       await Promise.all(members.map((member) => member.stop()));
-      if (deleteData) await rm(home, { recursive: true, force: true });
+      const empty = (await readdir(home)).every((entry) => entry === LOCK_FILE);
+      if (deleteData || empty) await rm(home, { recursive: true, force: true });
       else console.log(`${location.label}: the members' data stays in ${home}`);
     },
   };
@@ -148,7 +150,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
 async function fileLease(home: string): Promise<Lease | undefined> {
   let lost = false;
   const options = {
-    lockfilePath: join(home, "rollout.lock"),
+    lockfilePath: join(home, LOCK_FILE),
     stale: LEASE_MS,
     onCompromised: () => (lost = true),
   };

@@ -46,13 +46,18 @@ function unsafeVersion(survey: Survey): Hold | undefined {
   return reason === undefined ? undefined : { kind: "refuse", reason };
 }
 
-function wrongProgram({ seats, goal }: Survey): Hold | undefined {
+function wrongProgram({ seats, goal, voters }: Survey): Hold | undefined {
   if (goal.checksPrograms) return undefined;
   for (const { name, outdated, report, voter } of seats) {
     if (outdated || report?.version === undefined || release(report.version) === release(goal.version))
       continue;
     const reason = `${name} runs ${report.version}, but version is ${goal.version}; make the image and version agree`;
-    return { kind: "refuse", reason, member: name, discard: goal.replacement === "surge" && !voter };
+    return {
+      kind: "refuse",
+      reason,
+      member: name,
+      discard: goal.replacement === "surge" && voters > 0 && !voter,
+    };
   }
   return undefined;
 }

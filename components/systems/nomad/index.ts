@@ -38,8 +38,10 @@ export const nomad: System<SettingsOf<typeof shape>> = {
     ...owned("server.non_voting_server server.redundancy_zone server.upgrade_version", ADVICE.vote),
     ...owned("autopilot", ADVICE.autopilot),
     ...owned("server.encrypt", ADVICE.gossip),
-    // Nomad replaces the whole block with that of a later file, so no part of it can be added from outside.
-    ...owned("tls", ADVICE.tls),
+    ...owned(
+      "tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_server_hostname tls.verify_https_client tls.rpc_upgrade_mode",
+      ADVICE.tls,
+    ),
     ...owned("acl.enabled", ADVICE.acl),
     ...owned("server.license_path", ADVICE.license),
   },

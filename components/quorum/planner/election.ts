@@ -47,18 +47,17 @@ export function election(survey: Survey): Step {
 /** The only server, if it is to take the template now. One that is to get company waits for it, unless this is a revert. */
 function loneServer({ seats, goal, record }: Survey): Seat | undefined {
   const [seat, other] = seats;
-  const revert = record.phase === "sealed" && record.revision === goal.revision;
+  const revert = record.phase !== "sealed" || record.revision === goal.revision;
   const alone = seat?.due && !other && !seat.blank && (seat.report?.voters.length ?? 1) === 1;
   return alone && goal.replacement !== "surge" && (goal.servers === 1 || revert) ? seat : undefined;
 }
 
-/** It is silent on a template that never worked, and no majority can be at work out of our sight. */
+/** It is silent on a template that is not known to work, and no majority can be at work out of our sight. */
 function isHung({ seats, record }: Survey, seat: Seat): boolean {
   const silent = seats.filter((other) => other.state === "running" && !other.report);
   return (
     silent.includes(seat) &&
-    record.phase === "sealed" &&
-    seat.revision !== record.revision &&
+    (record.phase !== "sealed" || seat.revision !== record.revision) &&
     seats.every(
       ({ report }) =>
         !report?.hasLeader && (!report?.voters.length || silent.length < quorumOf(report.voters.length)),

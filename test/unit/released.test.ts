@@ -16,7 +16,20 @@ test("the URNs of the local stack", async () => {
   const urns = [...(pulumi.runtime.getMonitor() as any).resources.keys()].filter((urn) =>
     urn.includes("quorum:index"),
   );
-  expect(urns.toSorted()).toMatchInlineSnapshot();
+  expect(urns.toSorted()).toMatchInlineSnapshot(`
+    [
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Certificate::consul-certificate",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Guard::consul-guard",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Identity::consul-identity",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Rollout::consul-rollout",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster::consul",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Certificate::nomad-certificate",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Guard::nomad-guard",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Identity::nomad-identity",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Rollout::nomad-rollout",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster::nomad",
+    ]
+  `);
 });
 
 test("the revisions of default clusters", async () => {

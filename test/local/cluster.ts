@@ -24,6 +24,7 @@ export class LocalCluster {
   /** Moments at which the running voters were no majority. */
   readonly quorumLosses: string[] = [];
   private watching = false;
+  private watch?: Promise<void>;
 
   private constructor(
     readonly system: SystemName,
@@ -135,7 +136,7 @@ export class LocalCluster {
     let running = Object.keys(this.pids());
     this.writer = new Writer(this.api, () => running.map((name) => this.address(name)), 200);
     this.watching = true;
-    void (async () => {
+    this.watch = (async () => {
       while (this.watching) {
         await sleep(300);
         running = Object.keys(this.pids()).toSorted();
@@ -150,7 +151,7 @@ export class LocalCluster {
 
   async stopLoad() {
     this.watching = false;
-    await this.writer?.stop();
+    await Promise.all([this.watch, this.writer?.stop()]);
   }
 
   /** One cluster of exactly `size` voters, which never lost quorum and holds every acknowledged write. */

@@ -1,0 +1,75 @@
+/** The questions and orders that the rollout has for an instance's operating system. */
+import type { Machine } from "../../quorum/fleet";
+import { ACCESS_DIR, BOOT_FILE, HOME, dataDir } from "./layout";
+import type { Run } from "./relay";
+import { literal } from "./run-command";
+
+export type Condition = Pick<Machine, "state" | "blank">;
+
+const QUICK_MS = 10_000;
+const STOP_MS = 100_000;
+
+/** The restarts in a row after which a server counts as unable to stay up. */
+const MAX_RESTARTS = 2;
+
+export class Host {
+  private readonly unit: string;
+  private readonly data: string;
+
+  constructor(
+    private readonly run: Run,
+    system: string,
+    instanceId: string,
+  ) {
+    this.unit = `${system}.service`;
+    this.data = dataDir(system, instanceId);
+  }
+
+  async condition(): Promise<Condition> {
+    const script = `
+echo "Boot=$(cat ${BOOT_FILE} 2>/dev/null)"
+echo "Data=$([ ! -e ${this.data} ] || ls -A ${this.data} 2>&1 | head -1)"
+systemctl show --property ActiveState,SubState,NRestarts ${this.unit} || true`;
+    return readCondition(await this.run(script, QUICK_MS));
+  }
+
+  async listFiles(directory: string): Promise<string[]> {
+    const path = literal(`${this.data}/${directory}`);
+    const output = await this.run(`[ ! -d ${path} ] || find ${path} -mindepth 1 -maxdepth 1 -printf '%f\\0'`, QUICK_MS);
+    return output.split("\0").filter(Boolean);
+  }
+
+  /** The service's journal, after cloud-init's output if the user data did not finish. */
+  logs(): Promise<string> {
+    const script = `
+log=$(
+  grep -qsx 'done' ${BOOT_FILE} || tail -n 20 /var/log/cloud-init-output.log
+  journalctl --unit ${this.unit} --lines 40 --output cat --no-pager | cut -c -400
+)
+for file in ${HOME}/${ACCESS_DIR}/*; do
+  [ ! -s "$file" ] || log=\${log//"$(<"$file")"/[secret]}
+done
+printf %s "$log"`;
+    return this.run(script, QUICK_MS);
+  }
+
+  async start(): Promise<void> {
+    await this.run(`systemctl enable --now --no-block ${this.unit}`, QUICK_MS);
+  }
+
+  /** It also stays down after a reboot. */
+  async stop(): Promise<void> {
+    await this.run(`systemctl disable --now ${this.unit}`, STOP_MS);
+  }
+}
+
+export function readCondition(output: string): Condition {
+  const facts: Record<string, string | undefined> = Object.fromEntries(
+    output.split("\n").map((line) => line.split("=", 2)),
+  );
+  const { Boot, Data, ActiveState, SubState, NRestarts } = facts;
+  const looping = SubState?.startsWith("auto-restart") && Number(NRestarts) >= MAX_RESTARTS;
+  const failed = Boot === "failed" || ActiveState === "failed" || looping;
+  const stopped = Boot === "done" && ActiveState === "inactive";
+  return { state: failed ? "failed" : stopped ? "stopped" : "running", blank: Data === "" };
+}

@@ -1,0 +1,117 @@
+/** What a new instance is, and the revision that names it. */
+import * as aws from "@pulumi/aws";
+import * as pulumi from "@pulumi/pulumi";
+import { digest } from "../../quorum/digest";
+import type { Blueprint } from "../../quorum/platform";
+import { refuse } from "../../rules/inputs";
+import type { Bundles } from "./bundles";
+import { REVISION_TAG, VERSION_TAG } from "./layout";
+import { type Image, checkedImage } from "./lookups";
+import { type Scope, adjust } from "./scope";
+import { userData } from "./user-data";
+
+const MAX_USER_DATA_BYTES = 16_384;
+
+/**
+ * Fields that do not make a running instance outdated. What matters in the user data is in the blueprint's
+ * fingerprint, so a release of this package that rewrites the script replaces nobody.
+ */
+const INERT = new Set(["userData", "name", "namePrefix", "description", "tags", "tagSpecifications"]);
+
+export interface Ingredients extends Bundles {
+  blueprint: Blueprint;
+  subnetIds: pulumi.Output<string[]>;
+  securityGroup: aws.ec2.SecurityGroup;
+  instanceProfile: aws.iam.InstanceProfile;
+}
+
+function encodedUserData(
+  { cluster, settings, group }: Scope,
+  { blueprint, configParameter, secretsParameter }: Ingredients,
+  image: pulumi.Output<Image>,
+): pulumi.Output<string> {
+  const { system, tls, label, parent } = cluster;
+  // Apart from the rest, so that it is checked at a preview where the parameters' versions are unknown.
+  const download = pulumi.all([blueprint.version, image, settings.checksums]).apply(([version, on, checksums]) => {
+    const archive = `${system.name}_${version}_linux_${on.architecture}.zip`;
+    refuse(checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [], parent);
+    return { version, archive, checksum: checksums?.[archive] };
+  });
+  const values = pulumi.output({
+    group,
+    region: settings.region,
+    releasesUrl: settings.releasesUrl,
+    configVersion: configParameter.version,
+    secretsVersion: secretsParameter.version,
+  });
+  return pulumi.all([values, download]).apply(([known, release]) =>
+    blueprint.place.apply((place) => {
+      const script = Buffer.from(userData({ system, tls, label, place, ...known, ...release }));
+      const problem = `user data takes ${script.length} bytes, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl`;
+      refuse(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
+      return script.toString("base64");
+    }),
+  );
+}
+
+export function declareLaunchTemplate(
+  scope: Scope,
+  ingredients: Ingredients,
+): { launchTemplate: aws.ec2.LaunchTemplate; revision: pulumi.Output<string> } {
+  const { cluster, settings, group, tags } = scope;
+  const { blueprint, subnetIds, securityGroup, instanceProfile } = ingredients;
+  const image = checkedImage(scope);
+  const [args, opts] = adjust<aws.ec2.LaunchTemplateArgs>(scope, "launchTemplate", {
+    name: group,
+    imageId: image.id,
+    instanceType: settings.instanceType,
+    iamInstanceProfile: { name: instanceProfile.name },
+    metadataOptions: { httpEndpoint: "enabled", httpTokens: "required", httpPutResponseHopLimit: 1 },
+    blockDeviceMappings: [
+      {
+        deviceName: image.rootDevice,
+        ebs: {
+          volumeType: "gp3",
+          volumeSize: settings.volumeSizeGiB,
+          encrypted: "true",
+          kmsKeyId: settings.kmsKeyArn,
+          // The rollout releases the disk of a member that it retires, and `deleteData` the rest.
+          deleteOnTermination: "false",
+        },
+      },
+    ],
+    networkInterfaces: [
+      {
+        deviceIndex: 0,
+        associatePublicIpAddress: "false",
+        deleteOnTermination: "true",
+        securityGroups: settings.securityGroupIds.apply((ids) => [securityGroup.id, ...ids]),
+      },
+    ],
+    userData: encodedUserData(scope, ingredients, image),
+    tags,
+  });
+
+  const machine = Object.fromEntries(Object.entries(args).filter(([key]) => !INERT.has(key)));
+  const revision = pulumi.unsecret(
+    pulumi.output([blueprint.fingerprint, machine, subnetIds, settings.setupScript]).apply(digest),
+  );
+  // These tags are part of a template version, so an instance cannot be launched with another version's.
+  const tagSpecifications = pulumi
+    .all([args.tagSpecifications, tags, group, revision, blueprint.version])
+    .apply(([given = [], common, Name, revisionName, version]) => [
+      ...given.filter(({ resourceType }) => resourceType !== "instance" && resourceType !== "volume"),
+      ...["instance", "volume"].map((resourceType) => ({
+        resourceType,
+        tags: {
+          Name,
+          ...given.find((specification) => specification.resourceType === resourceType)?.tags,
+          ...common,
+          [REVISION_TAG]: revisionName,
+          [VERSION_TAG]: version,
+        },
+      })),
+    ]);
+  const launchTemplate = new aws.ec2.LaunchTemplate(`${cluster.name}-servers`, { ...args, tagSpecifications }, opts);
+  return { launchTemplate, revision };
+}

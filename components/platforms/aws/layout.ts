@@ -1,0 +1,64 @@
+/**
+ * The names and places that the program, the instances and the rollout agree on. Instances outlive releases
+ * of this package, so none of them may change.
+ */
+
+export interface Credentials {
+  region: string;
+  profile?: string;
+  roleArn?: string;
+}
+
+/** `Site.location`. */
+export interface Location extends Credentials {
+  /** The Auto Scaling group's name, which is also the value of `CLUSTER_TAG`. */
+  group: string;
+  /** A member is named after this and its instance ID. */
+  label: string;
+  /** The name of the program, of its systemd service and of its user. */
+  system: string;
+  scheme: "http" | "https";
+  apiPort: number;
+  peerPort: number;
+  access: "ssm" | "direct";
+}
+
+/** `Servers.template`. */
+export interface Template {
+  groupArn: string;
+  launchTemplateVersion: string;
+}
+
+export const CLUSTER_TAG = "pulumi-quorum:cluster";
+export const REVISION_TAG = "pulumi-quorum:revision";
+export const VERSION_TAG = "pulumi-quorum:version";
+
+/** What an instance fetches, by its path below `HOME`. */
+export const CONFIG_DIR = "config";
+export const SECRETS_DIR = "secrets";
+export const ACCESS_DIR = "access";
+export const SETUP_FILE = "setup";
+
+export const HOME = "/etc/pulumi-quorum";
+
+/** Holds `done` or `failed` once the user data has run. */
+export const BOOT_FILE = `${HOME}/boot`;
+
+/** Named after the instance, so that an image made from a member gives a blank member. */
+export function dataDir(system: string, instanceId: string): string {
+  return `/var/lib/${system}/${instanceId}`;
+}
+
+export function parameterName(group: string, part: "config" | "secrets" | "genesis" | "lease"): string {
+  return `/pulumi-quorum/${group}/${part}`;
+}
+
+export function memberName(label: string, instanceId: string): string {
+  return `${label}-${instanceId}`;
+}
+
+/** The instance ID in a member's name; `undefined` for a name that no member could have. */
+export function instanceIdOf(label: string, name: string): string | undefined {
+  const id = name.slice(label.length + 1);
+  return name === memberName(label, id) && /^i-[0-9a-f]{8,17}$/.test(id) ? id : undefined;
+}

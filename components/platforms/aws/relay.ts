@@ -1,0 +1,109 @@
+/**
+ * Calls to a member's API, made by curl on its own instance. Tokens cross in neither direction: the script
+ * reads them from the instance's disk, and masks them in the replies.
+ */
+import { randomUUID } from "node:crypto";
+import type { Access, ApiRequest, ApiResponse } from "../../quorum/fleet";
+import { ACCESS_DIR, HOME } from "./layout";
+import { OutputTooLong, literal } from "./run-command";
+
+export type Run = (script: string, timeoutMs: number) => Promise<string>;
+
+interface Waiting {
+  request: ApiRequest;
+  resolve(response: ApiResponse): void;
+  reject(error: unknown): void;
+}
+
+const CURL_ESCAPES: Record<string, string> = { "\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r" };
+
+/** A line of curl's configuration, which it reads from a pipe so that no token is on a command line. */
+function option(name: string, value: string): string {
+  return `${name} = "${value.replace(/[\\"\n\r]/g, (character) => CURL_ESCAPES[character] ?? "")}"\n`;
+}
+
+/** One member's calls. Those that start in the same turn of the event loop share a command. */
+export class Relay {
+  private waiting: Waiting[] = [];
+  private readonly secrets: [name: string, value: string][];
+
+  constructor(
+    private readonly run: Run,
+    private readonly origin: string,
+    private readonly access: Access,
+    private readonly secretsDir: string = `${HOME}/${ACCESS_DIR}`,
+  ) {
+    this.secrets = Object.entries(access.secrets).filter(([, value]) => value !== "");
+  }
+
+  request(request: ApiRequest): Promise<ApiResponse> {
+    return new Promise((resolve, reject) => {
+      if (this.waiting.length === 0) setImmediate(() => this.send(this.waiting.splice(0)));
+      this.waiting.push({ request, resolve, reject });
+    });
+  }
+
+  private async send(batch: Waiting[]): Promise<void> {
+    const requests = batch.map(({ request }) => request);
+    const mask = randomUUID();
+    try {
+      const timeoutMs = Math.max(...requests.map((request) => request.timeoutMs));
+      const output = await this.run(this.script(requests, mask), timeoutMs);
+      const replies = this.secrets
+        .reduce((text, [name, value]) => text.replaceAll(`${mask}:${name}`, () => value), output)
+        .split("\0");
+      batch.forEach(({ resolve, reject }, index) => {
+        const [, exit, body = "", status] = /^(\d+) (.*)\n(\d{3})$/s.exec(replies[index] ?? "") ?? [];
+        if (exit === "0") resolve({ status: Number(status), body });
+        else reject(new Error((body || replies[index] || "curl gave no reply").trim()));
+      });
+    } catch (error) {
+      const divisible = batch.length > 1 && requests.every(({ method }) => method === "GET");
+      if (error instanceof OutputTooLong && divisible) await Promise.all(batch.map((one) => this.send([one])));
+      else batch.forEach(({ reject }) => reject(error));
+    }
+  }
+
+  private script(requests: ApiRequest[], mask: string): string {
+    const { tls } = this.access;
+    return [
+      "cd \"$(mktemp -d)\" || exit",
+      "trap 'rm -r \"$PWD\"' EXIT",
+      ...this.secrets.map(([name]) => `${name}=$(<${literal(`${this.secretsDir}/${name}`)}) || exit`),
+      ...(tls ? [`printf %s ${literal(tls.caCertificate)} >ca`] : []),
+      "call() {",
+      `  reply=$(curl --disable --silent --show-error --globoff --noproxy '*' --write-out '\\n%{http_code}' --config - 2>&1)`,
+      '  reply="$? $reply"',
+      ...this.secrets.map(([name]) => `  reply=\${reply//"$${name}"/${mask}:${name}}`),
+      `  printf '%s\\0' "$reply"`,
+      "}",
+      ...requests.map((request, index) => `printf %s ${this.word(this.config(request))} | call >${index} &`),
+      "wait",
+      `cat ${requests.map((_, index) => index).join(" ")}`,
+    ].join("\n");
+  }
+
+  private config({ method, path, headers, body, timeoutMs }: ApiRequest): string {
+    const { tls } = this.access;
+    const { protocol, host, port } = new URL(this.origin);
+    return [
+      option("request", method),
+      option("url", `${protocol}//${tls ? `${tls.serverName}:${port}` : host}${path}`),
+      option("connect-to", `::${host}`),
+      option("max-time", String(timeoutMs / 1000)),
+      ...(tls ? [option("cacert", "ca")] : []),
+      ...Object.entries(headers).map(([name, value]) => option("header", `${name}: ${value}`)),
+      // Without a type of its own, curl would call the body a form, and the server might consume it as one.
+      ...(body === undefined ? [] : [option("header", "Content-Type: application/json"), option("data-raw", body)]),
+    ].join("");
+  }
+
+  /** A shell word for this text, with a variable in place of each secret. */
+  private word(text: string, [secret, ...others]: Relay["secrets"] = this.secrets): string {
+    if (!secret) return literal(text);
+    return text
+      .split(secret[1])
+      .map((part) => this.word(part, others))
+      .join(`"$${secret[0]}"`);
+  }
+}

@@ -1,0 +1,68 @@
+/** What an instance may do in AWS. */
+import * as aws from "@pulumi/aws";
+import * as pulumi from "@pulumi/pulumi";
+import { type Scope, adjust } from "./scope";
+
+export interface Permissions {
+  role: aws.iam.Role;
+  rolePolicy: aws.iam.RolePolicy;
+  instanceProfile: aws.iam.InstanceProfile;
+}
+
+/** Run Command's needs. The managed policy for the agent would also let it read every parameter. */
+const AGENT_ACTIONS = [
+  "ssm:UpdateInstanceInformation",
+  "ssm:ListInstanceAssociations",
+  "ssmmessages:CreateControlChannel",
+  "ssmmessages:CreateDataChannel",
+  "ssmmessages:OpenControlChannel",
+  "ssmmessages:OpenDataChannel",
+  "ec2messages:AcknowledgeMessage",
+  "ec2messages:DeleteMessage",
+  "ec2messages:FailMessage",
+  "ec2messages:GetEndpoint",
+  "ec2messages:GetMessages",
+  "ec2messages:SendReply",
+];
+
+function policy(statements: object[]): string {
+  return JSON.stringify({
+    Version: "2012-10-17",
+    Statement: statements.map((statement) => ({ Effect: "Allow", ...statement })),
+  });
+}
+
+export function declareRole(scope: Scope, config: aws.ssm.Parameter): Permissions {
+  const { cluster, settings, group, tags } = scope;
+  const name = `${cluster.name}-servers`;
+  const role = new aws.iam.Role(
+    name,
+    ...adjust<aws.iam.RoleArgs>(scope, "role", {
+      name: group,
+      assumeRolePolicy: policy([{ Action: "sts:AssumeRole", Principal: { Service: "ec2.amazonaws.com" } }]),
+      tags,
+    }),
+  );
+  const rolePolicy = new aws.iam.RolePolicy(
+    name,
+    ...adjust<aws.iam.RolePolicyArgs>(scope, "rolePolicy", {
+      name: "server",
+      role: role.name,
+      policy: pulumi.all([config.arn, settings.kmsKeyArn]).apply(([configArn, key]) => {
+        const parameters = ["config", "secrets", "genesis"].map((part) => configArn.replace(/config$/, part));
+        const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
+        return policy([
+          { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },
+          { Sid: "OwnParameters", Action: ["ssm:GetParameters"], Resource: parameters },
+          { Sid: "RunCommand", Action: AGENT_ACTIONS, Resource: "*" },
+          ...(key ? [{ Sid: "OwnKey", Action: ["kms:Decrypt"], Resource: key, Condition: onlyThese }] : []),
+        ]);
+      }),
+    }),
+  );
+  const instanceProfile = new aws.iam.InstanceProfile(
+    name,
+    ...adjust<aws.iam.InstanceProfileArgs>(scope, "instanceProfile", { name: group, role: role.name, tags }),
+  );
+  return { role, rolePolicy, instanceProfile };
+}

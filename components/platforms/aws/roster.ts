@@ -1,0 +1,67 @@
+/** The group and its instances, as AWS lists them now. */
+import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
+import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
+import { type Clients, eventually } from "./clients";
+import { CLUSTER_TAG } from "./layout";
+
+export interface Enlisted {
+  id: string;
+  zone: string;
+  ip: string;
+  /** False once EC2 has stopped it. */
+  on: boolean;
+  tags: Record<string, string | undefined>;
+  instance: Instance;
+}
+
+export interface Roster {
+  group?: AutoScalingGroup;
+  /** Oldest first. */
+  instances: Enlisted[];
+}
+
+/** The states in which the group has given an instance up. */
+const LEAVING = /^(Terminat|Detach)/;
+
+export async function describeGroup({ autoScaling }: Clients, name: string): Promise<AutoScalingGroup | undefined> {
+  return (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [name] })).AutoScalingGroups?.[0];
+}
+
+export function memberIds(group: AutoScalingGroup | undefined): string[] {
+  return (group?.Instances ?? []).flatMap(({ InstanceId = "", LifecycleState = "" }) =>
+    LEAVING.test(LifecycleState) ? [] : [InstanceId],
+  );
+}
+
+/** Waits until EC2 shows every instance that the group has, since to omit a member is to call it gone. */
+export function readRoster(clients: Clients, name: string): Promise<Roster> {
+  return eventually(`EC2 to list every instance of ${name}`, async () => {
+    const group = await describeGroup(clients, name);
+    const ids = memberIds(group);
+    if (ids.length === 0) return { group, instances: [] };
+    const found: Instance[] = [];
+    // A filter, unlike `InstanceIds`, is not an error for an instance that EC2 does not know yet.
+    const Filters = [{ Name: "instance-id", Values: ids }];
+    for await (const page of paginateDescribeInstances({ client: clients.ec2 }, { Filters })) {
+      found.push(...(page.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []));
+    }
+    const instances = found
+      .filter(({ State }) => State?.Name !== "shutting-down" && State?.Name !== "terminated")
+      .toSorted((a, b) => Number(a.LaunchTime) - Number(b.LaunchTime) || String(a.InstanceId).localeCompare(String(b.InstanceId)))
+      .map(enlist);
+    const young = ({ instance, ip, tags }: Enlisted): boolean =>
+      instance.State?.Name === "pending" && !(ip && tags[CLUSTER_TAG]);
+    return found.length === ids.length && !instances.some(young) && { group, instances };
+  });
+}
+
+function enlist(instance: Instance): Enlisted {
+  return {
+    id: instance.InstanceId ?? "",
+    zone: instance.Placement?.AvailabilityZone ?? "",
+    ip: instance.PrivateIpAddress ?? "",
+    on: instance.State?.Name === "pending" || instance.State?.Name === "running",
+    tags: Object.fromEntries((instance.Tags ?? []).map(({ Key, Value }) => [Key, Value])),
+    instance,
+  };
+}

@@ -1,0 +1,109 @@
+/** What a transform may not do, because it would cost quorum, data or the cluster's identity. */
+import * as pulumi from "@pulumi/pulumi";
+import { isPlain, refuse } from "../../rules/inputs";
+import { MAX_SERVERS } from "../../rules/servers";
+import type { AwsTransforms } from "./args";
+
+/** Room for the largest cluster, a newcomer, and the group's own replacements. */
+export const MAX_SIZE = 2 * MAX_SERVERS;
+
+/** The group's processes that would terminate members, or change their number, by themselves. */
+export const SUSPENDED = ["AZRebalance", "AlarmNotification", "InstanceRefresh", "ScheduledActions"];
+
+/** Says what is wrong with a field's value, and the fix. */
+type Rule = (value: unknown) => string | undefined;
+
+const unset =
+  (harm: string): Rule =>
+  (value) =>
+    value ? `${harm}; remove it` : undefined;
+
+const RULES: { [Child in keyof AwsTransforms]?: Record<string, Rule> } = {
+  group: {
+    instanceRefresh: unset("terminates members without asking Raft"),
+    maxInstanceLifetime: unset("can terminate several members at once"),
+    mixedInstancesPolicy: unset("may replace running members, or run them on Spot"),
+    capacityRebalance: unset("can replace several members at once"),
+    warmPool: unset("starts servers that are not members"),
+    desiredCapacity: (value) =>
+      value === undefined ? undefined : "would fight the rollout; set the cluster's servers instead",
+    minSize: (value) => (Number(value) === 0 ? undefined : "launches members outside the rollout; use 0"),
+    maxSize: (value) =>
+      Number(value) > MAX_SERVERS ? undefined : `may leave no room for a newcomer; use ${MAX_SERVERS + 1} or more`,
+    healthCheckType: (value) =>
+      value === "EC2" ? undefined : "could terminate every member during one outage; use EC2",
+    protectFromScaleIn: (value) => (value === true ? undefined : "lets the group pick voters to terminate; use true"),
+    suspendedProcesses: (value) => {
+      const listed = [value].flat();
+      if (listed.includes("Launch") || listed.includes("Terminate")) {
+        return "would stop every rollout; leave Launch and Terminate out";
+      }
+      const missing = SUSPENDED.filter((name) => !listed.includes(name));
+      return missing.length > 0 ? `lets the group terminate voters; add ${missing.join(", ")}` : undefined;
+    },
+  },
+  launchTemplate: {
+    instanceMarketOptions: unset("lets EC2 take several members at once"),
+    blockDeviceMappings: (value) => {
+      const disks = [value].flat() as ({ ebs?: { deleteOnTermination?: unknown } } | undefined)[];
+      return String(disks[0]?.ebs?.deleteOnTermination) === "false"
+        ? undefined
+        : 'would lose data with its instance; put the root disk first, with deleteOnTermination "false"';
+    },
+  },
+  secretsParameter: {
+    type: (value) => (value === "SecureString" ? undefined : "would store keys in the clear; use SecureString"),
+  },
+};
+
+const BY_NAME = "the rollout and the instances find it by this name";
+const PARAMETER = { name: BY_NAME, value: "set the cluster's own arguments instead" };
+const SAME_CREDENTIALS = "the rollout must use the same credentials, so use region, profile and roleArn";
+
+/** Fields that must stay as they were given, each with the reason or the argument to use. */
+const OWNED: { [Child in keyof AwsTransforms]?: Record<string, string> } = {
+  provider: Object.fromEntries(
+    ["region", "profile", "assumeRoles", "assumeRoleWithWebIdentity", "accessKey"].map((key) => [
+      key,
+      SAME_CREDENTIALS,
+    ]),
+  ),
+  group: {
+    name: "a new name replaces every member at once",
+    namePrefix: "a new name replaces every member at once",
+    region: "use region",
+    launchTemplate: "use transform.launchTemplate",
+    launchConfiguration: "use transform.launchTemplate",
+    vpcZoneIdentifiers: "use subnetIds",
+  },
+  launchTemplate: { userData: "use setupScript", imageId: "use imageId", instanceType: "use instanceType" },
+  configParameter: PARAMETER,
+  secretsParameter: PARAMETER,
+};
+
+/** Refuses plain values at once, and the others when they arrive. */
+export function vet<Args extends object>(
+  child: keyof AwsTransforms,
+  original: Args,
+  adjusted: Args,
+  resource: pulumi.Resource,
+): Args {
+  const args = { ...adjusted } as Record<string, unknown>;
+  const problems = Object.entries(OWNED[child] ?? {})
+    .filter(([key]) => args[key] !== original[key as keyof Args])
+    .map(([key, why]) => `transform.${child} may not change ${key}; ${why}`);
+  for (const [key, rule] of Object.entries(RULES[child] ?? {})) {
+    const judge = (value: unknown): string[] =>
+      [rule(value) ?? []].flat().map((problem) => `transform.${child} sets ${key}, which ${problem}`);
+    if (isPlain(args[key])) {
+      problems.push(...judge(args[key]));
+    } else {
+      args[key] = pulumi.output(args[key] as object).apply((value) => {
+        refuse(judge(value), resource);
+        return value;
+      });
+    }
+  }
+  refuse(problems, resource);
+  return args as Args;
+}

@@ -1,0 +1,79 @@
+"""
+The AWS API as tests and instances see it: moto, behind the rough edges that AWS documents. Listings lag and
+come in small pages, a parameter's old value lingers, and a caller whose key ends in `-throttled` is throttled.
+"""
+
+import base64
+import collections
+import io
+import json
+import re
+import time
+from urllib.parse import parse_qsl, urlencode
+
+import commands
+from groups import LISTING_LAG
+from instances import hosts
+from moto.core.utils import utcnow
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug import Response
+from world import ec2, lock, ssm
+
+THROTTLE_EVERY = 12
+PARAMETER_LAG = 0.7
+
+moto = DomainDispatcherApplication(create_backend_app)
+# By access key, the number of calls to each `service:Action`.
+calls = collections.defaultdict(collections.Counter)
+
+
+def json_reply(value, status=200):
+    return Response(json.dumps(value), status, content_type="application/x-amz-json-1.1")
+
+
+def throttled(service):
+    if service == "ssm":
+        return json_reply({"__type": "ThrottlingException", "message": "Rate exceeded"}, 400)
+    if service == "ec2":
+        return Response("<Response><Errors><Error><Code>RequestLimitExceeded</Code></Error></Errors></Response>", 503)
+    return Response("<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>", 400)
+
+
+def lagging_instances(fields):
+    young = {i.id for i in ec2.all_instances() if time.time() - getattr(i, "born", 0) < 1.5 * LISTING_LAG}
+    return urlencode({"MaxResults": 2} | {key: "i-0" if value in young else value for key, value in fields.items()})
+
+
+def lagging_parameter(fields):
+    history = ssm._parameters[fields["Name"]] if fields["Name"] in ssm._parameters else []
+    if history and (utcnow() - history[-1].last_modified_date).total_seconds() < PARAMETER_LAG:
+        fields["Name"] += f":{history[-2].version}" if len(history) > 1 else "-not-yet"
+    return json.dumps(fields)
+
+
+def console(fields):
+    output = base64.b64encode(hosts[fields["InstanceId"]].image.get("console", "").encode()).decode()
+    return Response(f"<GetConsoleOutputResponse><output>{output}</output></GetConsoleOutputResponse>")
+
+
+def handle(request):
+    key, service = re.search(r"Credential=([^/]+)/\d+/[^/]+/([^/]+)/", request.headers["Authorization"]).groups()
+    body = request.get_data(as_text=True)
+    fields = json.loads(body) if service == "ssm" else dict(parse_qsl(body))
+    action = request.headers["X-Amz-Target"].split(".")[1] if service == "ssm" else fields["Action"]
+    calls[key][f"{service}:{action}"] += 1
+    if key.endswith("-throttled") and calls[key].total() % THROTTLE_EVERY == 0:
+        return throttled(service)
+    if action in commands.ACTIONS:
+        try:
+            return json_reply(commands.ACTIONS[action](fields))
+        except commands.Rejected as error:
+            return json_reply({"__type": str(error)}, 400)
+    if action == "GetConsoleOutput":
+        return console(fields)
+    with lock:
+        lag = {"DescribeInstances": lagging_instances, "GetParameter": lagging_parameter}.get(action)
+        data = (lag(fields) if lag and key not in ["provider", "instance"] else body).encode()
+        environ = {key: value for key, value in request.environ.items() if key != "werkzeug.request"}
+        environ |= {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data)), "HTTP_HOST": "localhost"}
+        return Response.from_app(moto, environ, buffered=True)

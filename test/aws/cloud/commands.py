@@ -1,0 +1,55 @@
+"""Run Command. moto accepts a command and runs nothing, so these calls never reach it."""
+
+import subprocess
+import threading
+import uuid
+
+from instances import hosts
+
+MAX_OUTPUT = 24_000
+
+# By command ID, for as long as the cloud runs, as AWS keeps them too.
+invocations = {}
+
+
+class Rejected(Exception):
+    pass
+
+
+def send(request):
+    (instance_id,) = request["InstanceIds"]
+    host = hosts.get(instance_id)
+    if not host or not host.has_agent():
+        raise Rejected("InvalidInstanceId")
+    id = str(uuid.uuid4())
+    text = "\n".join(request["Parameters"]["commands"])
+    invocation = invocations[id] = {"InstanceId": instance_id, "Text": text, "Status": None}
+    script = host.disk / f"{id}.sh"
+
+    def execute():
+        # A child that another thread forks meanwhile would inherit an open file, and make the script busy.
+        subprocess.run(["install", "-m", "700", "/dev/stdin", script], input=text, text=True, check=True)
+        try:
+            done = host.execute(script, int(request["Parameters"]["executionTimeout"][0]))
+            invocation.update(
+                StandardOutputContent=done.stdout[:MAX_OUTPUT],
+                StandardErrorContent=done.stderr,
+                Status="Failed" if done.returncode else "Success",
+            )
+        except subprocess.TimeoutExpired:
+            invocation["Status"] = "TimedOut"
+        script.unlink()
+
+    threading.Thread(target=execute, daemon=True).start()
+    return {"Command": {"CommandId": id}}
+
+
+def get(request):
+    invocation = invocations[request["CommandId"]]
+    if invocation["Status"] is None and not invocation.get("Asked"):
+        invocation["Asked"] = True
+        raise Rejected("InvocationDoesNotExist")
+    return {**invocation, "Status": invocation["Status"] or "InProgress"}
+
+
+ACTIONS = {"SendCommand": send, "GetCommandInvocation": get, "CancelCommand": lambda _: {}}

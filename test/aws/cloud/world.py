@@ -1,0 +1,32 @@
+"""What the parts of the emulated cloud share."""
+
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import boto3
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.ec2.models import ec2_backends
+from moto.elbv2.models import elbv2_backends
+from moto.ssm.models import ssm_backends
+
+REGION = "us-east-1"
+GATEWAY = "10.77.0.1"
+METADATA = "10.77.0.2"
+WORK = Path(os.environ["CLOUD_DIR"])
+
+# moto is not safe for threads.
+lock = threading.RLock()
+ec2 = ec2_backends[DEFAULT_ACCOUNT_ID][REGION]
+elb = elbv2_backends[DEFAULT_ACCOUNT_ID][REGION]
+ssm = ssm_backends[DEFAULT_ACCOUNT_ID][REGION]
+
+
+def client(service):
+    """A client whose calls meet no faults."""
+    return boto3.client(service, aws_access_key_id="provider", aws_secret_access_key="unused")
+
+
+def run(*command, stdin=None):
+    subprocess.run([str(word) for word in command], input=stdin, text=True, check=True)

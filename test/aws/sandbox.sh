@@ -52,6 +52,7 @@ unset "${!AWS_@}" {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
 export AWS_ENDPOINT_URL=http://10.77.0.1:5000 AWS_REGION=us-east-1 AWS_DEFAULT_REGION=us-east-1
 export AWS_ACCESS_KEY_ID=tests AWS_SECRET_ACCESS_KEY=unused AWS_EC2_METADATA_DISABLED=true
 export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null CHECKPOINT_DISABLE=1
+export AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED=true
 export PATH=$PWD/test/aws/plugin:$CLOUD_DIR/bin:$PWD/node_modules/.bin:$PATH
 
 "$tools/bin/python" -B test/aws/cloud/main.py &

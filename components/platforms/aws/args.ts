@@ -144,12 +144,16 @@ const caller = field((value, reject) => {
   if (/^(sg|pl)-[0-9a-f]{8,17}$/.test(text)) return text;
   const [, address = "", bits = "32"] = /^([\d.]+)(?:\/(3[0-2]|[12]?\d))?$/.exec(text) ?? [];
   if (!isIPv4(address)) {
-    return reject(`is ${JSON.stringify(value)}; give an IPv4 CIDR block, a security group ID or a prefix list ID`);
+    return reject(
+      `is ${JSON.stringify(value)}; give an IPv4 CIDR block, a security group ID or a prefix list ID`,
+    );
   }
   const number = address.split(".").reduce((sum, byte) => sum * 256 + Number(byte), 0);
   return number % 2 ** (32 - Number(bits)) === 0
     ? `${address}/${bits}`
-    : reject(`is ${text}, which has bits set past its prefix; give the block's first address, or ${address}/32`);
+    : reject(
+        `is ${text}, which has bits set past its prefix; give the block's first address, or ${address}/32`,
+      );
 });
 
 const tags = z.record(z.string(), z.string().max(256, "is longer than 256 characters; shorten it")).check(
@@ -163,10 +167,15 @@ const tags = z.record(z.string(), z.string().max(256, "is longer than 256 charac
 const shape = {
   vpcId: id("vpc"),
   subnetIds: setOf(id("subnet")).refine((ids) => ids.length > 0, "is empty; give one subnet for each zone"),
-  region: shaped(/^[a-z]{2,4}(-[a-z]+)+-\d+$/, "a region such as eu-west-1, here or as the stack's aws:region"),
+  region: shaped(
+    /^[a-z]{2,4}(-[a-z]+)+-\d+$/,
+    "a region such as eu-west-1, here or as the stack's aws:region",
+  ),
   profile: shaped(/^.+$/, "a profile's name", true).optional(),
   roleArn: shaped(/^arn:[\w-]+:iam::\d{12}:role\/\S+$/, "a role's ARN", true).optional(),
-  instanceType: shaped(/^[a-z][a-z\d-]*\.[a-z\d-]+$/, "an instance type such as m7g.large").default("t3.medium"),
+  instanceType: shaped(/^[a-z][a-z\d-]*\.[a-z\d-]+$/, "an instance type such as m7g.large").default(
+    "t3.medium",
+  ),
   imageId: id("ami").optional(),
   volumeSizeGiB: wholeNumber(8, 16_384).default(50),
   kmsKeyArn: shaped(/^arn:[\w-]+:kms:[\w-]+:\d{12}:key\/\S+$/, "a key's ARN, not an alias", true).optional(),
@@ -197,7 +206,8 @@ export function readSettings(args: AwsArgs, resource: pulumi.Resource): Settings
     shape,
     {
       ...given,
-      region: args?.region ?? stack.get("region") ?? (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION),
+      region:
+        args?.region ?? stack.get("region") ?? (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION),
       profile: args?.profile ?? stack.get("profile"),
     },
     resource,

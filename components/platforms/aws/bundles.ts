@@ -29,7 +29,11 @@ function below(directory: string, files: Files): Files {
 
 export function declareBundles(scope: Scope, blueprint: Blueprint): Bundles {
   const { cluster, settings, group, tags } = scope;
-  const declare = (part: "config" | "secrets", files: pulumi.Output<Files>, from: string): aws.ssm.Parameter =>
+  const declare = (
+    part: "config" | "secrets",
+    files: pulumi.Output<Files>,
+    from: string,
+  ): aws.ssm.Parameter =>
     new aws.ssm.Parameter(
       `${cluster.name}-${part}`,
       ...adjust<aws.ssm.ParameterArgs>(scope, `${part}Parameter`, {
@@ -49,7 +53,10 @@ export function declareBundles(scope: Scope, blueprint: Blueprint): Bundles {
     );
   const config = pulumi
     .all([blueprint.files, settings.setupScript])
-    .apply(([files, setup]): Files => ({ ...below(CONFIG_DIR, files), ...(setup ? { [SETUP_FILE]: setup } : {}) }));
+    .apply(([files, setup]): Files => ({
+      ...below(CONFIG_DIR, files),
+      ...(setup ? { [SETUP_FILE]: setup } : {}),
+    }));
   const secrets = pulumi
     .all([blueprint.secretFiles, blueprint.secrets])
     .apply(([files, tokens]) => ({ ...below(SECRETS_DIR, files), ...below(ACCESS_DIR, tokens) }));

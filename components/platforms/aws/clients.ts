@@ -57,5 +57,11 @@ export function eventually<Value>(
     if (value === undefined || value === false) throw new Error(`waited ${withinMs / 1000} s for ${what}`);
     return value;
   };
-  return pRetry(attempt, { forever: true, maxRetryTime: withinMs, minTimeout: 250, maxTimeout: 3000, factor: 1.5 });
+  return pRetry(attempt, {
+    forever: true,
+    maxRetryTime: withinMs,
+    minTimeout: 250,
+    maxTimeout: 3000,
+    factor: 1.5,
+  });
 }

@@ -8,22 +8,13 @@ import { type ApiClient, apiClient } from "../../quorum/http";
 import type { GenesisRecord, StoredRecord } from "../../quorum/record";
 import { type Clients, createClients, eventually, tolerate } from "./clients";
 import { type Condition, Host } from "./host";
-import {
-  CLUSTER_TAG,
-  type Location,
-  REVISION_TAG,
-  type Template,
-  VERSION_TAG,
-  instanceIdOf,
-  memberName,
-  parameterName,
-} from "./layout";
+import { CLUSTER_TAG, type Location, type Template, instanceIdOf, memberName, parameterName } from "./layout";
 import { Leases } from "./lease";
 import { RecordStore } from "./record-store";
 import { Relay, type Run } from "./relay";
 import { type Enlisted, describeGroup, memberIds, readRoster } from "./roster";
 import { runScript } from "./run-command";
-import { restore, withdraw } from "./targets";
+import { type Repair, restorations, withdraw } from "./targets";
 import { chooseZone } from "./zones";
 
 export function connect(options: FleetOptions<Location, Template>): Fleet {
@@ -73,8 +64,8 @@ class AwsFleet implements Fleet {
         ordinal,
         zone: instance.zone,
         ...(await this.condition(instance)),
-        revision: instance.tags[REVISION_TAG] ?? "",
-        version: instance.tags[VERSION_TAG] ?? "",
+        revision: instance.revision,
+        version: instance.version,
         address: `${scheme}://${instance.ip}:${apiPort}`,
         peerAddress: `${instance.ip}:${peerPort}`,
       })),
@@ -92,7 +83,8 @@ class AwsFleet implements Fleet {
   async request(machine: Machine, request: ApiRequest): Promise<ApiResponse> {
     const id = this.idOf(machine);
     try {
-      const response = await (this.direct?.request(machine.address, request) ?? this.relay(machine).request(request));
+      const response = await (this.direct?.request(machine.address, request) ??
+        this.relay(machine).request(request));
       this.answering.add(id);
       return response;
     } catch (error) {
@@ -166,7 +158,7 @@ class AwsFleet implements Fleet {
 
   async retire(machine: Machine): Promise<void> {
     const InstanceId = this.idOf(machine);
-    await this.ownGroup();
+    await this.drain(machine);
     // Termination takes a while, and a leader adds back any server that is still alive in gossip.
     await this.host(InstanceId)
       .stop()
@@ -187,16 +179,24 @@ class AwsFleet implements Fleet {
     this.terminated.add(InstanceId);
   }
 
+  async repairs(): Promise<Repair[]> {
+    const group = await describeGroup(this.clients, this.location.group);
+    return group ? restorations(this.clients, group) : [];
+  }
+
   /** Leaves the group wanting exactly the members that it has, and each of them behind the address. */
   async tidy(): Promise<void> {
     const group = await eventually("the group to show which instances it has given up", async () => {
       const current = await this.ownGroup();
       return !memberIds(current).some((id) => this.terminated.has(id)) && current;
     });
-    await restore(this.clients, group);
+    for (const repair of await restorations(this.clients, group)) await repair.run();
     const DesiredCapacity = memberIds(group).length;
     if (group.DesiredCapacity !== DesiredCapacity) {
-      await this.clients.autoScaling.setDesiredCapacity({ AutoScalingGroupName: this.location.group, DesiredCapacity });
+      await this.clients.autoScaling.setDesiredCapacity({
+        AutoScalingGroupName: this.location.group,
+        DesiredCapacity,
+      });
     }
   }
 
@@ -247,7 +247,10 @@ class AwsFleet implements Fleet {
   private async ownGroup(): Promise<AutoScalingGroup> {
     const expected = this.options.template?.groupArn;
     const group = await describeGroup(this.clients, this.location.group);
-    if (!group) throw new Error(`there is no group ${this.location.group}; check the credentials, or run pulumi refresh`);
+    if (!group)
+      throw new Error(
+        `there is no group ${this.location.group}; check the credentials, or run pulumi refresh`,
+      );
     if (expected !== undefined && group.AutoScalingGroupARN !== expected) {
       throw new FatalError(
         `the credentials reach ${group.AutoScalingGroupARN}, but the stack has ${expected}; ` +
@@ -268,12 +271,13 @@ class AwsFleet implements Fleet {
   }
 
   private host(id: string): Host {
-    return new Host(this.runner(id), this.location.system, id);
+    return new Host(this.runner(id), this.location, id);
   }
 
   private relay(machine: Machine): Relay {
     const relay =
-      this.relays.get(machine.name) ?? new Relay(this.runner(this.idOf(machine)), machine.address, this.options.access);
+      this.relays.get(machine.name) ??
+      new Relay(this.runner(this.idOf(machine)), machine.address, this.options.access);
     this.relays.set(machine.name, relay);
     return relay;
   }

@@ -27,7 +27,13 @@ export function declareGroup(
     targetGroupArns: [targetGroup.arn],
     waitForCapacityTimeout: "0",
     forceDelete: true,
-    tags: tags.apply((all) => Object.entries(all).map(([key, value]) => ({ key, value, propagateAtLaunch: false }))),
+    tags: tags.apply((all) =>
+      Object.entries(all).map(([key, value]) => ({ key, value, propagateAtLaunch: false })),
+    ),
   });
-  return new aws.autoscaling.Group(`${cluster.name}-servers`, args, pulumi.mergeOptions(opts, { dependsOn: needs }));
+  return new aws.autoscaling.Group(
+    `${cluster.name}-servers`,
+    args,
+    pulumi.mergeOptions(opts, { dependsOn: needs }),
+  );
 }

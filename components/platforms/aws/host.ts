@@ -1,6 +1,6 @@
 /** The questions and orders that the rollout has for an instance's operating system. */
 import type { Machine } from "../../quorum/fleet";
-import { ACCESS_DIR, BOOT_FILE, HOME, dataDir } from "./layout";
+import { ACCESS_DIR, BOOT_FILE, HOME, type Location, dataDir } from "./layout";
 import type { Run } from "./relay";
 import { literal } from "./run-command";
 
@@ -15,27 +15,32 @@ const MAX_RESTARTS = 2;
 export class Host {
   private readonly unit: string;
   private readonly data: string;
+  private readonly state: string;
 
   constructor(
     private readonly run: Run,
-    system: string,
+    { system, stateDir }: Location,
     instanceId: string,
   ) {
     this.unit = `${system}.service`;
     this.data = dataDir(system, instanceId);
+    this.state = `${this.data}/${stateDir}`;
   }
 
   async condition(): Promise<Condition> {
     const script = `
 echo "Boot=$(cat ${BOOT_FILE} 2>/dev/null)"
-echo "Data=$([ ! -e ${this.data} ] || ls -A ${this.data} 2>&1 | head -1)"
+[ -e ${literal(this.state)} ] || echo Blank=yes
 systemctl show --property ActiveState,SubState,NRestarts ${this.unit} || true`;
     return readCondition(await this.run(script, QUICK_MS));
   }
 
   async listFiles(directory: string): Promise<string[]> {
     const path = literal(`${this.data}/${directory}`);
-    const output = await this.run(`[ ! -d ${path} ] || find ${path} -mindepth 1 -maxdepth 1 -printf '%f\\0'`, QUICK_MS);
+    const output = await this.run(
+      `[ ! -d ${path} ] || find ${path} -mindepth 1 -maxdepth 1 -printf '%f\\0'`,
+      QUICK_MS,
+    );
     return output.split("\0").filter(Boolean);
   }
 
@@ -67,9 +72,9 @@ export function readCondition(output: string): Condition {
   const facts: Record<string, string | undefined> = Object.fromEntries(
     output.split("\n").map((line) => line.split("=", 2)),
   );
-  const { Boot, Data, ActiveState, SubState, NRestarts } = facts;
+  const { Boot, Blank, ActiveState, SubState, NRestarts } = facts;
   const looping = SubState?.startsWith("auto-restart") && Number(NRestarts) >= MAX_RESTARTS;
   const failed = Boot === "failed" || ActiveState === "failed" || looping;
   const stopped = Boot === "done" && ActiveState === "inactive";
-  return { state: failed ? "failed" : stopped ? "stopped" : "running", blank: Data === "" };
+  return { state: failed ? "failed" : stopped ? "stopped" : "running", blank: Blank === "yes" };
 }

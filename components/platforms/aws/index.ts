@@ -28,7 +28,9 @@ export function aws(args: AwsArgs): Platform {
 function locate(args: AwsArgs, cluster: ClusterContext): Site {
   const settings = readSettings(args, cluster.parent);
   const group = pulumi.interpolate`quorum-${cluster.label}-${cluster.id}`;
-  const tags = pulumi.all([settings.tags, group]).apply(([own, name]): Record<string, string> => ({ ...own, [CLUSTER_TAG]: name }));
+  const tags = pulumi
+    .all([settings.tags, group])
+    .apply(([own, name]): Record<string, string> => ({ ...own, [CLUSTER_TAG]: name }));
   const location: Inputs<Location> = {
     region: settings.region,
     profile: settings.profile,
@@ -36,6 +38,7 @@ function locate(args: AwsArgs, cluster: ClusterContext): Site {
     group,
     label: cluster.label,
     system: cluster.system.name,
+    stateDir: cluster.system.stateDir,
     scheme: schemeOf(cluster),
     apiPort: portNamed(cluster, "api").number,
     peerPort: portNamed(cluster, "peer").number,

@@ -32,11 +32,16 @@ function encodedUserData(
 ): pulumi.Output<string> {
   const { system, tls, label, parent } = cluster;
   // Apart from the rest, so that it is checked at a preview where the parameters' versions are unknown.
-  const download = pulumi.all([blueprint.version, image, settings.checksums]).apply(([version, on, checksums]) => {
-    const archive = `${system.name}_${version}_linux_${on.architecture}.zip`;
-    refuse(checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [], parent);
-    return { version, archive, checksum: checksums?.[archive] };
-  });
+  const download = pulumi
+    .all([blueprint.version, image, settings.checksums])
+    .apply(([version, on, checksums]) => {
+      const archive = `${system.name}_${version}_linux_${on.architecture}.zip`;
+      refuse(
+        checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
+        parent,
+      );
+      return { version, archive, checksum: checksums?.[archive] };
+    });
   const values = pulumi.output({
     group,
     region: settings.region,
@@ -112,6 +117,10 @@ export function declareLaunchTemplate(
         },
       })),
     ]);
-  const launchTemplate = new aws.ec2.LaunchTemplate(`${cluster.name}-servers`, { ...args, tagSpecifications }, opts);
+  const launchTemplate = new aws.ec2.LaunchTemplate(
+    `${cluster.name}-servers`,
+    { ...args, tagSpecifications },
+    opts,
+  );
   return { launchTemplate, revision };
 }

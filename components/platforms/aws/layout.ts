@@ -17,6 +17,8 @@ export interface Location extends Credentials {
   label: string;
   /** The name of the program, of its systemd service and of its user. */
   system: string;
+  /** `SystemProfile.stateDir`. */
+  stateDir: string;
   scheme: "http" | "https";
   apiPort: number;
   peerPort: number;

@@ -28,13 +28,16 @@ export class Leases {
     const expired = version === this.watched.version && performance.now() - this.watched.since > this.lifeMs;
     if (version > 0 && text !== FREE && !expired) return undefined;
     const holder = randomUUID();
-    const written = await this.write(holder, version > 0).catch(tolerate("ParameterAlreadyExists", "TooManyUpdates"));
+    const written = await this.write(holder, version > 0).catch(
+      tolerate("ParameterAlreadyExists", "TooManyUpdates"),
+    );
     return written === version + 1 ? this.hold(holder, written) : undefined;
   }
 
   private async write(value: string, overwrite: boolean): Promise<number | undefined> {
-    return (await this.ssm.putParameter({ Name: this.name, Type: "String", Value: value, Overwrite: overwrite }))
-      .Version;
+    return (
+      await this.ssm.putParameter({ Name: this.name, Type: "String", Value: value, Overwrite: overwrite })
+    ).Version;
   }
 
   private hold(holder: string, taken: number): Lease {
@@ -47,7 +50,8 @@ export class Leases {
       if (version !== undefined && seen.version === version + 1 && seen.text === holder) version += 1;
       const next = version !== undefined && seen.version <= version ? version + 1 : undefined;
       version = next !== undefined && (await this.write(value, true)) === next ? next : undefined;
-      if (version === undefined) throw new FatalError("another rollout took this cluster's lease; let it finish");
+      if (version === undefined)
+        throw new FatalError("another rollout took this cluster's lease; let it finish");
     };
     const inTurn = (value: string): Promise<void> => {
       const turn = last.then(() => advance(value));

@@ -29,7 +29,9 @@ export function checkedSubnets(scope: Scope): pulumi.Output<string[]> {
       }
       return first === subnet
         ? []
-        : [`subnetIds has ${first?.id} and ${subnet.id}, both in ${subnet.availabilityZone}; keep one of them`];
+        : [
+            `subnetIds has ${first?.id} and ${subnet.id}, both in ${subnet.availabilityZone}; keep one of them`,
+          ];
     });
     refuse(problems, cluster.parent);
     if (subnets.length < 3) {

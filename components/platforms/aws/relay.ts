@@ -59,7 +59,8 @@ export class Relay {
       });
     } catch (error) {
       const divisible = batch.length > 1 && requests.every(({ method }) => method === "GET");
-      if (error instanceof OutputTooLong && divisible) await Promise.all(batch.map((one) => this.send([one])));
+      if (error instanceof OutputTooLong && divisible)
+        await Promise.all(batch.map((one) => this.send([one])));
       else batch.forEach(({ reject }) => reject(error));
     }
   }
@@ -67,7 +68,7 @@ export class Relay {
   private script(requests: ApiRequest[], mask: string): string {
     const { tls } = this.access;
     return [
-      "cd \"$(mktemp -d)\" || exit",
+      'cd "$(mktemp -d)" || exit',
       "trap 'rm -r \"$PWD\"' EXIT",
       ...this.secrets.map(([name]) => `${name}=$(<${literal(`${this.secretsDir}/${name}`)}) || exit`),
       ...(tls ? [`printf %s ${literal(tls.caCertificate)} >ca`] : []),
@@ -94,7 +95,9 @@ export class Relay {
       ...(tls ? [option("cacert", "ca")] : []),
       ...Object.entries(headers).map(([name, value]) => option("header", `${name}: ${value}`)),
       // Without a type of its own, curl would call the body a form, and the server might consume it as one.
-      ...(body === undefined ? [] : [option("header", "Content-Type: application/json"), option("data-raw", body)]),
+      ...(body === undefined
+        ? []
+        : [option("header", "Content-Type: application/json"), option("data-raw", body)]),
     ].join("");
   }
 

@@ -2,7 +2,7 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
 import { type Clients, eventually } from "./clients";
-import { CLUSTER_TAG } from "./layout";
+import { REVISION_TAG, VERSION_TAG } from "./layout";
 
 export interface Enlisted {
   id: string;
@@ -10,7 +10,8 @@ export interface Enlisted {
   ip: string;
   /** False once EC2 has stopped it. */
   on: boolean;
-  tags: Record<string, string | undefined>;
+  revision: string;
+  version: string;
   instance: Instance;
 }
 
@@ -23,8 +24,12 @@ export interface Roster {
 /** The states in which the group has given an instance up. */
 const LEAVING = /^(Terminat|Detach)/;
 
-export async function describeGroup({ autoScaling }: Clients, name: string): Promise<AutoScalingGroup | undefined> {
-  return (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [name] })).AutoScalingGroups?.[0];
+export async function describeGroup(
+  { autoScaling }: Clients,
+  name: string,
+): Promise<AutoScalingGroup | undefined> {
+  return (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [name] }))
+    .AutoScalingGroups?.[0];
 }
 
 export function memberIds(group: AutoScalingGroup | undefined): string[] {
@@ -47,21 +52,32 @@ export function readRoster(clients: Clients, name: string): Promise<Roster> {
     }
     const instances = found
       .filter(({ State }) => State?.Name !== "shutting-down" && State?.Name !== "terminated")
-      .toSorted((a, b) => Number(a.LaunchTime) - Number(b.LaunchTime) || String(a.InstanceId).localeCompare(String(b.InstanceId)))
+      .toSorted(
+        (a, b) =>
+          Number(a.LaunchTime) - Number(b.LaunchTime) ||
+          String(a.InstanceId).localeCompare(String(b.InstanceId)),
+      )
       .map(enlist);
-    const young = ({ instance, ip, tags }: Enlisted): boolean =>
-      instance.State?.Name === "pending" && !(ip && tags[CLUSTER_TAG]);
-    return found.length === ids.length && !instances.some(young) && { group, instances };
+    const unclear = instances.find(({ ip, revision, version }) => !(ip && revision && version));
+    if (unclear && unclear.instance.State?.Name !== "pending") {
+      throw new Error(
+        `${unclear.id} is in ${name}, but lacks the tags ${REVISION_TAG} and ${VERSION_TAG}; ` +
+          "put them back, or detach it from the group",
+      );
+    }
+    return found.length === ids.length && !unclear && { group, instances };
   });
 }
 
 function enlist(instance: Instance): Enlisted {
+  const tag = (key: string): string => instance.Tags?.find(({ Key }) => Key === key)?.Value ?? "";
   return {
     id: instance.InstanceId ?? "",
     zone: instance.Placement?.AvailabilityZone ?? "",
     ip: instance.PrivateIpAddress ?? "",
     on: instance.State?.Name === "pending" || instance.State?.Name === "running",
-    tags: Object.fromEntries((instance.Tags ?? []).map(({ Key, Value }) => [Key, Value])),
+    revision: tag(REVISION_TAG),
+    version: tag(VERSION_TAG),
     instance,
   };
 }

@@ -20,7 +20,12 @@ export function literal(text: string): string {
 }
 
 /** Resolves with the script's output, which travels compressed. Rejects if the script fails. */
-export async function runScript(ssm: SSM, instanceId: string, script: string, timeoutMs: number): Promise<string> {
+export async function runScript(
+  ssm: SSM,
+  instanceId: string,
+  script: string,
+  timeoutMs: number,
+): Promise<string> {
   const sent = await ssm
     .sendCommand({
       DocumentName: "AWS-RunShellScript",
@@ -51,7 +56,9 @@ export async function runScript(ssm: SSM, instanceId: string, script: string, ti
     },
   );
   if (result.Status !== "Success") {
-    throw new Error(`a command on ${instanceId} ended as ${result.Status}: ${result.StandardErrorContent?.trim()}`);
+    throw new Error(
+      `a command on ${instanceId} ended as ${result.Status}: ${result.StandardErrorContent?.trim()}`,
+    );
   }
   const output = result.StandardOutputContent ?? "";
   if (output.length >= MAX_OUTPUT_CHARACTERS) {

@@ -96,7 +96,13 @@ export function declareSecurityGroups(scope: Scope): SecurityGroups & Record<str
             securityGroups: sharedGossip.includes(port) ? [clients.id] : [],
           })),
         ),
-        { protocol: "tcp", fromPort: 443, toPort: 443, cidrBlocks: ["0.0.0.0/0"], description: "AWS and releases" },
+        {
+          protocol: "tcp",
+          fromPort: 443,
+          toPort: 443,
+          cidrBlocks: ["0.0.0.0/0"],
+          description: "AWS and releases",
+        },
       ],
     }),
   );

@@ -1,11 +1,17 @@
 /** The members' places in the group's target groups. */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { type Clients, eventually } from "./clients";
-import { memberIds } from "./roster";
+
+export interface Repair {
+  description: string;
+  run(): Promise<void>;
+}
 
 async function targetStates({ balancing }: Clients, TargetGroupArn: string): Promise<Map<string, string>> {
   const { TargetHealthDescriptions = [] } = await balancing.describeTargetHealth({ TargetGroupArn });
-  return new Map(TargetHealthDescriptions.map(({ Target, TargetHealth }) => [Target?.Id ?? "", TargetHealth?.State ?? ""]));
+  return new Map(
+    TargetHealthDescriptions.map(({ Target, TargetHealth }) => [Target?.Id ?? "", TargetHealth?.State ?? ""]),
+  );
 }
 
 /** Stops new calls to an instance and waits for the open ones. Says whether it was still a target. */
@@ -16,26 +22,36 @@ export async function withdraw(clients: Clients, group: AutoScalingGroup, id: st
       // A newcomer votes sooner than a load balancer starts to use it.
       const ready = await eventually("the load balancer to take on the new member", async () => {
         const states = await targetStates(clients, TargetGroupArn);
-        return (gone(states) || ![...states].some(([other, state]) => other !== id && state === "initial")) && states;
+        return (
+          (gone(states) || ![...states].some(([other, state]) => other !== id && state === "initial")) &&
+          states
+        );
       });
       if (gone(ready)) return false;
       if (!ready.get(id)?.endsWith("draining")) {
         await clients.balancing.deregisterTargets({ TargetGroupArn, Targets: [{ Id: id }] });
       }
-      await eventually(`the load balancer to drain ${id}`, async () => gone(await targetStates(clients, TargetGroupArn)));
+      await eventually(`the load balancer to drain ${id}`, async () =>
+        gone(await targetStates(clients, TargetGroupArn)),
+      );
       return true;
     }),
   );
   return waited.includes(true);
 }
 
-/** Puts back a member that an interrupted rollout withdrew, and that is now to stay. */
-export async function restore(clients: Clients, group: AutoScalingGroup): Promise<void> {
-  for (const TargetGroupArn of group.TargetGroupARNs ?? []) {
+/** Puts back the members that a rollout withdrew and then did not retire. */
+export async function restorations(clients: Clients, group: AutoScalingGroup): Promise<Repair[]> {
+  const serving = (group.Instances ?? []).filter(({ LifecycleState }) => LifecycleState === "InService");
+  const repairs = (group.TargetGroupARNs ?? []).map(async (TargetGroupArn) => {
     const states = await targetStates(clients, TargetGroupArn);
-    const missing = memberIds(group).filter((id) => (states.get(id) ?? "draining").endsWith("draining"));
-    if (missing.length > 0) {
-      await clients.balancing.registerTargets({ TargetGroupArn, Targets: missing.map((Id) => ({ Id })) });
-    }
-  }
+    return serving
+      .filter(({ InstanceId = "" }) => (states.get(InstanceId) ?? "draining").endsWith("draining"))
+      .map(({ InstanceId: Id }) => ({
+        description: `put ${Id} back behind the load balancer`,
+        run: async () =>
+          void (await clients.balancing.registerTargets({ TargetGroupArn, Targets: [{ Id }] })),
+      }));
+  });
+  return (await Promise.all(repairs)).flat();
 }

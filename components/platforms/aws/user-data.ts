@@ -133,7 +133,9 @@ install -d -m 750 -o "$name" -g "$name" "\${data%/*}" "$data"
 
 /** A server that leaves the cluster exits with 0, and must stay down. */
 export function serviceUnit({ name, env, args }: SystemProfile): string {
-  const environment = Object.entries(env).map(([key, value]) => `Environment=${JSON.stringify(`${key}=${value}`)}\n`);
+  const environment = Object.entries(env).map(
+    ([key, value]) => `Environment=${JSON.stringify(`${key}=${value}`)}\n`,
+  );
   return `[Unit]
 Description=${name} server
 Wants=network-online.target

@@ -29,10 +29,13 @@ const RULES: { [Child in keyof AwsTransforms]?: Record<string, Rule> } = {
       value === undefined ? undefined : "would fight the rollout; set the cluster's servers instead",
     minSize: (value) => (Number(value) === 0 ? undefined : "launches members outside the rollout; use 0"),
     maxSize: (value) =>
-      Number(value) > MAX_SERVERS ? undefined : `may leave no room for a newcomer; use ${MAX_SERVERS + 1} or more`,
+      Number(value) > MAX_SERVERS
+        ? undefined
+        : `may leave no room for a newcomer; use ${MAX_SERVERS + 1} or more`,
     healthCheckType: (value) =>
       value === "EC2" ? undefined : "could terminate every member during one outage; use EC2",
-    protectFromScaleIn: (value) => (value === true ? undefined : "lets the group pick voters to terminate; use true"),
+    protectFromScaleIn: (value) =>
+      value === true ? undefined : "lets the group pick voters to terminate; use true",
     suspendedProcesses: (value) => {
       const listed = [value].flat();
       if (listed.includes("Launch") || listed.includes("Terminate")) {
@@ -52,7 +55,8 @@ const RULES: { [Child in keyof AwsTransforms]?: Record<string, Rule> } = {
     },
   },
   secretsParameter: {
-    type: (value) => (value === "SecureString" ? undefined : "would store keys in the clear; use SecureString"),
+    type: (value) =>
+      value === "SecureString" ? undefined : "would store keys in the clear; use SecureString",
   },
 };
 

@@ -19,6 +19,7 @@ from werkzeug import Request, Response
 from werkzeug.serving import make_server
 from werkzeug.utils import send_file
 from world import GATEWAY, METADATA, REGION, WORK
+from world import ec2 as backend
 
 METADATA_TOKEN = "session-token"
 
@@ -88,11 +89,13 @@ def create_network():
     vpc = ec2.create_vpc(CidrBlock="10.77.0.0/16")["Vpc"]["VpcId"]
     subnets = [
         ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.77.{16 * number}.0/20", AvailabilityZone=REGION + zone)
-        for number, zone in enumerate("abcd", 1)
+        for number, zone in enumerate("abc", 1)
     ]
-    images = {name: ec2.register_image(Name=name, Architecture="x86_64")["ImageId"] for name in instances.IMAGES}
+    images = {name: ec2.register_image(Name=name)["ImageId"] for name in instances.IMAGES}
+    for id in images.values():
+        backend.amis[id].architecture = "x86_64"
     ids = [subnet["Subnet"]["SubnetId"] for subnet in subnets]
-    return {"vpcId": vpc, "subnetIds": ids[:3], "spareSubnetId": ids[3], "images": images}
+    return {"vpcId": vpc, "subnetIds": ids, "images": images}
 
 
 logging.getLogger("werkzeug").setLevel(logging.ERROR)

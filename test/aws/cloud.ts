@@ -1,0 +1,41 @@
+/** The emulated cloud, as a test sees it. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { AutoScaling } from "@aws-sdk/client-auto-scaling";
+import { EC2 } from "@aws-sdk/client-ec2";
+import { SSM } from "@aws-sdk/client-ssm";
+
+if (!process.env.CLOUD_DIR) throw new Error("these tests need the emulated cloud; run npm run test:aws");
+
+export const network: {
+  vpcId: string;
+  subnetIds: string[];
+  images: Record<"baked" | "jqless" | "unbootable", string>;
+} = JSON.parse(readFileSync(join(process.env.CLOUD_DIR, "network.json"), "utf8"));
+
+/** The address that tests call members from. */
+export const OWN_ADDRESS = "10.77.0.1";
+
+/** Calls with this key see the cloud as it is, with no lag or paging. */
+const credentials = { accessKeyId: "provider", secretAccessKey: "unused" };
+export const ec2 = new EC2({ credentials });
+export const autoScaling = new AutoScaling({ credentials });
+export const ssm = new SSM({ credentials });
+
+async function harness(path: string, body: object = {}) {
+  const url = `${process.env.AWS_ENDPOINT_URL}/harness/${path}`;
+  return (await fetch(url, { method: "POST", body: JSON.stringify(body) })).json();
+}
+
+/** The number of calls to each `service:Action` that an access key has made. */
+export const callsBy = (key: string): Promise<Record<string, number>> => harness("calls", { key });
+
+/** What Run Command has kept. */
+export const commandHistory = (): Promise<
+  { InstanceId: string; Text: string; StandardOutputContent?: string }[]
+> => harness("commands");
+
+/** The path, from outside, of a file below an instance's /etc, /var/lib or /var/log. */
+export const onDisk = (id: string, path: string) => join(process.env.CLOUD_DIR!, "instances", id, path);
+
+export const isCore = process.env.QUORUM_SUITE === "core";

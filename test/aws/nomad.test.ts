@@ -1,0 +1,58 @@
+/** The life of one Nomad cluster on an image that has the program, reached through Run Command. */
+import { beforeAll, expect, test } from "vitest";
+import { isCore, network } from "./cloud";
+import { Deployment } from "./deployment";
+
+let nomad: Deployment;
+
+beforeAll(async () => {
+  nomad = await Deployment.create("nomad", "nomad", {
+    deleteData: true,
+    platform: { imageId: network.images.baked },
+  });
+});
+
+async function expectReplacement(update: () => Promise<unknown>) {
+  const before = nomad.ids;
+  const { lowestTolerance, fewestZones, writer } = await nomad.watch(update);
+  await nomad.expectSettled(3);
+  expect(nomad.ids.filter((id) => before.includes(id))).toEqual([]);
+  expect({ lowestTolerance, fewestZones, failures: writer.failures }).toEqual({
+    lowestTolerance: 1,
+    fewestZones: 3,
+    failures: [],
+  });
+  expect(await nomad.volumes()).toHaveLength(3);
+}
+
+test("forms three voters and bootstraps its ACLs", async () => {
+  await nomad.up();
+  await nomad.expectSettled(3);
+});
+
+test("a change of config replaces every member, with no failed write and no loss of tolerance", async () => {
+  await expectReplacement(async () => {
+    const { steps } = await nomad.up({ config: { log_level: "warn" } });
+    const moves = steps.flatMap((step) => /^(add|transfer|stop) /.exec(step)?.[1] ?? []);
+    expect(moves).toEqual(["add", "stop", "add", "stop", "add", "transfer", "stop"]);
+  });
+});
+
+test.skipIf(isCore)("a second rollout right after it survives an engine that is killed twice", async () => {
+  await expectReplacement(async () => {
+    for (const killAt of [/^wait for .* to (answer|join|become)/, /^stop /]) {
+      const killed = await nomad.stack.run("up", nomad.with({ restart: "again" }), { killAt });
+      expect(killed.ok).toBe(false);
+      expect(killed.steps.some((step) => killAt.test(step))).toBe(true);
+      expect((await nomad.instances()).length).toBeLessThanOrEqual(4);
+    }
+    await nomad.up({ restart: "again" });
+  });
+});
+
+test("AWS saw no token, not even in the reply to the ACL bootstrap", () => nomad.expectDiscreet());
+
+test("destroy with deleteData leaves no disk", async () => {
+  await nomad.destroy();
+  expect(await nomad.volumes()).toEqual([]);
+});

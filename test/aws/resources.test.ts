@@ -1,0 +1,295 @@
+/** The shapes of the declared resources, under Pulumi's mocks. */
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { describe, expect, test } from "vitest";
+import { aws } from "../../components/platforms/aws";
+import { consulProfile } from "../../components/systems/consul/profile";
+import { nomadProfile } from "../../components/systems/nomad/profile";
+import { ROOT } from "../support/stack";
+
+const vpcId = "vpc-0123456789abcdef0";
+const subnetIds = ["subnet-0000000a", "subnet-0000000b", "subnet-0000000c"];
+const TOKEN = "0b9f6a3e-1111-4222-8333-944455556666";
+
+const settled = <T>(value: pulumi.Input<T>) =>
+  new Promise<any>((resolve) => pulumi.output(value).apply(resolve));
+
+async function declare(
+  args: object = {},
+  { system = consulProfile, fingerprint = "one", parameterVersion = 1 } = {},
+) {
+  const inputs: Record<string, any> = {};
+  await pulumi.runtime.setMocks({
+    newResource({ type, name, inputs: given }) {
+      inputs[`${type.split(":").at(-1)} ${name}`] = given;
+      const arn = type.endsWith("Parameter")
+        ? `arn:aws:ssm:eu-west-1:1:parameter${given.name}`
+        : `arn:${name}`;
+      return {
+        id: name,
+        state: { ...given, arn, dnsName: "lb.internal", version: parameterVersion, latestVersion: 7 },
+      };
+    },
+    call: ({ inputs: given }) => ({
+      ...given,
+      vpcId,
+      availabilityZone: given.id,
+      supportedArchitectures: given.instanceType === "m7g.large" ? ["arm64"] : ["i386", "x86_64"],
+      architecture: "x86_64",
+      rootDeviceName: "/dev/sda1",
+    }),
+  });
+  const parent = new pulumi.ComponentResource("test:index:Cluster", "c");
+  const site = aws({ vpcId, subnetIds, region: "eu-west-1", ...args }).locate({
+    name: "c",
+    label: "c",
+    id: pulumi.output("0123abcd"),
+    system,
+    tls: true,
+    deleteData: pulumi.output(false),
+    deletionProtection: true,
+    parent,
+  });
+  const blueprint = {
+    version: pulumi.output("1.21.4+ent"),
+    files: pulumi.output({ "10-agent.json": "{}" }),
+    secretFiles: pulumi.secret({ "40-secrets.json": TOKEN }),
+    secrets: pulumi.secret({ token: TOKEN, recoveryToken: TOKEN }),
+    fingerprint: pulumi.output(fingerprint),
+    place: pulumi.output(0).apply(() => (placement: object) => JSON.stringify(placement, null, 2)),
+  };
+  const servers = site.declare(() => blueprint, { parent });
+  const urns: string[] = await settled(Object.values(servers.nodes).map((node) => node.urn));
+  const template = inputs["LaunchTemplate c-servers"];
+  const [revision, address, location] = await settled([servers.revision, servers.address, site.location]);
+  return { inputs, urns, template, revision, address, location, script: atob(template.userData) };
+}
+
+/** Each inline rule as `port/protocol peers`. */
+const rules = (list: any[]) =>
+  list.map(({ fromPort, toPort, protocol, self, securityGroups = [], cidrBlocks = [], prefixListIds = [] }) =>
+    [
+      `${fromPort === toPort && fromPort}/${protocol}`,
+      ...(self ? ["self"] : []),
+      ...securityGroups,
+      ...cidrBlocks,
+      ...prefixListIds,
+    ].join(" "),
+  );
+
+test("child names and the revision are pinned, since a change to either replaces servers", async () => {
+  const { urns, revision, address } = await declare();
+  expect(urns.map((urn) => urn.split("$").at(-1)).toSorted()).toMatchInlineSnapshot();
+  expect(revision).toMatchInlineSnapshot();
+  expect(address).toBe("https://lb.internal:8501");
+});
+
+test("instances are locked down, and keep their disks", async () => {
+  const { template, inputs } = await declare();
+  expect(template).toMatchObject({
+    imageId: "resolve:ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64",
+    metadataOptions: { httpTokens: "required", httpPutResponseHopLimit: 1 },
+    blockDeviceMappings: [
+      { deviceName: "/dev/xvda", ebs: { encrypted: "true", deleteOnTermination: "false" } },
+    ],
+    networkInterfaces: [{ associatePublicIpAddress: "false", securityGroups: ["c-servers"] }],
+  });
+  expect(inputs["LoadBalancer c-api"].internal).toBe(true);
+});
+
+test("an Arm type gets the Arm image and archive, and an own image its own root device", async () => {
+  const arm = await declare({ instanceType: "m7g.large" });
+  expect(arm.template.imageId).toMatch(/-arm64$/);
+  expect(arm.script).toContain("archive=consul_1.21.4+ent_linux_arm64.zip\n");
+  const own = await declare({ imageId: "ami-0000000a" });
+  expect(own.template).toMatchObject({
+    imageId: "ami-0000000a",
+    blockDeviceMappings: [{ deviceName: "/dev/sda1" }],
+  });
+});
+
+test("the group has no way to take voters by itself", async () => {
+  const { tags: _, ...group } = (await declare()).inputs["Group c-servers"];
+  expect(group).toEqual({
+    name: "quorum-c-0123abcd",
+    vpcZoneIdentifiers: subnetIds,
+    launchTemplate: { id: "c-servers", version: "7" },
+    minSize: 0,
+    maxSize: 18,
+    protectFromScaleIn: true,
+    suspendedProcesses: ["AZRebalance", "AlarmNotification", "InstanceRefresh", "ScheduledActions"],
+    healthCheckType: "EC2",
+    instanceMaintenancePolicy: { minHealthyPercentage: 100, maxHealthyPercentage: 110 },
+    targetGroupArns: ["arn:c-api"],
+    waitForCapacityTimeout: "0",
+    forceDelete: true,
+  });
+});
+
+test("callers reach the API and nothing else", async () => {
+  const callers = ["10.0.0.0/16", "sg-0000000a", "pl-0000000a"];
+  const { inputs } = await declare({ callers }, { system: nomadProfile });
+  const named = "sg-0000000a 10.0.0.0/16 pl-0000000a";
+  expect(rules(inputs["SecurityGroup c-servers"].ingress)).toEqual([
+    `4646/tcp self c-clients c-load-balancer ${named}`,
+    "4647/tcp self c-clients",
+    "4648/tcp self",
+    "4648/udp self",
+  ]);
+  expect(rules(inputs["SecurityGroup c-servers"].egress).filter((rule) => !rule.endsWith("self"))).toEqual([
+    "443/tcp 0.0.0.0/0",
+  ]);
+  expect(rules(inputs["SecurityGroup c-load-balancer"].ingress)).toEqual([`4646/tcp c-clients ${named}`]);
+});
+
+test("an instance may read its own cluster's parameters only, and write nothing", async () => {
+  const { Statement } = JSON.parse((await declare()).inputs["RolePolicy c-servers"].policy);
+  const actions: string[] = Statement.flatMap(({ Action }: any) => Action);
+  expect(actions.filter((action) => !/^(ssm|ec2)messages:\w+$/.test(action))).toEqual([
+    "ec2:DescribeInstances",
+    "ssm:GetParameters",
+    "ssm:UpdateInstanceInformation",
+    "ssm:ListInstanceAssociations",
+  ]);
+  expect(Statement.find(({ Action }: any) => Action.includes("ssm:GetParameters")).Resource).toEqual(
+    ["config", "secrets", "genesis"].map(
+      (part) => `arn:aws:ssm:eu-west-1:1:parameter/pulumi-quorum/quorum-c-0123abcd/${part}`,
+    ),
+  );
+});
+
+test("the provider and the rollout get the same credentials", async () => {
+  const credentials = { profile: "Prod", roleArn: "arn:aws:iam::123456789012:role/Deploy" };
+  const { inputs, location } = await declare(credentials);
+  expect(location).toMatchObject({ ...credentials, region: "eu-west-1" });
+  expect(inputs["aws c-aws"]).toMatchObject({
+    region: "eu-west-1",
+    profile: "Prod",
+    assumeRoles: JSON.stringify([{ roleArn: credentials.roleArn }]),
+  });
+});
+
+describe("the revision", () => {
+  test.each([
+    { instanceType: "m6i.large" },
+    { imageId: "ami-0000000a" },
+    { volumeSizeGiB: 51 },
+    { subnetIds: [...subnetIds, "subnet-0000000d"] },
+    { securityGroupIds: ["sg-0000000a"] },
+    { setupScript: "true" },
+    { transform: { launchTemplate: { keyName: "admin" } } },
+    { transform: { launchTemplate: (args: any) => void (args.metadataOptions.httpPutResponseHopLimit = 2) } },
+  ])("changes with %j", async (args) => {
+    expect((await declare(args)).revision).not.toBe((await declare()).revision);
+  });
+
+  test.each([
+    { callers: "10.0.0.0/8, 192.168.1.1" },
+    { tags: { team: "core" } },
+    { access: " Direct" },
+    { releasesUrl: "https://mirror.example/hashicorp/" },
+    {
+      subnetIds: " SUBNET-0000000C,subnet-0000000a\r\nsubnet-0000000b,subnet-0000000a,",
+      volumeSizeGiB: "50",
+    },
+    { instanceType: pulumi.output("T3.Medium "), region: "EU-West-1" },
+  ])("stays with case %#", async (args) => {
+    expect((await declare(args)).revision).toBe((await declare()).revision);
+  });
+
+  test("follows the blueprint, not the user data, and is on each instance and disk", async () => {
+    const [plain, rewritten] = [await declare(), await declare({}, { parameterVersion: 2 })];
+    expect(rewritten.script).not.toBe(plain.script);
+    expect(rewritten.revision).toBe(plain.revision);
+    expect((await declare({}, { fingerprint: "two" })).revision).not.toBe(plain.revision);
+    const tags = { "pulumi-quorum:revision": plain.revision, "pulumi-quorum:cluster": "quorum-c-0123abcd" };
+    expect(plain.template.tagSpecifications).toMatchObject([
+      { resourceType: "instance", tags },
+      { resourceType: "volume", tags },
+    ]);
+  });
+});
+
+describe("user data", () => {
+  const shellcheck = (input: string) => execFileSync("shellcheck", ["-"], { input, encoding: "utf8" });
+
+  test.each([consulProfile, nomadProfile])(
+    "for $name is small, secret-free and passes the checkers",
+    async (system) => {
+      const args = {
+        releasesUrl: "https://mirror.example/it's/a&b;c",
+        setupScript: pulumi.secret(`echo ${TOKEN}`),
+      };
+      const { script } = await declare(args, { system });
+      expect(script.length).toBeLessThan(16_384 / 2);
+      expect(script).not.toMatch(new RegExp(`${TOKEN}|bootstrap_expect`));
+      const [prepare, unit] = [...script.matchAll(/<<'END_OF_FILE'\n(.*?)^END_OF_FILE$/gms)].map(
+        ([, text]) => text,
+      );
+      expect(shellcheck(script) + shellcheck(prepare)).toBe("");
+      const assignments = prepare.slice(0, prepare.indexOf("\ncd "));
+      expect(execFileSync("bash", ["-c", `${assignments}; printf %s "$release"`], { encoding: "utf8" })).toBe(
+        `${args.releasesUrl}/${system.name}/1.21.4+ent`,
+      );
+
+      const root = mkdtempSync(join(tmpdir(), "quorum-"));
+      const files = {
+        [`etc/systemd/system/${system.name}.service`]: unit,
+        "etc/systemd/system/sysinit.target": "[Unit]\n",
+        "etc/pulumi-quorum/prepare": prepare,
+        [`usr/local/bin/${system.name}`]: "",
+      };
+      for (const [path, text] of Object.entries(files)) {
+        mkdirSync(dirname(join(root, path)), { recursive: true });
+        writeFileSync(join(root, path), text, { mode: path.includes("systemd") ? 0o644 : 0o755 });
+      }
+      const verify = `systemd-analyze verify --root ${root} ${system.name}.service 2>&1`;
+      expect(execFileSync("sh", ["-c", verify], { encoding: "utf8" })).toBe("");
+      rmSync(root, { recursive: true });
+    },
+  );
+
+  test("the suite's own scripts pass ShellCheck too", () => {
+    const options = { cwd: join(ROOT, "test/aws"), encoding: "utf8" } as const;
+    expect(execFileSync("sh", ["-c", "shellcheck *.sh image/* || true"], options)).toBe("");
+  });
+});
+
+test.each([
+  [{ vpcId: undefined }, "vpcId is missing; give an ID such as vpc-"],
+  [{ vpcId: subnetIds[0] }, 'vpcId is "subnet-0000000a"; give an ID such as vpc-'],
+  [{ subnetIds: [] }, "subnetIds is empty"],
+  [{ subnets: [] }, "subnets is not an argument"],
+  [{ region: "eu-west-1a" }, 'region is "eu-west-1a"; give a region'],
+  [{ callers: ["10.0.0.1/16"] }, "callers.0 is 10.0.0.1/16, which has bits set past its prefix"],
+  [{ callers: ["10.0.0.0/33"] }, "give an IPv4 CIDR block"],
+  [{ releasesUrl: "https://me:secret@mirror.example" }, "releasesUrl is not a plain https URL"],
+  [{ volumeSizeGiB: 4 }, "volumeSizeGiB is 4, which is out of range"],
+  [{ tags: { "pulumi-quorum:cluster": "other" } }, "whose prefix is reserved"],
+  [{ transform: { asg: {} } }, "transform.asg is not a child"],
+  [{ transform: { provider: { region: "us-east-1" } } }, "transform.provider may not change region"],
+  [{ transform: { group: { name: "mine" } } }, "transform.group may not change name"],
+  [
+    { transform: { group: { instanceRefresh: { strategy: "Rolling" } } } },
+    "sets instanceRefresh, which terminates",
+  ],
+  [{ transform: { group: { maxInstanceLifetime: 86_400 } } }, "sets maxInstanceLifetime"],
+  [{ transform: { group: { mixedInstancesPolicy: {} } } }, "sets mixedInstancesPolicy"],
+  [{ transform: { group: { desiredCapacity: 0 } } }, "sets desiredCapacity"],
+  [{ transform: { group: { maxSize: 3 } } }, "sets maxSize"],
+  [{ transform: { group: { healthCheckType: "ELB" } } }, "sets healthCheckType"],
+  [{ transform: { group: { protectFromScaleIn: false } } }, "sets protectFromScaleIn"],
+  [{ transform: { group: (args: any) => args.suspendedProcesses.shift() } }, "add AZRebalance"],
+  [
+    { transform: { launchTemplate: { instanceMarketOptions: { marketType: "spot" } } } },
+    "sets instanceMarketOptions",
+  ],
+  [{ transform: { launchTemplate: { blockDeviceMappings: [] } } }, "would lose data with its instance"],
+  [{ transform: { launchTemplate: { userData: "" } } }, "may not change userData; use setupScript"],
+  [{ transform: { secretsParameter: { type: "String" } } }, "would store keys in the clear"],
+])("refuses %j", async (args, message) => {
+  await expect(declare(args)).rejects.toThrow(message);
+});

@@ -1,0 +1,87 @@
+/** Where members end up when the planner's choices meet the platform's. */
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { chooseZone } from "../../components/platforms/aws/zones";
+import { surge } from "../../components/quorum/planner/surge";
+import { survey } from "../../components/quorum/planner/survey";
+import { nomadVersions } from "../../components/systems/nomad/versions";
+
+type Member = { name: string; zone: string; revision: string };
+
+/** Runs the planner on members that are healthy at once. Gives the voters' zones after each step. */
+function roll(start: string[], leading: number, zones: string[], servers: number, revision: string) {
+  let members: Member[] = start.map((zone, index) => ({ name: `old-${index}`, zone, revision: "old" }));
+  let leader = members[leading % members.length].name;
+  const history = [start];
+  for (let count = 0; count < 100; count++) {
+    const observation = {
+      record: { phase: "missing" },
+      leader,
+      chores: [],
+      members: members.map((member, ordinal) => ({
+        ...member,
+        ordinal,
+        state: "running",
+        version: "1.11.3",
+        report: { caughtUp: true },
+      })),
+      peers: members.map(({ name }) => ({ id: name, name, member: name, voter: true })),
+    };
+    const step = surge(
+      survey(observation as any, { servers, revision, replacement: "surge", versions: nomadVersions } as any),
+    );
+    if (!step) return history;
+    if (step.kind === "transfer") leader = step.to;
+    if (step.kind === "remove") members = members.filter(({ name }) => name !== step.peer.member);
+    if (step.kind === "add") {
+      const vacated = members.find(({ name }) => name === step.replaces)?.zone;
+      members.push({
+        name: `new-${count}`,
+        revision,
+        zone: chooseZone(
+          zones,
+          members.map(({ zone }) => zone),
+          vacated,
+        )!,
+      });
+    }
+    history.push(members.map(({ zone }) => zone));
+  }
+  throw new Error("the rollout does not end");
+}
+
+function unevenness(placed: string[], zones: string[]) {
+  const counts = zones.map((zone) => placed.filter((other) => other === zone).length);
+  return Math.max(...counts) - Math.min(...counts);
+}
+
+const size = fc.constantFrom(1, 3, 5, 7, 9);
+const zoneList = fc.subarray([..."abcde"], { minLength: 1 });
+
+test("a rollout ends evenly spread over the group's zones, wherever the members were", () => {
+  const start = size.chain((length) =>
+    fc.array(fc.constantFrom(..."abcde"), { minLength: length, maxLength: length }),
+  );
+  const property = fc.property(start, fc.nat(), zoneList, size, (before, leader, zones, servers) => {
+    const after = roll(before, leader, zones, servers, "new").at(-1)!;
+    expect(after.filter((zone) => zones.includes(zone))).toHaveLength(servers);
+    expect(unevenness(after, zones)).toBeLessThanOrEqual(1);
+  });
+  fc.assert(property, { seed: 4, numRuns: 300 });
+});
+
+test("an even spread stays even whenever the cluster has its wanted size", () => {
+  const property = fc.property(
+    size,
+    fc.nat(),
+    zoneList,
+    size,
+    fc.constantFrom("old", "new"),
+    (from, leader, zones, to, revision) => {
+      const start = Array.from({ length: from }, (_, index) => zones[index % zones.length]);
+      const sized = roll(start, leader, zones, to, revision).filter((placed) => placed.length === to);
+      expect(Math.max(...sized.map((placed) => unevenness(placed, zones)))).toBeLessThanOrEqual(1);
+    },
+  );
+  fc.assert(property, { seed: 4, numRuns: 300 });
+});

@@ -12,7 +12,7 @@ import { CLUSTER_TAG, type Location, type Template, instanceIdOf, memberName, pa
 import { Leases } from "./lease";
 import { RecordStore } from "./record-store";
 import { Relay, type Run } from "./relay";
-import { type Enlisted, describeGroup, memberIds, readRoster } from "./roster";
+import { type Enlisted, describeGroup, readRoster } from "./roster";
 import { runScript } from "./run-command";
 import { type Repair, restorations, withdraw } from "./targets";
 import { chooseZone } from "./zones";
@@ -42,6 +42,7 @@ class AwsFleet implements Fleet {
   /** Instances that this run launched or terminated, for as long as a listing may not show it. */
   private readonly launched = new Map<string, number>();
   private readonly terminated = new Set<string>();
+  private listed: string[] = [];
 
   constructor(private readonly options: FleetOptions<Location, Template>) {
     this.location = options.location;
@@ -58,6 +59,7 @@ class AwsFleet implements Fleet {
   async list(): Promise<Machine[]> {
     const { scheme, label, apiPort, peerPort } = this.location;
     const instances = await this.instances();
+    this.listed = instances.map(({ id }) => id);
     return Promise.all(
       instances.map(async (instance, ordinal) => ({
         name: memberName(label, instance.id),
@@ -184,20 +186,16 @@ class AwsFleet implements Fleet {
     return group ? restorations(this.clients, group) : [];
   }
 
-  /** Leaves the group wanting exactly the members that it has, and each of them behind the address. */
+  /** Leaves the group wanting exactly the members that the rollout ended with, all behind the address. */
   async tidy(): Promise<void> {
-    const group = await eventually("the group to show which instances it has given up", async () => {
-      const current = await this.ownGroup();
-      return !memberIds(current).some((id) => this.terminated.has(id)) && current;
+    const group = await this.ownGroup();
+    const Instances = group.Instances?.filter(({ InstanceId = "" }) => this.listed.includes(InstanceId));
+    for (const repair of await restorations(this.clients, { ...group, Instances })) await repair.run();
+    if (group.DesiredCapacity === this.listed.length) return;
+    await this.clients.autoScaling.setDesiredCapacity({
+      AutoScalingGroupName: this.location.group,
+      DesiredCapacity: this.listed.length,
     });
-    for (const repair of await restorations(this.clients, group)) await repair.run();
-    const DesiredCapacity = memberIds(group).length;
-    if (group.DesiredCapacity !== DesiredCapacity) {
-      await this.clients.autoScaling.setDesiredCapacity({
-        AutoScalingGroupName: this.location.group,
-        DesiredCapacity,
-      });
-    }
   }
 
   async teardown({ deleteData }: { deleteData: boolean }): Promise<void> {
@@ -216,7 +214,8 @@ class AwsFleet implements Fleet {
         return !attached;
       });
     }
-    await ssm.deleteParameters({ Names: [parameterName(group, "genesis"), parameterName(group, "lease")] });
+    await ssm.deleteParameters({ Names: [parameterName(group, "genesis")] });
+    this.leases.end();
   }
 
   async close(): Promise<void> {

@@ -15,6 +15,7 @@ const FREE = "free";
 export class Leases {
   /** The last version seen, and since when. A lease expires by this process's clock, so clocks need not agree. */
   private watched = { version: -1, since: 0 };
+  private ended = false;
 
   constructor(
     private readonly ssm: SSM,
@@ -32,6 +33,11 @@ export class Leases {
       tolerate("ParameterAlreadyExists", "TooManyUpdates"),
     );
     return written === version + 1 ? this.hold(holder, written) : undefined;
+  }
+
+  /** Makes the release of the lease that is held now delete the parameter. */
+  end(): void {
+    this.ended = true;
   }
 
   private async write(value: string, overwrite: boolean): Promise<number | undefined> {
@@ -61,11 +67,12 @@ export class Leases {
     const renewal = setInterval(() => inTurn(holder).catch(() => undefined), this.lifeMs / 3).unref();
     return {
       check: () => inTurn(holder),
-      async release() {
+      release: async () => {
         clearInterval(renewal);
         // A lease that cannot be given back expires.
         await inTurn(FREE).catch(() => undefined);
         version = undefined;
+        if (this.ended) await this.ssm.deleteParameters({ Names: [this.name] });
       },
     };
   }

@@ -32,7 +32,7 @@ export async function describeGroup(
     .AutoScalingGroups?.[0];
 }
 
-export function memberIds(group: AutoScalingGroup | undefined): string[] {
+function memberIds(group: AutoScalingGroup | undefined): string[] {
   return (group?.Instances ?? []).flatMap(({ InstanceId = "", LifecycleState = "" }) =>
     LEAVING.test(LifecycleState) ? [] : [InstanceId],
   );

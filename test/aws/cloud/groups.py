@@ -21,7 +21,8 @@ def target_groups(group):
 def launch(group, zone=None):
     """One instance from the group's template version, by default in the emptiest zone."""
     subnets = {s.availability_zone: s for s in map(ec2.get_subnet, group.vpc_zone_identifier.split(","))}
-    zone = zone or min(subnets, key=[state.instance.placement for state in group.instance_states].count)
+    occupied = [ec2.get_subnet(state.instance.subnet_id).availability_zone for state in group.instance_states]
+    zone = zone or min(subnets, key=occupied.count)
     data = group.ec2_launch_template.get_version(group.launch_template_version).data
     tags = convert_tag_spec(data["TagSpecifications"])
     tags["instance"]["aws:autoscaling:groupName"] = group.name

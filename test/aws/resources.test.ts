@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
-import { describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { aws } from "../../components/platforms/aws";
 import { consulProfile } from "../../components/systems/consul/profile";
 import { nomadProfile } from "../../components/systems/nomad/profile";
@@ -17,11 +17,12 @@ const TOKEN = "0b9f6a3e-1111-4222-8333-944455556666";
 const settled = <T>(value: pulumi.Input<T>) =>
   new Promise<any>((resolve) => pulumi.output(value).apply(resolve));
 
-async function declare(
-  args: object = {},
-  { system = consulProfile, fingerprint = "one", parameterVersion = 1 } = {},
-) {
-  const inputs: Record<string, any> = {};
+let inputs: Record<string, any>;
+let storedVersion: number;
+
+beforeAll(async () => {
+  // Pulumi records a stack for every promise, and mapping each one to its source takes seconds.
+  Error.prepareStackTrace = undefined as any;
   await pulumi.runtime.setMocks({
     newResource({ type, name, inputs: given }) {
       inputs[`${type.split(":").at(-1)} ${name}`] = given;
@@ -30,7 +31,7 @@ async function declare(
         : `arn:${name}`;
       return {
         id: name,
-        state: { ...given, arn, dnsName: "lb.internal", version: parameterVersion, latestVersion: 7 },
+        state: { ...given, arn, dnsName: "lb.internal", version: storedVersion, latestVersion: 7 },
       };
     },
     call: ({ inputs: given }) => ({
@@ -42,6 +43,14 @@ async function declare(
       rootDeviceName: "/dev/sda1",
     }),
   });
+});
+
+async function declare(
+  args: object = {},
+  { system = consulProfile, fingerprint = "one", parameterVersion = 1 } = {},
+) {
+  inputs = {};
+  storedVersion = parameterVersion;
   const parent = new pulumi.ComponentResource("test:index:Cluster", "c");
   const site = aws({ vpcId, subnetIds, region: "eu-west-1", ...args }).locate({
     name: "c",
@@ -82,8 +91,39 @@ const rules = (list: any[]) =>
 
 test("child names and the revision are pinned, since a change to either replaces servers", async () => {
   const { urns, revision, address } = await declare();
-  expect(urns.map((urn) => urn.split("$").at(-1)).toSorted()).toMatchInlineSnapshot();
-  expect(revision).toMatchInlineSnapshot();
+  expect(urns.map((urn) => urn.split("$").at(-1)).toSorted()).toMatchInlineSnapshot(`
+    [
+      "aws:autoscaling/group:Group::c-servers",
+      "aws:ec2/launchTemplate:LaunchTemplate::c-servers",
+      "aws:ec2/securityGroup:SecurityGroup::c-clients",
+      "aws:ec2/securityGroup:SecurityGroup::c-load-balancer",
+      "aws:ec2/securityGroup:SecurityGroup::c-servers",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-clients-gossip-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-clients-gossip-udp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-servers-gossip-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-servers-gossip-udp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-clients-gossip-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-clients-gossip-udp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-load-balancer-api-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-api-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-dns-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-dns-udp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-gossip-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-gossip-udp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-grpc-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-peer-tcp",
+      "aws:ec2/securityGroupRule:SecurityGroupRule::c-load-balancer-to-servers-api-tcp",
+      "aws:iam/instanceProfile:InstanceProfile::c-servers",
+      "aws:iam/role:Role::c-servers",
+      "aws:iam/rolePolicy:RolePolicy::c-servers",
+      "aws:lb/listener:Listener::c-api",
+      "aws:lb/loadBalancer:LoadBalancer::c-api",
+      "aws:lb/targetGroup:TargetGroup::c-api",
+      "aws:ssm/parameter:Parameter::c-config",
+      "aws:ssm/parameter:Parameter::c-secrets",
+    ]
+  `);
+  expect(revision).toMatchInlineSnapshot(`"98ce42865a1e9c5d"`);
   expect(address).toBe("https://lb.internal:8501");
 });
 

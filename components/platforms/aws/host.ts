@@ -9,7 +9,7 @@ export type Condition = Pick<Machine, "state" | "blank">;
 const QUICK_MS = 10_000;
 const STOP_MS = 100_000;
 
-/** The restarts in a row after which a server counts as unable to stay up. */
+/** The restarts after which a server that is down again counts as unable to stay up. */
 const MAX_RESTARTS = 2;
 
 export class Host {
@@ -31,7 +31,7 @@ export class Host {
     const script = `
 echo "Boot=$(cat ${BOOT_FILE} 2>/dev/null)"
 [ -e ${literal(this.state)} ] || echo Blank=yes
-systemctl show --property ActiveState,SubState,NRestarts ${this.unit} || true`;
+systemctl show --property ActiveState,NRestarts ${this.unit} || true`;
     return readCondition(await this.run(script, QUICK_MS));
   }
 
@@ -72,8 +72,8 @@ export function readCondition(output: string): Condition {
   const facts: Record<string, string | undefined> = Object.fromEntries(
     output.split("\n").map((line) => line.split("=", 2)),
   );
-  const { Boot, Blank, ActiveState, SubState, NRestarts } = facts;
-  const looping = SubState?.startsWith("auto-restart") && Number(NRestarts) >= MAX_RESTARTS;
+  const { Boot, Blank, ActiveState, NRestarts } = facts;
+  const looping = ActiveState === "activating" && Number(NRestarts) >= MAX_RESTARTS;
   const failed = Boot === "failed" || ActiveState === "failed" || looping;
   const stopped = Boot === "done" && ActiveState === "inactive";
   return { state: failed ? "failed" : stopped ? "stopped" : "running", blank: Blank === "yes" };

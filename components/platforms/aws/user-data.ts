@@ -169,7 +169,7 @@ install -d -m 755 ${HOME}
 rm -f ${BOOT_FILE}
 trap 'echo failed >${BOOT_FILE}' ERR
 for tool in aws curl jq systemctl unzip; do
-  command -v "$tool" >/dev/null || { echo "the image lacks $tool" >&2 && false; }
+  [ -x "$(command -v "$tool")" ] || { echo "the image lacks $tool" >&2 && false; }
 done
 id ${name} >/dev/null 2>&1 || useradd --system --user-group --home-dir /var/lib/${name} --shell /sbin/nologin ${name}
 

@@ -21,8 +21,8 @@ let inputs: Record<string, any>;
 let storedVersion: number;
 
 beforeAll(async () => {
-  // Pulumi records a stack for every promise, and mapping each one to its source takes seconds.
-  Error.prepareStackTrace = undefined as any;
+  // Pulumi records a stack for every output, which would take most of this file's time.
+  Error.stackTraceLimit = 0;
   await pulumi.runtime.setMocks({
     newResource({ type, name, inputs: given }) {
       inputs[`${type.split(":").at(-1)} ${name}`] = given;
@@ -91,39 +91,37 @@ const rules = (list: any[]) =>
 
 test("child names and the revision are pinned, since a change to either replaces servers", async () => {
   const { urns, revision, address } = await declare();
-  expect(urns.map((urn) => urn.split("$").at(-1)).toSorted()).toMatchInlineSnapshot(`
-    [
-      "aws:autoscaling/group:Group::c-servers",
-      "aws:ec2/launchTemplate:LaunchTemplate::c-servers",
-      "aws:ec2/securityGroup:SecurityGroup::c-clients",
-      "aws:ec2/securityGroup:SecurityGroup::c-load-balancer",
-      "aws:ec2/securityGroup:SecurityGroup::c-servers",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-clients-gossip-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-clients-gossip-udp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-servers-gossip-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-servers-gossip-udp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-clients-gossip-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-clients-gossip-udp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-load-balancer-api-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-api-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-dns-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-dns-udp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-gossip-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-gossip-udp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-grpc-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-peer-tcp",
-      "aws:ec2/securityGroupRule:SecurityGroupRule::c-load-balancer-to-servers-api-tcp",
-      "aws:iam/instanceProfile:InstanceProfile::c-servers",
-      "aws:iam/role:Role::c-servers",
-      "aws:iam/rolePolicy:RolePolicy::c-servers",
-      "aws:lb/listener:Listener::c-api",
-      "aws:lb/loadBalancer:LoadBalancer::c-api",
-      "aws:lb/targetGroup:TargetGroup::c-api",
-      "aws:ssm/parameter:Parameter::c-config",
-      "aws:ssm/parameter:Parameter::c-secrets",
-    ]
-  `);
-  expect(revision).toMatchInlineSnapshot(`"98ce42865a1e9c5d"`);
+  expect(urns.map((urn) => urn.split("$").at(-1)).toSorted()).toEqual([
+    "aws:autoscaling/group:Group::c-servers",
+    "aws:ec2/launchTemplate:LaunchTemplate::c-servers",
+    "aws:ec2/securityGroup:SecurityGroup::c-clients",
+    "aws:ec2/securityGroup:SecurityGroup::c-load-balancer",
+    "aws:ec2/securityGroup:SecurityGroup::c-servers",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-clients-gossip-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-clients-gossip-udp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-servers-gossip-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-from-servers-gossip-udp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-clients-gossip-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-clients-gossip-udp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-load-balancer-api-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-api-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-dns-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-dns-udp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-gossip-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-gossip-udp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-grpc-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-clients-to-servers-peer-tcp",
+    "aws:ec2/securityGroupRule:SecurityGroupRule::c-load-balancer-to-servers-api-tcp",
+    "aws:iam/instanceProfile:InstanceProfile::c-servers",
+    "aws:iam/role:Role::c-servers",
+    "aws:iam/rolePolicy:RolePolicy::c-servers",
+    "aws:lb/listener:Listener::c-api",
+    "aws:lb/loadBalancer:LoadBalancer::c-api",
+    "aws:lb/targetGroup:TargetGroup::c-api",
+    "aws:ssm/parameter:Parameter::c-config",
+    "aws:ssm/parameter:Parameter::c-secrets",
+  ]);
+  expect(revision).toEqual("98ce42865a1e9c5d");
   expect(address).toBe("https://lb.internal:8501");
 });
 

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { ec2, isCore, network, onDisk } from "./cloud";
-import { Deployment, idOf } from "./deployment";
+import { Deployment, expectDiscreet, expectSettled, idOf } from "./deployment";
 
 let consul: Deployment;
 
@@ -15,7 +15,7 @@ test("forms three voters in three zones, which run the downloaded program as its
     "found a new cluster of 3 on 1.7.3",
   ]);
   await consul.up();
-  await consul.expectSettled(3);
+  await expectSettled(consul, 3);
   const facts = await consul.shell(
     consul.ids[0],
     "stat -c '%U %a %n' /proc/$(grep -lx consul /proc/[0-9]*/comm | cut -d/ -f3) /etc/pulumi-quorum/{secrets,access}/*",
@@ -46,7 +46,7 @@ test("an instance that is killed between runs is replaced by one that joins, and
     expect(existsSync(onDisk(newcomer, "etc/pulumi-quorum/config/50-genesis.json"))).toBe(false);
   });
   await consul.up();
-  await consul.expectSettled(3);
+  await expectSettled(consul, 3);
   expect((await consul.volumes()).filter(({ State }) => State === "available")).toHaveLength(1);
 });
 
@@ -60,7 +60,7 @@ test("a bad image stops at one new instance, which is reported and removed, and 
     expect(failed.ok).toBe(false);
     expect(failed.text).toContain("the image lacks jq");
     expect(failed.text).toMatch(/never voted, and was retired/);
-    await consul.expectSettled(3);
+    await expectSettled(consul, 3);
     await consul.up();
   });
   expect(consul.ids).toEqual(before);
@@ -72,13 +72,13 @@ test.skipIf(isCore)("grows to five and shrinks to three, and replaces nobody", a
   const leader = idOf(consul.outputs.members.find((member) => member.leader)!);
   const { lowestTolerance, fewestZones, writer } = await consul.watch(async () => {
     await consul.up({ servers: 5 });
-    await consul.expectSettled(5);
+    await expectSettled(consul, 5);
     const five = consul.ids;
     expect(five).toEqual(expect.arrayContaining(founders));
     await consul.up({ servers: 3 });
     expect(five).toEqual(expect.arrayContaining(consul.ids));
   });
-  await consul.expectSettled(3);
+  await expectSettled(consul, 3);
   expect(consul.ids).toContain(leader);
   expect({ lowestTolerance, fewestZones, failures: writer.failures }).toEqual({
     lowestTolerance: 1,
@@ -97,14 +97,14 @@ test.skipIf(isCore)("a new instance type and image replace every member, the lea
     expect(stopped.toSorted()).toEqual(before.map(({ name }) => name).toSorted());
     expect(stopped.at(-1)).toBe(before.find(({ leader }) => leader)!.name);
   });
-  await consul.expectSettled(3);
+  await expectSettled(consul, 3);
   expect(lowestTolerance).toBe(1);
   expect((await consul.instances()).map(({ InstanceType }) => InstanceType)).toEqual(
     Array(3).fill("m6i.large"),
   );
 });
 
-test("AWS saw no token, and no call that the documented policy lacks", () => consul.expectDiscreet());
+test("AWS saw no token, and no call that the documented policy lacks", () => expectDiscreet(consul));
 
 test("destroy keeps the disks of the members and of the lost instance", async () => {
   await consul.destroy();

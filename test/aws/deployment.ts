@@ -103,53 +103,6 @@ export class Deployment {
     return Promise.all(lists).finally(() => api.close());
   }
 
-  /** AWS, every member and the stack's outputs agree on this many voters, spread evenly over three zones. */
-  async expectSettled(servers: number) {
-    const instances = await this.instances();
-    const ids = instances.map(({ InstanceId }) => InstanceId).toSorted();
-    expect(ids).toHaveLength(servers);
-    expect(this.ids.toSorted()).toEqual(ids);
-    expect(await this.rosters()).toEqual(ids.map(() => ids));
-    expect((await this.group()).DesiredCapacity).toBe(servers);
-    const zones = instances.map(({ Placement }) => Placement!.AvailabilityZone);
-    expect(new Set(zones).size).toBe(Math.min(servers, 3));
-    expect(Math.max(...zones.map((zone) => zones.filter((other) => other === zone).length))).toBe(
-      Math.ceil(servers / 3),
-    );
-  }
-
-  /** Nothing that AWS logs or shows holds a token, and the documented policy allows every call that was made. */
-  async expectDiscreet() {
-    const secrets = await this.shell(this.ids[0], "tail -n +1 /etc/pulumi-quorum/access/*");
-    const tokens = secrets.match(/[0-9a-f-]{36}/g)!;
-    expect(tokens).toContain(this.outputs.token);
-    const { LaunchTemplateVersions } = await ec2.describeLaunchTemplateVersions({
-      LaunchTemplateName: this.outputs.group,
-    });
-    const shown = [
-      ...LaunchTemplateVersions!.map(({ LaunchTemplateData }) => atob(LaunchTemplateData!.UserData!)),
-      ...(await commandHistory())
-        .filter(({ Text }) => !Text.includes("tail -n +1"))
-        .flatMap(({ Text, StandardOutputContent: output }) => [
-          Text,
-          output ? String(gunzipSync(Buffer.from(output, "base64"))) : "",
-        ]),
-    ];
-    expect(
-      shown.filter((text) => [...tokens, "PRIVATE KEY"].some((secret) => text.includes(secret))),
-    ).toEqual([]);
-
-    const [, policy] = /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/aws.md"), "utf8"))!;
-    const allowed: string[] = JSON.parse(policy).Statement.flatMap(({ Action }: any) => Action);
-    const allows = (action: string) =>
-      allowed.some((name) => new RegExp(`^${name.replace("*", ".*")}$`).test(action));
-    expect(Object.keys(await callsBy(this.key)).filter((action) => !allows(action))).toEqual([]);
-    expect(Object.keys(await callsBy("instance")).toSorted()).toEqual([
-      "ec2:DescribeInstances",
-      "ssm:GetParameters",
-    ]);
-  }
-
   /** Destroys the stack, and checks that only disks can be left. */
   async destroy() {
     await this.stack.dispose();
@@ -158,4 +111,51 @@ export class Deployment {
       (await ssm.getParametersByPath({ Path: `/pulumi-quorum/${this.outputs.group}` })).Parameters,
     ).toEqual([]);
   }
+}
+
+/** AWS, every member and the stack's outputs agree on this many voters, spread evenly over three zones. */
+export async function expectSettled(cluster: Deployment, servers: number) {
+  const instances = await cluster.instances();
+  const ids = instances.map(({ InstanceId }) => InstanceId).toSorted();
+  expect(ids).toHaveLength(servers);
+  expect(cluster.ids.toSorted()).toEqual(ids);
+  expect(await cluster.rosters()).toEqual(ids.map(() => ids));
+  expect((await cluster.group()).DesiredCapacity).toBe(servers);
+  const zones = instances.map(({ Placement }) => Placement!.AvailabilityZone);
+  expect(new Set(zones).size).toBe(Math.min(servers, 3));
+  expect(Math.max(...zones.map((zone) => zones.filter((other) => other === zone).length))).toBe(
+    Math.ceil(servers / 3),
+  );
+}
+
+/** Nothing that AWS logs or shows holds a token, and the documented policy allows every call that was made. */
+export async function expectDiscreet(cluster: Deployment) {
+  const secrets = await cluster.shell(cluster.ids[0], "tail -n +1 /etc/pulumi-quorum/access/*");
+  const tokens = secrets.match(/[0-9a-f-]{36}/g)!;
+  expect(tokens).toContain(cluster.outputs.token);
+  const { LaunchTemplateVersions } = await ec2.describeLaunchTemplateVersions({
+    LaunchTemplateName: cluster.outputs.group,
+  });
+  const shown = [
+    ...LaunchTemplateVersions!.map(({ LaunchTemplateData }) => atob(LaunchTemplateData!.UserData!)),
+    ...(await commandHistory())
+      .filter(({ Text }) => !Text.includes("tail -n +1"))
+      .flatMap(({ Text, StandardOutputContent: output }) => [
+        Text,
+        output ? String(gunzipSync(Buffer.from(output, "base64"))) : "",
+      ]),
+  ];
+  expect(shown.filter((text) => [...tokens, "PRIVATE KEY"].some((secret) => text.includes(secret)))).toEqual(
+    [],
+  );
+
+  const [, policy] = /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/aws.md"), "utf8"))!;
+  const allowed: string[] = JSON.parse(policy).Statement.flatMap(({ Action }: any) => Action);
+  const allows = (action: string) =>
+    allowed.some((name) => new RegExp(`^${name.replace("*", ".*")}$`).test(action));
+  expect(Object.keys(await callsBy(cluster.key)).filter((action) => !allows(action))).toEqual([]);
+  expect(Object.keys(await callsBy("instance")).toSorted()).toEqual([
+    "ec2:DescribeInstances",
+    "ssm:GetParameters",
+  ]);
 }

@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { built } from "../support/stack";
 import { autoScaling, commandHistory, ec2, isCore, network, onDisk, ssm } from "./cloud";
-import { Deployment } from "./deployment";
+import { Deployment, expectSettled } from "./deployment";
 
 const RESTART = "systemctl restart --no-block consul.service";
 
@@ -45,7 +45,7 @@ describe.skipIf(isCore)("a lone server", () => {
     expect(failed.ok).toBe(false);
     expect(failed.text).toMatch(/consul_1.7.3_linux_amd64.zip has the checksum [0-9a-f]{64}, not 0{64}/);
     await lone.up({ platform: { setupScript: "\uFEFFecho 'ran {{here}}' >>/var/log/setup\r\n" } });
-    await lone.expectSettled(1);
+    await expectSettled(lone, 1);
     const sent = (await commandHistory()).filter(({ InstanceId }) => InstanceId === lone.ids[0]);
     expect(sent.filter(({ Text }) => Text.includes("curl"))).toEqual([]);
   });
@@ -68,7 +68,7 @@ describe.skipIf(isCore)("a lone server", () => {
     const failed = await lone.stack.run("up", lone.with(change));
     expect(failed.ok).toBe(false);
     expect(failed.text).toContain("Kernel panic");
-    await lone.expectSettled(1);
+    await expectSettled(lone, 1);
   });
 
   test("the old member restarts on its own config, not the failed update's, and does not found", async () => {
@@ -94,7 +94,7 @@ describe.skipIf(isCore)("a lone server", () => {
     await autoScaling.setDesiredCapacity({ AutoScalingGroupName: lone.outputs.group, DesiredCapacity: 0 });
     const { steps } = await lone.up();
     expect(steps).toContain(`start ${lone.outputs.members[0].name}`);
-    await lone.expectSettled(1);
+    await expectSettled(lone, 1);
   });
 
   test("a member that was left out of the load balancer is put back, and a foreign group is never touched", async () => {
@@ -123,7 +123,7 @@ describe.skipIf(isCore)("a lone server", () => {
     await lone.watch(() =>
       lone.up({ config: { log_level: "warn" }, platform: { imageId: network.images.baked } }),
     );
-    await lone.expectSettled(1);
+    await expectSettled(lone, 1);
     expect(lone.ids).not.toEqual(before);
   });
 

@@ -1,7 +1,7 @@
 /** The life of one Nomad cluster on an image that has the program, reached through Run Command. */
 import { beforeAll, expect, test } from "vitest";
 import { isCore, network } from "./cloud";
-import { Deployment } from "./deployment";
+import { Deployment, expectDiscreet, expectSettled } from "./deployment";
 
 let nomad: Deployment;
 
@@ -15,7 +15,7 @@ beforeAll(async () => {
 async function expectReplacement(update: () => Promise<unknown>) {
   const before = nomad.ids;
   const { lowestTolerance, fewestZones, writer } = await nomad.watch(update);
-  await nomad.expectSettled(3);
+  await expectSettled(nomad, 3);
   expect(nomad.ids.filter((id) => before.includes(id))).toEqual([]);
   expect({ lowestTolerance, fewestZones, failures: writer.failures }).toEqual({
     lowestTolerance: 1,
@@ -27,7 +27,7 @@ async function expectReplacement(update: () => Promise<unknown>) {
 
 test("forms three voters and bootstraps its ACLs", async () => {
   await nomad.up();
-  await nomad.expectSettled(3);
+  await expectSettled(nomad, 3);
 });
 
 test("a change of config replaces every member, with no failed write and no loss of tolerance", async () => {
@@ -50,7 +50,7 @@ test.skipIf(isCore)("a second rollout right after it survives an engine that is 
   });
 });
 
-test("AWS saw no token, not even in the reply to the ACL bootstrap", () => nomad.expectDiscreet());
+test("AWS saw no token, not even in the reply to the ACL bootstrap", () => expectDiscreet(nomad));
 
 test("destroy with deleteData leaves no disk", async () => {
   await nomad.destroy();

@@ -1,7 +1,7 @@
 /** Replaces three Nomad servers by a rollout, by a rollout in a crowded account, and as instance refresh would. */
 import { expect, test } from "vitest";
 import { autoScaling, callsBy, ec2, network } from "./cloud";
-import { Deployment } from "./deployment";
+import { Deployment, expectSettled } from "./deployment";
 
 const SERVERS = 3;
 const UNRELATED = 300;
@@ -60,7 +60,7 @@ test("replacing every member", async () => {
   results[`rollout, ${UNRELATED} other instances`] = await measure(nomad, () =>
     nomad.up({ restart: "second" }),
   );
-  await nomad.expectSettled(SERVERS);
+  await expectSettled(nomad, SERVERS);
   results["terminate, then launch"] = await measure(nomad, () => terminateThenLaunch(nomad));
   console.table(results);
   await nomad.destroy();

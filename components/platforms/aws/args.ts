@@ -69,7 +69,7 @@ export interface AwsArgs {
    * @example { "consul_1.21.4_linux_amd64.zip": "a641…" }
    */
   checksums?: pulumi.Input<Record<string, pulumi.Input<string>>>;
-  /** A Bash script that runs once as root, before the server first starts. It may be a secret. */
+  /** Bash that runs as root before each attempt at the server's first start. It may be a secret. */
   setupScript?: pulumi.Input<string>;
   /** Tags for every resource, and for instances and disks that are launched from now on. */
   tags?: pulumi.Input<Record<string, pulumi.Input<string>>>;

@@ -50,6 +50,8 @@ export function prepareScript(boot: Boot): string {
   return `#!/bin/bash
 set -euo pipefail
 umask 027
+# systemd sets the server's own, from which root's tools must read no settings.
+export HOME=/root
 name=${quote(name)}
 version=${quote(boot.version)}
 release=${quote(`${boot.releasesUrl}/${name}/${boot.version}`)}
@@ -127,7 +129,8 @@ if ! is_wanted "/usr/local/bin/$name"; then
     is_wanted "/usr/local/bin/$name" || fail "$archive does not hold a $name $version that runs here"
   fi
 fi
-install -d -m 750 -o "$name" -g "$name" "\${data%/*}" "$data"
+install -d -m 755 -o root -g root "\${data%/*}"
+install -d -m 750 -o "$name" -g "$name" "$data"
 `;
 }
 

@@ -41,7 +41,7 @@ class Host:
         self.id, self.ip, self.image = instance.id, instance.private_ip, image_of(instance)
         self.disk = WORK / "instances" / self.id
         self.firewall = None
-        for directory in ["etc", "overlay", "bin", "lib", "log"]:
+        for directory in ["etc", "overlay", "bin", "lib", "log", "root"]:
             (self.disk / directory).mkdir(parents=True)
         for tool in ["aws", "systemctl", "journalctl"]:
             shutil.copy(IMAGE_FILES / tool, self.disk / "bin")

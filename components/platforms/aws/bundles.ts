@@ -7,7 +7,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { gzipSync } from "fflate";
 import { canonicalJson } from "../../quorum/digest";
 import type { Blueprint, Files } from "../../quorum/platform";
-import { refuse } from "../../rules/inputs";
+import { refuseLate } from "../../rules/inputs";
 import { ACCESS_DIR, CONFIG_DIR, SECRETS_DIR, SETUP_FILE, parameterName } from "./layout";
 import { type Scope, adjust } from "./scope";
 
@@ -45,18 +45,16 @@ export function declareBundles(scope: Scope, blueprint: Blueprint): Bundles {
           const problem =
             `${from} take ${value.length} bytes when compressed, but a parameter holds ` +
             `${MAX_PARAMETER_BYTES}; shorten them`;
-          refuse(value.length > MAX_PARAMETER_BYTES ? [problem] : [], cluster.parent);
+          refuseLate(value.length > MAX_PARAMETER_BYTES ? [problem] : [], cluster.parent);
           return value;
         }),
         tags,
       }),
     );
-  const config = pulumi
-    .all([blueprint.files, settings.setupScript])
-    .apply(([files, setup]): Files => ({
-      ...below(CONFIG_DIR, files),
-      ...(setup ? { [SETUP_FILE]: setup } : {}),
-    }));
+  const config = pulumi.all([blueprint.files, settings.setupScript]).apply(([files, setup]): Files => ({
+    ...below(CONFIG_DIR, files),
+    ...(setup ? { [SETUP_FILE]: setup } : {}),
+  }));
   const secrets = pulumi
     .all([blueprint.secretFiles, blueprint.secrets])
     .apply(([files, tokens]) => ({ ...below(SECRETS_DIR, files), ...below(ACCESS_DIR, tokens) }));

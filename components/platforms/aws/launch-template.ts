@@ -3,7 +3,7 @@ import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../quorum/digest";
 import type { Blueprint } from "../../quorum/platform";
-import { refuse } from "../../rules/inputs";
+import { refuseLate } from "../../rules/inputs";
 import type { Bundles } from "./bundles";
 import { REVISION_TAG, VERSION_TAG } from "./layout";
 import { type Image, checkedImage } from "./lookups";
@@ -36,7 +36,7 @@ function encodedUserData(
     .all([blueprint.version, image, settings.checksums])
     .apply(([version, on, checksums]) => {
       const archive = `${system.name}_${version}_linux_${on.architecture}.zip`;
-      refuse(
+      refuseLate(
         checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
         parent,
       );
@@ -53,7 +53,7 @@ function encodedUserData(
     blueprint.place.apply((place) => {
       const script = Buffer.from(userData({ system, tls, label, place, ...known, ...release }));
       const problem = `user data takes ${script.length} bytes, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl`;
-      refuse(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
+      refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
       return script.toString("base64");
     }),
   );

@@ -1,7 +1,7 @@
 /** What AWS says about the subnets, the instance type and the image, checked before anything uses them. */
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { refuse } from "../../rules/inputs";
+import { refuseLate } from "../../rules/inputs";
 import type { Scope } from "./scope";
 
 export interface Image {
@@ -33,7 +33,7 @@ export function checkedSubnets(scope: Scope): pulumi.Output<string[]> {
             `subnetIds has ${first?.id} and ${subnet.id}, both in ${subnet.availabilityZone}; keep one of them`,
           ];
     });
-    refuse(problems, cluster.parent);
+    refuseLate(problems, cluster.parent);
     if (subnets.length < 3) {
       void pulumi.log.warn(
         "subnetIds covers fewer than three zones, so the loss of one can cost quorum; add subnets in other zones",
@@ -60,7 +60,7 @@ export function checkedImage(scope: Scope): pulumi.Output<Image> {
       const problem =
         `imageId is ${id}, an ${image.architecture} image, but instanceType ${instanceType} is ${processor}; ` +
         "change one of them";
-      refuse(image.architecture === processor ? [] : [problem], cluster.parent);
+      refuseLate(image.architecture === processor ? [] : [problem], cluster.parent);
       return { id, rootDevice: image.rootDeviceName, architecture };
     });
   });

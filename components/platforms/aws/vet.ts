@@ -1,6 +1,6 @@
 /** What a transform may not do, because it would cost quorum, data or the cluster's identity. */
 import * as pulumi from "@pulumi/pulumi";
-import { isPlain, refuse } from "../../rules/inputs";
+import { isPlain, refuse, refuseLate } from "../../rules/inputs";
 import { MAX_SERVERS } from "../../rules/servers";
 import type { AwsTransforms } from "./args";
 
@@ -103,7 +103,7 @@ export function vet<Args extends object>(
       problems.push(...judge(args[key]));
     } else {
       args[key] = pulumi.output(args[key] as object).apply((value) => {
-        refuse(judge(value), resource);
+        refuseLate(judge(value), resource);
         return value;
       });
     }

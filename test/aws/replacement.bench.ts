@@ -1,4 +1,5 @@
 /** Replaces three Nomad servers by a rollout, by a rollout in a crowded account, and as instance refresh would. */
+import { loadavg } from "node:os";
 import { expect, test } from "vitest";
 import { autoScaling, callsBy, ec2, network } from "./cloud";
 import { Deployment, expectSettled } from "./deployment";
@@ -35,6 +36,7 @@ async function measure(nomad: Deployment, work: () => Promise<unknown>) {
     "failed writes": `${writer.failures.length} of ${writer.failures.length + writer.acknowledged.length}`,
     "longest gap (s)": Number((writer.longestGapMs / 1000).toFixed(1)),
     seconds,
+    load: Math.round(loadavg()[0]),
     "calls per member": Math.round(count(/./) / SERVERS),
     "of them Run Command": Math.round(count(/Command/) / SERVERS),
     "of them DescribeInstances": Math.round(count(/:DescribeInstances/) / SERVERS),

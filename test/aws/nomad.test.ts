@@ -42,7 +42,7 @@ test("a change of config replaces every member, with no outage and no loss of to
 
 test.skipIf(isCore)("a second rollout right after it survives an engine that is killed twice", async () => {
   await expectReplacement(async () => {
-    for (const killAt of [/^wait for .* to (answer|join|become)/, /^stop /]) {
+    for (const killAt of [/^(wait for .* to (answer|join|become)|remove )/, /^stop /]) {
       const killed = await nomad.stack.run("up", nomad.with({ restart: "again" }), { killAt });
       expect(killed.ok).toBe(false);
       expect(killed.steps.some((step) => killAt.test(step))).toBe(true);

@@ -1,0 +1,99 @@
+/** The members of a StatefulSet, as the rollout sees and changes them. */
+import type { Fleet, FleetOptions } from "../../quorum/fleet";
+import { apiClient } from "../../quorum/http";
+import { parseRecord } from "../../quorum/record";
+import { DATA_DIR, foundingKey, type Location, ordinalOf, rosterKey, type Template } from "./layout";
+import { Api, until } from "./rollout/api";
+import { sizeProblems } from "./rollout/claims";
+import { Launcher } from "./rollout/launcher";
+import { leaseName, leaseTaker } from "./rollout/lease";
+import { describeMembers, report, snapshot } from "./rollout/pods";
+import { repairs } from "./rollout/repairs";
+import { run, tunnel } from "./rollout/tunnel";
+
+const RECORD_KEY = "record.json";
+
+/** The time allowed for a port-forward to open, on top of a request's own. */
+const TUNNEL_MS = 3000;
+
+export async function connect({ location, template, access }: FleetOptions<Location, Template>): Promise<Fleet> {
+  const api = await Api.connect(location);
+  const members = apiClient(access, tunnel(api, access));
+  const genesis = foundingKey(location.name);
+  const launcher = (): Launcher => {
+    if (!template) throw new Error("no member can be changed before the template is known");
+    return new Launcher(api, template);
+  };
+  /** Why a member must not be asked, by its name. */
+  let absent = new Map<string, string>();
+
+  return {
+    replacement: "ordered",
+    pollMs: 500,
+    checksPrograms: false,
+
+    preflight: ({ servers }) => sizeProblems(api, servers),
+    async list() {
+      const now = await snapshot(api);
+      if (!now) return [];
+      const machines = await describeMembers(api, now);
+      absent = new Map();
+      for (const { name, ordinal } of machines) {
+        const pod = now.pod(ordinal);
+        // A pod that is being evicted still answers for a few seconds, and must not count toward quorum.
+        if (pod?.metadata?.deletionTimestamp) absent.set(name, "its pod is terminating");
+        else if (pod?.status?.phase !== "Running") absent.set(name, `its pod is ${pod?.status?.phase ?? "missing"}`);
+      }
+      return machines;
+    },
+    owns: (name) => ordinalOf(location.name, name) !== undefined,
+    async readRecord() {
+      const stored = await api.get("ConfigMap", genesis.name);
+      return parseRecord(stored && (stored.data?.[RECORD_KEY] ?? ""));
+    },
+    async request({ name, address }, request) {
+      if (absent.has(name)) throw new Error(absent.get(name));
+      return members.request(address, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS });
+    },
+    async listFiles({ name }, directory) {
+      const listing = await run(api, name, ["ls", "-1", `${DATA_DIR}/${directory}`]);
+      return listing.split("\n").filter(Boolean);
+    },
+    logs: ({ name }) => report(api, name),
+    repairs: () => repairs(api, launcher, template),
+
+    lease: leaseTaker(api),
+    async writeRecord(record) {
+      await launcher().look();
+      const founding = record.phase === "open" ? { [genesis.key]: record.config } : {};
+      await api.apply("ConfigMap", genesis.name, { data: { [RECORD_KEY]: JSON.stringify(record), ...founding } });
+    },
+    add: () => launcher().add(),
+    start: ({ ordinal }) => launcher().start(ordinal),
+    restart: ({ ordinal }, { fresh }) => launcher().restart(ordinal, fresh),
+    retire: ({ ordinal }) => launcher().retire(ordinal),
+    tidy: () => launcher().tidy(),
+    teardown: ({ deleteData }) => teardown(api, deleteData),
+    close: () => members.close(),
+  };
+}
+
+async function teardown(api: Api, deleteData: boolean): Promise<void> {
+  const { name } = api.location;
+  // A set that `retainOnDelete` left running still needs its addresses and its configuration.
+  const set = await api.get("StatefulSet", name);
+  if (set && !set.metadata?.deletionTimestamp) return;
+  const isMember = (member: string): boolean => ordinalOf(name, member) !== undefined;
+  await until("the pods to stop", async () => !(await api.list("Pod")).some(({ metadata }) => isMember(metadata?.name ?? "")));
+  const ours = {
+    Service: isMember,
+    Secret: (secret: string) => secret.startsWith(`${name}-config-`),
+    ConfigMap: (map: string) => map === foundingKey(name).name || map === rosterKey(name).name,
+    PersistentVolumeClaim: () => deleteData,
+  };
+  for (const kind of Object.keys(ours) as (keyof typeof ours)[]) {
+    const names = (await api.list(kind)).map(({ metadata }) => metadata?.name ?? "");
+    await Promise.all(names.filter(ours[kind]).map((object) => api.remove(kind, object)));
+  }
+  await api.remove("Lease", leaseName(api));
+}

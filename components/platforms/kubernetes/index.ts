@@ -1,0 +1,90 @@
+/** The `kubernetes` platform: members are the pods of a StatefulSet. */
+import * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import type { Platform, Servers, Site } from "../../quorum/platform";
+import { applyTransform } from "../../quorum/transform";
+import type { KubernetesArgs } from "./args";
+import { host, type Hosted, metadata } from "./hosted";
+import type { Location, Template } from "./layout";
+import { secretName } from "./pod";
+import { declareServices } from "./services";
+import { declareStatefulSet, outline } from "./stateful-set";
+
+export type { KubernetesArgs, KubernetesTransforms, LoadBalancerArgs } from "./args";
+
+/**
+ * Runs servers on Kubernetes. One platform can host several clusters.
+ * @example new ConsulCluster("consul", { platform: kubernetes({ namespace: "consul" }), version: "1.21.4" })
+ */
+export function kubernetes(args: KubernetesArgs = {}): Platform {
+  return { kind: "kubernetes", disposable: false, locate: (cluster) => site(host(args, cluster)) };
+}
+
+function site(hosted: Hosted): Site {
+  const { cluster, settings, name, ports } = hosted;
+  const { fixed, storageSize } = outline(hosted);
+  const { context, namespace } = settings;
+  const kubeconfig = settings.kubeconfig.apply((text) => text && pulumi.secret(text)) as pulumi.Output<string>;
+  const location = { kubeconfig, context, namespace, name, tls: cluster.tls, ports, storageSize };
+  return {
+    location: location satisfies Record<keyof Location, unknown>,
+    fixed,
+    declare(draw, opts) {
+      const provider = new k8s.Provider(
+        `${cluster.name}-kubernetes`,
+        {
+          kubeconfig,
+          context: context as pulumi.Output<string>,
+          // Without this, new credentials or a new API address would replace every resource.
+          clusterIdentifier: name,
+          // Inert templates rest on it, so the environment must not turn it off.
+          enableServerSideApply: true,
+        },
+        opts,
+      );
+      return declare(hosted, draw, { ...opts, provider });
+    },
+  };
+}
+
+function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): Servers {
+  const { cluster, labels } = hosted;
+  const services = declareServices(hosted, opts);
+  const blueprint = draw(services.hostnames);
+  const { statefulSet, revision } = declareStatefulSet(hosted, blueprint, opts);
+  const files = pulumi.all([blueprint.files, blueprint.secretFiles]).apply(([plain, secret]) => ({ ...plain, ...secret }));
+  const template = {
+    uid: statefulSet.metadata.uid,
+    revision,
+    secret: secretName(hosted, blueprint),
+    files,
+    labels,
+    deleteData: cluster.deleteData,
+  };
+  return {
+    template: template satisfies Record<keyof Template, unknown>,
+    revision,
+    address: services.address,
+    nodes: { ...services.nodes, statefulSet, disruptionBudget: declareBudget(hosted, opts) },
+  };
+}
+
+/** One eviction at a time suits every size from three up, so a resize leaves the budget alone. */
+function declareBudget(hosted: Hosted, opts: pulumi.CustomResourceOptions): k8s.policy.v1.PodDisruptionBudget {
+  const { cluster, settings, selector } = hosted;
+  const [args, options] = applyTransform<k8s.policy.v1.PodDisruptionBudgetArgs>(
+    settings.transform.disruptionBudget,
+    cluster.name,
+    { metadata: metadata(hosted, ""), spec: { maxUnavailable: 1, selector: { matchLabels: { ...selector } } } },
+    opts,
+  );
+  const merged = pulumi.output({ ours: metadata(hosted, ""), given: args }).apply(({ ours, given }) => ({
+    metadata: { ...ours, ...given.metadata },
+    spec: { selector: { matchLabels: selector }, ...given.spec },
+  }));
+  return new k8s.policy.v1.PodDisruptionBudget(
+    `${cluster.name}-budget`,
+    { metadata: merged.metadata, spec: merged.spec },
+    options,
+  );
+}

@@ -1,0 +1,81 @@
+/** What the program and the rollout agree on: the names of a cluster's objects, and the data passed between them. */
+import type { Files, Port } from "../../quorum/platform";
+
+/** `Site.location`. */
+export interface Location {
+  kubeconfig?: string;
+  context?: string;
+  namespace: string;
+  /** The name of the StatefulSet and of its headless Service. It starts every other name. */
+  name: string;
+  tls: boolean;
+  ports: Port[];
+  /** The size that each member's claim should have. */
+  storageSize: string;
+}
+
+/** `Servers.template`. */
+export interface Template {
+  /** The StatefulSet's UID. */
+  uid: string;
+  revision: string;
+  /** The Secret that the pod template mounts, and its content. */
+  secret: string;
+  files: Files;
+  labels: Record<string, string>;
+  deleteData: boolean;
+}
+
+/** A rollout partition above any member count: no pod takes the template. */
+export const HOLD_ALL = 1000;
+
+export const CONTAINER = "server";
+export const DATA_CLAIM = "data";
+export const VOLUME_PATH = "/quorum/volume";
+export const DATA_DIR = `${VOLUME_PATH}/data`;
+
+export const INSTANCE_LABEL = "app.kubernetes.io/instance";
+export const REVISION_ANNOTATION = "pulumi-quorum/revision";
+export const VERSION_ANNOTATION = "pulumi-quorum/version";
+
+/** A key in a ConfigMap that the rollout writes and a starting member reads. */
+export interface ConfigMapKey {
+  name: string;
+  key: string;
+}
+
+/** Present only while the genesis record is open. */
+export function foundingKey(name: string): ConfigMapKey {
+  return { name: `${name}-genesis`, key: "config" };
+}
+
+/** One line for each member, lowest ordinal first: its name, its stable address and its incarnation. */
+export function rosterKey(name: string): ConfigMapKey {
+  return { name: `${name}-members`, key: "members" };
+}
+
+/** The name of a member, of its pod and of its own Service. */
+export function memberName(name: string, ordinal: number): string {
+  return `${name}-${ordinal}`;
+}
+
+/** The inverse of `memberName`; `undefined` for any other name. */
+export function ordinalOf(name: string, member: string): number | undefined {
+  const suffix = member.startsWith(`${name}-`) ? member.slice(name.length + 1) : "";
+  return /^(0|[1-9]\d{0,2})$/.test(suffix) ? Number(suffix) : undefined;
+}
+
+export function portNumber(ports: Port[], name: string): number {
+  const port = ports.find((candidate) => candidate.name === name);
+  if (!port) throw new Error(`the system has no ${name} port`);
+  return port.number;
+}
+
+/** Ports as a Service lists them: one entry for each protocol. */
+export function servicePorts(ports: Port[]): { name: string; port: number; protocol: string }[] {
+  return ports.flatMap((port) => {
+    const name = port.name.toLowerCase().replaceAll(/[^a-z0-9]/g, "-");
+    const tcp = { name, port: port.number, protocol: "TCP" };
+    return port.udp ? [tcp, { ...tcp, name: `${name}-udp`, protocol: "UDP" }] : [tcp];
+  });
+}

@@ -1,0 +1,186 @@
+/** The rollout's client for one cluster's objects. */
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import type * as client from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { FatalError } from "../../../quorum/errors";
+import { INSTANCE_LABEL, type Location } from "../layout";
+
+export interface Objects {
+  ConfigMap: client.V1ConfigMap;
+  ControllerRevision: client.V1ControllerRevision;
+  Lease: client.V1Lease;
+  PersistentVolumeClaim: client.V1PersistentVolumeClaim;
+  Pod: client.V1Pod;
+  Secret: client.V1Secret;
+  Service: client.V1Service;
+  StatefulSet: client.V1StatefulSet;
+}
+
+type Kind = keyof Objects;
+
+const GROUPS: Partial<Record<Kind, string>> = {
+  ControllerRevision: "apps/v1",
+  Lease: "coordination.k8s.io/v1",
+  StatefulSet: "apps/v1",
+};
+
+/** Pulumi takes over the fields of managers named kubectl, but leaves this one's alone. */
+const MANAGER = "pulumi-quorum";
+const REQUEST_TIMEOUT_MS = 15_000;
+
+/** How long one change may take to show. The loop then looks again, within its own time limit. */
+const SETTLE_MS = 90_000;
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof ApiError && error.status === status;
+}
+
+/** Resolves with the first value of `probe` that is neither `undefined` nor `false`. */
+export async function until<Value>(what: string, probe: () => Promise<Value | undefined | false>): Promise<Value> {
+  const deadline = Date.now() + SETTLE_MS;
+  for (;;) {
+    const value = await probe();
+    if (value !== undefined && value !== false) return value;
+    if (Date.now() > deadline) throw new Error(`waited ${SETTLE_MS / 1000} s for ${what}`);
+    await sleep(250);
+  }
+}
+
+export class Api {
+  readonly core: client.CoreV1Api;
+  private readonly objects: client.KubernetesObjectApi;
+
+  static async connect(location: Location): Promise<Api> {
+    const library = await import("@kubernetes/client-node");
+    return new Api(location, library, loadConfig(new library.KubeConfig(), location));
+  }
+
+  private constructor(
+    readonly location: Location,
+    readonly library: typeof client,
+    readonly config: client.KubeConfig,
+  ) {
+    const configuration = library.createConfiguration({
+      baseServer: new library.ServerConfiguration(config.getCurrentCluster()?.server ?? "", {}),
+      authMethods: { default: config },
+      promiseMiddleware: [
+        {
+          async pre(request) {
+            request.setSignal(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
+            return request;
+          },
+          post: async (response) => response,
+        },
+      ],
+    });
+    this.core = new library.CoreV1Api(configuration);
+    this.objects = new library.KubernetesObjectApi(configuration);
+  }
+
+  get<K extends Kind>(kind: K, name: string): Promise<Objects[K] | undefined> {
+    return unlessGone(explained(this.objects.read<Objects[K]>(this.object(kind, name))));
+  }
+
+  /** The objects that carry this cluster's label. */
+  async list<K extends Kind>(kind: K): Promise<Objects[K][]> {
+    const { namespace, name } = this.location;
+    const selector = `${INSTANCE_LABEL}=${name}`;
+    const skip = undefined;
+    const listing = this.objects.list<Objects[K]>(GROUPS[kind] ?? "v1", kind, namespace, skip, skip, skip, skip, selector);
+    return (await explained(listing)).items;
+  }
+
+  create<K extends Kind>(kind: K, name: string, body: Objects[K]): Promise<Objects[K]> {
+    return explained(this.objects.create(this.labelled(kind, name, body), undefined, undefined, MANAGER));
+  }
+
+  /** Creates the object, or makes it hold exactly this body as far as the rollout wrote it. */
+  apply<K extends Kind>(kind: K, name: string, body: Objects[K]): Promise<Objects[K]> {
+    const { ServerSideApply } = this.library.PatchStrategy;
+    const object = this.labelled(kind, name, body);
+    return explained(this.objects.patch(object, undefined, undefined, MANAGER, true, ServerSideApply));
+  }
+
+  /** A JSON merge patch. With a `resourceVersion` in it, it fails with 409 if the object has changed. */
+  patch<K extends Kind>(kind: K, name: string, body: object, dryRun?: "All"): Promise<Objects[K]> {
+    const { MergePatch } = this.library.PatchStrategy;
+    const object = this.object(kind, name, body as Objects[K]);
+    return explained(this.objects.patch(object, undefined, dryRun, MANAGER, undefined, MergePatch));
+  }
+
+  /** Does nothing if the object is gone, or no longer meets the preconditions. */
+  async remove(kind: Kind, name: string, preconditions?: client.V1Preconditions): Promise<void> {
+    const skip = undefined;
+    const deletion = this.objects.delete(this.object(kind, name), skip, skip, skip, skip, skip, { preconditions });
+    await unlessConflict(unlessGone(explained(deletion)));
+  }
+
+  private object<K extends Kind>(kind: K, name: string, body?: Objects[K]): Objects[K] & { metadata: { name: string } } {
+    const metadata = { ...body?.metadata, name, namespace: this.location.namespace };
+    return { ...(body as Objects[K]), apiVersion: GROUPS[kind] ?? "v1", kind, metadata };
+  }
+
+  private labelled<K extends Kind>(kind: K, name: string, body: Objects[K]): Objects[K] {
+    const labels = { ...body.metadata?.labels, [INSTANCE_LABEL]: this.location.name };
+    return this.object(kind, name, { ...body, metadata: { ...body.metadata, labels } });
+  }
+}
+
+function loadConfig(config: client.KubeConfig, { kubeconfig, context }: Location): client.KubeConfig {
+  const path = kubeconfig?.replace(/^~(?=\/)/, homedir());
+  try {
+    if (path === undefined) config.loadFromDefault();
+    else if (existsSync(path)) config.loadFromFile(path);
+    else config.loadFromString(path);
+  } catch {
+    // The parser's message would quote the text, and so the credentials.
+    throw new FatalError("kubeconfig is neither a valid kubeconfig nor the path of one; correct it");
+  }
+  if (context !== undefined) config.setCurrentContext(context);
+  // With no kubeconfig at all, the library makes up a context for a local port.
+  if (config.getCurrentContext() === "loaded-context")
+    throw new FatalError("no kubeconfig was found; set kubeconfig, or the variable KUBECONFIG");
+  if (config.getCurrentCluster()) return config;
+  const names = config.getContexts().map(({ name }) => name);
+  throw new FatalError(
+    names.length === 0
+      ? "kubeconfig is neither a kubeconfig with a context nor the path of one; correct it"
+      : `context is ${JSON.stringify(config.getCurrentContext() ?? "")}, which kubeconfig lacks; use one of ${names.join(", ")}`,
+  );
+}
+
+/** Replaces the library's error, which lists every header, with the API server's own message. */
+export async function explained<Value>(call: Promise<Value>): Promise<Value> {
+  try {
+    return await call;
+  } catch (error) {
+    const { code, body } = error as client.ApiException<unknown>;
+    if (typeof code !== "number") throw error;
+    throw new ApiError(code, `the Kubernetes API answered ${code}: ${messageOf(body)}`);
+  }
+}
+
+function messageOf(body: unknown): string {
+  try {
+    return (typeof body === "string" ? JSON.parse(body) : body).message;
+  } catch {
+    return String(body).slice(0, 500);
+  }
+}
+
+function unless(status: number): <Value>(call: Promise<Value>) => Promise<Value | undefined> {
+  return (call) => call.catch((error) => (hasStatus(error, status) ? undefined : Promise.reject(error)));
+}
+
+const unlessGone = unless(404);
+export const unlessConflict = unless(409);

@@ -1,0 +1,128 @@
+/** The changes to the StatefulSet: its size and its rollout partition. */
+import { FatalError } from "../../../quorum/errors";
+import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template } from "../layout";
+import { type Api, unlessConflict, until } from "./api";
+import { provide, release } from "./claims";
+import { isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
+import { enrol, newIncarnation, strike } from "./roster";
+
+/** Written with the scale-down, so that a member whose retirement was cut short never returns on its data. */
+const RETIRED_ANNOTATION = "pulumi-quorum/retired";
+
+interface Change {
+  replicas?: number;
+  partition?: number;
+  retired?: string;
+}
+
+export class Launcher {
+  constructor(
+    private readonly api: Api,
+    private readonly template: Template,
+  ) {}
+
+  async add(): Promise<void> {
+    const ordinal = (await this.look()).ordinals.length;
+    await this.prepare(ordinal, true);
+    await this.change(({ partition }) => ({ replicas: ordinal + 1, partition: Math.min(partition, ordinal) }));
+  }
+
+  /** A StatefulSet has no gaps, so any stopped member below this one starts too. */
+  async start(ordinal: number): Promise<void> {
+    for (let next = (await this.look()).replicas; next <= ordinal; next++) await this.prepare(next, false);
+    await this.change(({ replicas }) => ({ replicas: Math.max(replicas, ordinal + 1) }));
+  }
+
+  async restart(ordinal: number, fresh: boolean): Promise<void> {
+    await this.prepare(ordinal, fresh);
+    const before = await this.change((now) => {
+      const skipped = now.ordinals.find((other) => other > ordinal && !isUpdated(now, other));
+      if (skipped !== undefined) throw new Error(`${this.name(skipped)} would restart with it`);
+      return { replicas: Math.max(now.replicas, ordinal + 1), partition: ordinal };
+    });
+    const uid = before.pod(ordinal)?.metadata?.uid;
+    // The controller replaces a pod only while those above it are ready, and a broken one may be why they are not.
+    await this.look();
+    if (uid) await this.api.remove("Pod", this.name(ordinal), { uid });
+    await until(`the old pod ${this.name(ordinal)} to stop`, async () => {
+      return uid === undefined || (await this.api.get("Pod", this.name(ordinal)))?.metadata?.uid !== uid;
+    });
+  }
+
+  async retire(ordinal: number): Promise<void> {
+    const name = this.name(ordinal);
+    await this.change((now) => {
+      if (ordinal < now.ordinals.length - 1) throw new FatalError(`${name} cannot retire before the members above it`);
+      return { replicas: Math.min(now.replicas, ordinal), retired: tenure(now, ordinal) };
+    });
+    await until(`${name} to stop`, async () => !(await this.api.get("Pod", name)));
+    await release(this.api, name, this.template.deleteData);
+    await strike(this.api, ordinal);
+  }
+
+  /** Leaves the rollout partition where an evicted pod returns as it was, and drops unused configuration. */
+  async tidy(): Promise<void> {
+    await until("every pod to be ready", async () => restingPartition(await this.look()) !== 0);
+    const now = await this.change((latest) => ({ partition: restingPartition(latest) }));
+    await this.writeSecret();
+    if (restingPartition(now) !== HOLD_ALL || !now.ordinals.every((ordinal) => isUpdated(now, ordinal))) return;
+    for (const { metadata } of await this.api.list("Secret")) {
+      const name = metadata?.name ?? "";
+      const unused = name.startsWith(`${this.api.location.name}-config-`) && name !== this.template.secret;
+      if (unused) await this.api.remove("Secret", name);
+    }
+  }
+
+  /** Puts everything in place that a member's pod needs. */
+  async prepare(ordinal: number, fresh: boolean): Promise<void> {
+    const now = await this.look();
+    const retired = ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
+    await Promise.all([this.writeSecret(), provide(this.api, now.set, this.name(ordinal))]);
+    await enrol(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
+  }
+
+  /** Patches the set as `decide` says, provided that it has not changed since `decide` saw it. */
+  change(decide: (now: Snapshot) => Change): Promise<Snapshot> {
+    return until("the StatefulSet to accept a change", async () => {
+      const now = await this.look();
+      const { replicas = now.replicas, partition = now.partition, retired } = decide(now);
+      const patched = await unlessConflict(
+        this.api.patch("StatefulSet", this.api.location.name, {
+          metadata: { resourceVersion: now.set.metadata?.resourceVersion, annotations: { [RETIRED_ANNOTATION]: retired } },
+          spec: { replicas, updateStrategy: { rollingUpdate: { partition } } },
+        }),
+      );
+      return patched && now;
+    });
+  }
+
+  /** Refuses a StatefulSet, or a template, other than the one that this update declared. */
+  async look(): Promise<Snapshot> {
+    const { namespace, name } = this.api.location;
+    const now = await snapshot(this.api);
+    const which = `the StatefulSet ${namespace}/${name}`;
+    if (now?.set.metadata?.uid !== this.template.uid) {
+      throw new FatalError(
+        `${which} is ${now ? "not the one that this stack created" : "gone"}; ` +
+          "check kubeconfig and context, and if they are right run pulumi up --refresh",
+      );
+    }
+    if (now.set.spec?.template.metadata?.annotations?.[REVISION_ANNOTATION] !== this.template.revision)
+      throw new FatalError(`${which} has another template than this update wrote; run pulumi up --refresh`);
+    return now;
+  }
+
+  private async writeSecret(): Promise<void> {
+    const { secret, files, labels } = this.template;
+    const data = Object.entries(files).map(([file, text]) => [file, Buffer.from(text).toString("base64")]);
+    await this.api.apply("Secret", secret, { metadata: { labels }, data: Object.fromEntries(data) });
+  }
+
+  private name(ordinal: number): string {
+    return memberName(this.api.location.name, ordinal);
+  }
+}
+
+function tenure({ roster }: Snapshot, ordinal: number): string {
+  return `${ordinal}/${roster.get(ordinal)?.incarnation ?? ""}`;
+}

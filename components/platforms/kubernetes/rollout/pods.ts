@@ -1,0 +1,121 @@
+/** Reads members off the StatefulSet and its pods. */
+import type { Machine } from "../../../quorum/fleet";
+import { CONTAINER, HOLD_ALL, memberName, portNumber, REVISION_ANNOTATION, VERSION_ANNOTATION } from "../layout";
+import { type Api, explained, type Objects, until } from "./api";
+import { claimName } from "./claims";
+import { readRoster, type Roster } from "./roster";
+
+type Pod = Objects["Pod"];
+type StatefulSet = Objects["StatefulSet"];
+
+export interface Snapshot {
+  set: StatefulSet;
+  replicas: number;
+  partition: number;
+  roster: Roster;
+  /** Every member's ordinal: those that the set runs, and those that it was scaled past by hand or by a kill. */
+  ordinals: number[];
+  pod(ordinal: number): Pod | undefined;
+}
+
+const HASH_LABEL = "controller-revision-hash";
+
+/** Reasons for which a container waits that say it has been tried and has failed. */
+const FAILURES = /BackOff$|^InvalidImageName$|^ErrImageNeverPull$/;
+
+/** Waits until the controller has seen the latest spec, since only then do the revisions in the status hold. */
+export async function snapshot(api: Api): Promise<Snapshot | undefined> {
+  const { name } = api.location;
+  const { set } = await until("the StatefulSet controller", async () => {
+    const found = await api.get("StatefulSet", name);
+    const current = !found || found.metadata?.deletionTimestamp || found.status?.observedGeneration === found.metadata?.generation;
+    return current ? { set: found } : undefined;
+  });
+  if (!set) return undefined;
+  const [pods, roster] = await Promise.all([api.list("Pod"), readRoster(api)]);
+  const replicas = set.spec?.replicas ?? 0;
+  const count = Math.max(replicas, ...[...roster.keys()].map((ordinal) => ordinal + 1));
+  return {
+    set,
+    replicas,
+    partition: set.spec?.updateStrategy?.rollingUpdate?.partition ?? 0,
+    roster,
+    ordinals: Array.from({ length: count }, (_, ordinal) => ordinal),
+    pod: (ordinal) => pods.find(({ metadata }) => metadata?.name === memberName(name, ordinal)),
+  };
+}
+
+/** Whether this member runs the set's present template, or would if its pod were created now. */
+export function isUpdated({ set, pod, partition }: Snapshot, ordinal: number): boolean {
+  const { currentRevision, updateRevision } = set.status ?? {};
+  const hash = pod(ordinal)?.metadata?.labels?.[HASH_LABEL] ?? (ordinal < partition ? currentRevision : updateRevision);
+  return hash === updateRevision;
+}
+
+/**
+ * The rollout partition under which every pod would come back on the template that it has. Below the partition
+ * that is the set's current revision, which moves on only when all pods are updated and ready.
+ */
+export function restingPartition(now: Snapshot): number {
+  const { currentRevision, updateRevision } = now.set.status ?? {};
+  if (currentRevision === updateRevision) return HOLD_ALL;
+  const lowest = now.ordinals.findLastIndex((ordinal) => !isUpdated(now, ordinal)) + 1;
+  return lowest < now.ordinals.length ? lowest : HOLD_ALL;
+}
+
+export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[]> {
+  const { name, namespace, tls, ports } = api.location;
+  const claims = await api.list("PersistentVolumeClaim");
+  const latest = now.set.spec?.template.metadata?.annotations;
+  const describe = async (ordinal: number): Promise<Machine> => {
+    const member = memberName(name, ordinal);
+    const pod = now.pod(ordinal);
+    const updated = isUpdated(now, ordinal);
+    const annotations = pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
+    const revision = annotations?.[REVISION_ANNOTATION] ?? "";
+    const claim = claims.find(({ metadata }) => metadata?.name === claimName(member));
+    return {
+      name: member,
+      ordinal,
+      state: ordinal >= now.replicas ? "stopped" : hasFailed(pod) ? "failed" : "running",
+      // `kubectl rollout restart` changes the template behind Pulumi's back. Such pods are due as well.
+      revision: !updated && revision === latest?.[REVISION_ANNOTATION] ? `${revision}-superseded` : revision,
+      version: annotations?.[VERSION_ANNOTATION] ?? "",
+      blank: !claim?.spec?.volumeName,
+      address: `${tls ? "https" : "http"}://${member}.${name}.${namespace}.svc:${portNumber(ports, "api")}`,
+      peerAddress: `${now.roster.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
+    };
+  };
+  return Promise.all(now.ordinals.map(describe));
+}
+
+async function currentAnnotations(api: Api, set: StatefulSet): Promise<Record<string, string> | undefined> {
+  const revision = await api.get("ControllerRevision", set.status?.currentRevision ?? "");
+  return (revision?.data as StatefulSet | undefined)?.spec?.template.metadata?.annotations;
+}
+
+function hasFailed(pod: Pod | undefined): boolean {
+  if (!pod?.status || pod.metadata?.deletionTimestamp) return false;
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
+  return [...initContainerStatuses, ...containerStatuses].some(
+    ({ state, restartCount }) =>
+      FAILURES.test(state?.waiting?.reason ?? "") || (restartCount > 0 && Boolean(state?.terminated?.exitCode)),
+  );
+}
+
+/** What Kubernetes says about a member, and its last log lines. */
+export async function report(api: Api, member: string): Promise<string> {
+  const { namespace } = api.location;
+  const pod = await api.get("Pod", member);
+  // Without a pod, the set's events say why it could not be created.
+  const subjects = [pod ? `involvedObject.uid=${pod.metadata?.uid}` : `involvedObject.name=${api.location.name}`];
+  if (pod?.status?.phase === "Pending") subjects.push(`involvedObject.name=${claimName(member)}`);
+  const lists = await Promise.all(
+    subjects.map((fieldSelector) => explained(api.core.listNamespacedEvent({ namespace, fieldSelector }))),
+  );
+  const events = lists.flatMap(({ items }) => items.slice(-10)).map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
+  const read = (previous: boolean): Promise<string> =>
+    api.core.readNamespacedPodLog({ name: member, namespace, container: CONTAINER, tailLines: 30, previous }).catch(() => "");
+  const log = (await read(false)) || (await read(true));
+  return [log.trimEnd() || "(the server has not started)", `Events of ${member}:`, ...events].join("\n");
+}

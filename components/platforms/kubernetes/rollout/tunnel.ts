@@ -1,0 +1,75 @@
+/** Reaches into a pod through the API server. */
+import { Duplex, PassThrough } from "node:stream";
+import { text } from "node:stream/consumers";
+import { connect as connectTls } from "node:tls";
+import type { Socket } from "node:net";
+import type { buildConnector } from "undici";
+import type { Access } from "../../../quorum/fleet";
+import { CONTAINER } from "../layout";
+import type { Api } from "./api";
+
+const EXEC_TIMEOUT_MS = 15_000;
+
+/** A WebSocket rejects with an event, which is no `Error`. */
+function asError(event: { message?: string }): Error {
+  return new Error(`the API server did not reach the pod: ${event.message}`);
+}
+
+/**
+ * Connects by port-forward to the pod that the host name starts with. Unlike the API server's proxy, it keeps
+ * TLS end to end, so the member's certificate is verified and the token is seen by nobody else.
+ */
+export function tunnel(api: Api, { tls }: Access): buildConnector.connector {
+  return ({ hostname, port }, callback) => {
+    forward(api, hostname.split(".")[0] ?? "", Number(port)).then(
+      (stream) => {
+        if (!tls) return callback(null, Object.assign(stream, { ref() {}, unref() {} }) as Socket);
+        const socket = connectTls({ socket: stream, ca: tls.caCertificate, servername: tls.serverName });
+        const fail = (error: Error): void => {
+          stream.destroy();
+          callback(error, null);
+        };
+        const timer = setTimeout(() => socket.destroy(new Error("the TLS handshake timed out")), EXEC_TIMEOUT_MS);
+        socket.once("error", fail).once("close", () => clearTimeout(timer));
+        socket.once("secureConnect", () => {
+          clearTimeout(timer);
+          callback(null, socket.off("error", fail));
+        });
+      },
+      (error) => callback(asError(error), null),
+    );
+  };
+}
+
+async function forward({ library, config, location }: Api, pod: string, port: number): Promise<Duplex> {
+  const [incoming, outgoing, errors] = [new PassThrough(), new PassThrough(), new PassThrough()];
+  const opened = await new library.PortForward(config).portForward(location.namespace, pod, [port], incoming, errors, outgoing);
+  const socket = typeof opened === "function" ? opened() : opened;
+  const stream = new Duplex({
+    read() {},
+    write: (chunk, _, done) => outgoing.write(chunk, done),
+    destroy(error, done) {
+      socket?.terminate();
+      done(error);
+    },
+  });
+  incoming.on("data", (chunk) => stream.push(chunk));
+  errors.on("data", (chunk) => stream.destroy(new Error(`nothing answers on port ${port}: ${chunk}`.replace(/: .*: /s, ": "))));
+  socket?.on("close", () => stream.push(null));
+  return stream;
+}
+
+/** The output of a command in a member's container. */
+export async function run({ library, config, location }: Api, pod: string, command: string[]): Promise<string> {
+  const output = new PassThrough();
+  const timer = setTimeout(() => output.destroy(new Error(`${pod} did not finish ${command[0]}`)), EXEC_TIMEOUT_MS);
+  const session = new library.Exec(config)
+    .exec(location.namespace, pod, CONTAINER, command, output, null, null, false)
+    .catch((error) => void output.destroy(asError(error)));
+  try {
+    return await text(output);
+  } finally {
+    clearTimeout(timer);
+    void session.then((socket) => socket?.terminate());
+  }
+}

@@ -1,0 +1,63 @@
+/** The command of a server's container. It needs only `sh`, `sed`, `cat`, `mv`, `rm` and `mkdir` from the image. */
+import { join as shellJoin } from "shlex";
+import { GENESIS_FILE, type Placement, PLACEMENT_FILE, type Port, type SystemProfile } from "../../quorum/platform";
+import { DATA_DIR, portNumber, VOLUME_PATH } from "./layout";
+
+export const CONFIG_DIR = "/quorum/config";
+export const RUN_DIR = "/quorum/run";
+
+/** The placement of every member. The script fills in the markers. */
+export function placement(ports: Port[]): Placement {
+  return {
+    name: "@NAME@",
+    bindAddress: "0.0.0.0",
+    advertiseAddress: "@ADDRESS@",
+    ports: Object.fromEntries(ports.map(({ name, number }) => [name, number])),
+    join: ["@JOIN@"],
+    dataDir: DATA_DIR,
+    secretsDir: CONFIG_DIR,
+  };
+}
+
+/**
+ * The roster and the founding config arrive as variables, which the kubelet reads afresh at each start of the
+ * container. A mounted ConfigMap could be two minutes old.
+ *
+ * An agent stops trying to join at its first success. So it never tries itself, and a founder tries only lower
+ * ordinals, which links all founders to the first.
+ */
+export function startScript(system: SystemProfile, ports: Port[]): string {
+  const gossip = portNumber(ports, "gossip");
+  return `set -eu
+address= incarnation= join=
+while read -r member ip id; do
+  if [ "$member" = "$QUORUM_NAME" ]; then
+    address=$ip incarnation=$id
+  elif [ -n "$ip" ] && { [ -z "$address" ] || [ -z "\${QUORUM_GENESIS:-}" ]; }; then
+    join="\${join:+$join\\",\\"}$ip:${gossip}"
+  fi
+done <<END
+$QUORUM_MEMBERS
+END
+if [ -z "$address" ]; then
+  echo "$QUORUM_NAME is not a member; change servers and run pulumi up instead of scaling the StatefulSet" >&2
+  exit 1
+fi
+
+cd ${VOLUME_PATH}
+if [ -n "$incarnation" ]; then
+  earlier=$(cat incarnation 2>/dev/null || true)
+  if [ -n "$earlier" ] && [ "$earlier" != "$incarnation" ] && [ -d ${DATA_DIR} ]; then
+    mv ${DATA_DIR} "set-aside-$earlier"
+  fi
+  [ "$earlier" = "$incarnation" ] || echo "$incarnation" >incarnation
+fi
+mkdir -p ${DATA_DIR}
+
+printf %s "$QUORUM_PLACEMENT" |
+  sed "s/@NAME@/$QUORUM_NAME/g; s/@ADDRESS@/$address/g; s/@JOIN@/\${join:-127.0.0.1:${gossip}}/g" >${RUN_DIR}/${PLACEMENT_FILE}
+rm -f ${RUN_DIR}/${GENESIS_FILE}
+[ -z "\${QUORUM_GENESIS:-}" ] || printf %s "$QUORUM_GENESIS" >${RUN_DIR}/${GENESIS_FILE}
+exec ${shellJoin([system.name, ...system.args([CONFIG_DIR, RUN_DIR])])} "$@"
+`;
+}

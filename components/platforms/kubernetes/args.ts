@@ -1,6 +1,6 @@
 /** The arguments of `kubernetes()`, and their validation. */
 import type * as k8s from "@pulumi/kubernetes";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import type { Transform } from "../../quorum/transform";
 import { field, readArguments, refuse, type Resolved } from "../../rules/inputs";
@@ -133,14 +133,20 @@ const amounts = z.record(
   matching("(\\d+\\.?\\d*|\\.\\d+)([KMGTPE]i|[mkMGTPE]|e\\d+)?", "a quantity such as 500m or 2Gi"),
 );
 const transform = z
-  .custom((value) => typeof value === "function" || typeof value === "object", "must be an object or a function")
+  .custom(
+    (value) => typeof value === "function" || typeof value === "object",
+    "must be an object or a function",
+  )
   .optional();
 
 const shape = {
   kubeconfig: z.string().trim().min(1, "is empty; give a kubeconfig or its path").optional(),
   context: z.string().trim().min(1, "is empty; name a context").optional(),
   namespace: matching(DNS_LABEL, "at most 63 lower-case letters, digits and -").default("default"),
-  image: matching("[a-z0-9][-\\w.]*(:\\d+)?(/[-a-z0-9_.]+)*(:[-\\w.]+)?(@\\w+:[a-f0-9]+)?", "repository[:tag]").optional(),
+  image: matching(
+    "[a-z0-9][-\\w.]*(:\\d+)?(/[-a-z0-9_.]+)*(:[-\\w.]+)?(@\\w+:[a-f0-9]+)?",
+    "repository[:tag]",
+  ).optional(),
   imagePullSecrets: z.array(objectName).default([]),
   resources: z
     .strictObject({
@@ -153,9 +159,16 @@ const shape = {
   storageSize: field((value, reject) => {
     const size = String(value).trim();
     if ((bytesOf(size) ?? 0) >= 2 ** 20) return size;
-    return reject(`is ${JSON.stringify(value)}, which is not a disk size; use a number and a unit, such as 10Gi`);
+    return reject(
+      `is ${JSON.stringify(value)}, which is not a disk size; use a number and a unit, such as 10Gi`,
+    );
   }).default("10Gi"),
-  spread: z.string().trim().toLowerCase().pipe(z.enum(["required", "preferred"], 'must be "required" or "preferred"')).default("required"),
+  spread: z
+    .string()
+    .trim()
+    .toLowerCase()
+    .pipe(z.enum(["required", "preferred"], 'must be "required" or "preferred"'))
+    .default("required"),
   tolerations: z
     .array(
       z.strictObject({
@@ -172,8 +185,22 @@ const shape = {
   annotations,
   loadBalancer: z
     .strictObject({
-      hostnames: z.array(z.string().toLowerCase().pipe(matching(DNS_NAME, "a host name alone, such as consul.example.com") as z.ZodType<string, string>)).default([]),
-      sourceRanges: z.array(z.union([z.cidrv4(), z.cidrv6()], "is not a CIDR block; use one such as 10.0.0.0/8")).optional(),
+      hostnames: z
+        .array(
+          z
+            .string()
+            .toLowerCase()
+            .pipe(
+              matching(DNS_NAME, "a host name alone, such as consul.example.com") as z.ZodType<
+                string,
+                string
+              >,
+            ),
+        )
+        .default([]),
+      sourceRanges: z
+        .array(z.union([z.cidrv4(), z.cidrv6()], "is not a CIDR block; use one such as 10.0.0.0/8"))
+        .optional(),
       annotations,
     })
     .optional(),
@@ -196,8 +223,19 @@ export type Settings = Omit<Resolved<typeof shape>, "transform"> & {
 export function readSettings(args: KubernetesArgs, parent: pulumi.Resource | undefined): Settings {
   const { loadBalancer, transform: transforms } = args;
   // An output inside a transform is Pulumi's to resolve, so only the outline is checked here.
-  const outline = Object.entries(transforms ?? {}).map(([key, value]) => [key, typeof value === "object" ? {} : value]);
-  const { values, problems } = readArguments(shape, { ...args, transform: Object.fromEntries(outline) }, parent);
+  const outline = Object.entries(transforms ?? {}).map(([key, value]) => [
+    key,
+    typeof value === "object" ? {} : value,
+  ]);
+  const { values, problems } = readArguments(
+    shape,
+    { ...args, transform: Object.fromEntries(outline) },
+    parent,
+  );
+  if (pulumi.Output.isInstance(loadBalancer) || loadBalancer instanceof Promise)
+    problems.push(
+      "loadBalancer is an output, but it decides which resources exist; give a plain object with outputs inside",
+    );
   refuse(problems, parent);
   return { ...values, hasLoadBalancer: Boolean(loadBalancer), transform: transforms ?? {} };
 }

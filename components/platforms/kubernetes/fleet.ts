@@ -16,7 +16,11 @@ const RECORD_KEY = "record.json";
 /** The time allowed for a port-forward to open, on top of a request's own. */
 const TUNNEL_MS = 3000;
 
-export async function connect({ location, template, access }: FleetOptions<Location, Template>): Promise<Fleet> {
+export async function connect({
+  location,
+  template,
+  access,
+}: FleetOptions<Location, Template>): Promise<Fleet> {
   const api = await Api.connect(location);
   const members = apiClient(access, tunnel(api, access));
   const genesis = foundingKey(location.name);
@@ -42,7 +46,8 @@ export async function connect({ location, template, access }: FleetOptions<Locat
         const pod = now.pod(ordinal);
         // A pod that is being evicted still answers for a few seconds, and must not count toward quorum.
         if (pod?.metadata?.deletionTimestamp) absent.set(name, "its pod is terminating");
-        else if (pod?.status?.phase !== "Running") absent.set(name, `its pod is ${pod?.status?.phase ?? "missing"}`);
+        else if (pod?.status?.phase !== "Running")
+          absent.set(name, `its pod is ${pod?.status?.phase ?? "missing"}`);
       }
       return machines;
     },
@@ -66,7 +71,9 @@ export async function connect({ location, template, access }: FleetOptions<Locat
     async writeRecord(record) {
       await launcher().look();
       const founding = record.phase === "open" ? { [genesis.key]: record.config } : {};
-      await api.apply("ConfigMap", genesis.name, { data: { [RECORD_KEY]: JSON.stringify(record), ...founding } });
+      await api.apply("ConfigMap", genesis.name, {
+        data: { [RECORD_KEY]: JSON.stringify(record), ...founding },
+      });
     },
     add: () => launcher().add(),
     start: ({ ordinal }) => launcher().start(ordinal),
@@ -84,7 +91,10 @@ async function teardown(api: Api, deleteData: boolean): Promise<void> {
   const set = await api.get("StatefulSet", name);
   if (set && !set.metadata?.deletionTimestamp) return;
   const isMember = (member: string): boolean => ordinalOf(name, member) !== undefined;
-  await until("the pods to stop", async () => !(await api.list("Pod")).some(({ metadata }) => isMember(metadata?.name ?? "")));
+  await until(
+    "the pods to stop",
+    async () => !(await api.list("Pod")).some(({ metadata }) => isMember(metadata?.name ?? "")),
+  );
   const ours = {
     Service: isMember,
     Secret: (secret: string) => secret.startsWith(`${name}-config-`),

@@ -21,9 +21,8 @@ export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
 export function host(args: KubernetesArgs, cluster: ClusterContext): Hosted {
   const { label, system, id, tls, parent } = cluster;
   const settings = readSettings(args, parent);
-  // The name of a Service must start with a letter.
-  const name = pulumi.interpolate`${/^[a-z]/.test(label) ? label : `${system.name}-${label}`}-${id}`;
-  const labels = pulumi.all([settings.labels, name]).apply(([given, instance]) => ({
+  const name = pulumi.interpolate`${label}-${id}`;
+  const labels = pulumi.all([settings.labels, name]).apply(([given, instance]): Record<string, string> => ({
     "app.kubernetes.io/name": system.name,
     "app.kubernetes.io/component": "server",
     ...given,

@@ -24,7 +24,9 @@ function site(hosted: Hosted): Site {
   const { cluster, settings, name, ports } = hosted;
   const { fixed, storageSize } = outline(hosted);
   const { context, namespace } = settings;
-  const kubeconfig = settings.kubeconfig.apply((text) => text && pulumi.secret(text)) as pulumi.Output<string>;
+  const kubeconfig = settings.kubeconfig.apply(
+    (text) => text && pulumi.secret(text),
+  ) as pulumi.Output<string>;
   const location = { kubeconfig, context, namespace, name, tls: cluster.tls, ports, storageSize };
   return {
     location: location satisfies Record<keyof Location, unknown>,
@@ -51,13 +53,16 @@ function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): 
   const { cluster, labels } = hosted;
   const services = declareServices(hosted, opts);
   const blueprint = draw(services.hostnames);
-  const { statefulSet, revision } = declareStatefulSet(hosted, blueprint, opts);
-  const files = pulumi.all([blueprint.files, blueprint.secretFiles]).apply(([plain, secret]) => ({ ...plain, ...secret }));
+  const { statefulSet, revision, claim } = declareStatefulSet(hosted, blueprint, opts);
+  const files = pulumi
+    .all([blueprint.files, blueprint.secretFiles])
+    .apply(([plain, secret]) => ({ ...plain, ...secret }));
   const template = {
     uid: statefulSet.metadata.uid,
     revision,
     secret: secretName(hosted, blueprint),
     files,
+    claim,
     labels,
     deleteData: cluster.deleteData,
   };
@@ -70,12 +75,18 @@ function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): 
 }
 
 /** One eviction at a time suits every size from three up, so a resize leaves the budget alone. */
-function declareBudget(hosted: Hosted, opts: pulumi.CustomResourceOptions): k8s.policy.v1.PodDisruptionBudget {
+function declareBudget(
+  hosted: Hosted,
+  opts: pulumi.CustomResourceOptions,
+): k8s.policy.v1.PodDisruptionBudget {
   const { cluster, settings, selector } = hosted;
   const [args, options] = applyTransform<k8s.policy.v1.PodDisruptionBudgetArgs>(
     settings.transform.disruptionBudget,
     cluster.name,
-    { metadata: metadata(hosted, ""), spec: { maxUnavailable: 1, selector: { matchLabels: { ...selector } } } },
+    {
+      metadata: metadata(hosted, ""),
+      spec: { maxUnavailable: 1, selector: { matchLabels: { ...selector } } },
+    },
     opts,
   );
   const merged = pulumi.output({ ours: metadata(hosted, ""), given: args }).apply(({ ours, given }) => ({

@@ -22,6 +22,8 @@ export interface Template {
   /** The Secret that the pod template mounts, and its content. */
   secret: string;
   files: Files;
+  /** The claim template as it is wanted now. The StatefulSet keeps the one that it was created with. */
+  claim: object;
   labels: Record<string, string>;
   deleteData: boolean;
 }

@@ -3,7 +3,15 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import type { Blueprint } from "../../quorum/platform";
 import type { Hosted } from "./hosted";
-import { CONTAINER, DATA_CLAIM, foundingKey, portNumber, rosterKey, servicePorts, VOLUME_PATH } from "./layout";
+import {
+  CONTAINER,
+  DATA_CLAIM,
+  foundingKey,
+  portNumber,
+  rosterKey,
+  servicePorts,
+  VOLUME_PATH,
+} from "./layout";
 import { CONFIG_DIR, placement, RUN_DIR, startScript } from "./start-script";
 
 /** The part of a blueprint that shows in a pod. */
@@ -21,7 +29,10 @@ export function secretName({ name }: Hosted, { fingerprint }: PodBlueprint): pul
   return pulumi.interpolate`${name}-config-${fingerprint}`;
 }
 
-export function podTemplate(hosted: Hosted, blueprint: PodBlueprint): k8s.types.input.core.v1.PodTemplateSpec {
+export function podTemplate(
+  hosted: Hosted,
+  blueprint: PodBlueprint,
+): k8s.types.input.core.v1.PodTemplateSpec {
   const { settings, selector, labels } = hosted;
   const apart = { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" };
   return {
@@ -55,7 +66,12 @@ export function podTemplate(hosted: Hosted, blueprint: PodBlueprint): k8s.types.
         ),
       },
       topologySpreadConstraints: [
-        { ...apart, topologyKey: "topology.kubernetes.io/zone", maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" },
+        {
+          ...apart,
+          topologyKey: "topology.kubernetes.io/zone",
+          maxSkew: 1,
+          whenUnsatisfiable: "ScheduleAnyway",
+        },
       ],
     },
   };
@@ -66,7 +82,9 @@ function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.
   const { system } = cluster;
   return {
     name: CONTAINER,
-    image: pulumi.all([settings.image, version]).apply(([image, wanted]) => imageFor(image, system.image(wanted))),
+    image: pulumi
+      .all([settings.image, version])
+      .apply(([image, wanted]) => imageFor(image, system.image(wanted))),
     // The images' entry points expect root, or add a data directory of their own.
     command: ["/bin/sh", "-c", startScript(system, ports), system.name],
     env: [
@@ -83,7 +101,11 @@ function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.
     resources: settings.resources,
     // There is no liveness probe: a restart cannot bring a leader back, and may cost the last quorum.
     readinessProbe: {
-      httpGet: { path: system.readyPath, port: portNumber(ports, "api"), scheme: cluster.tls ? "HTTPS" : "HTTP" },
+      httpGet: {
+        path: system.readyPath,
+        port: portNumber(ports, "api"),
+        scheme: cluster.tls ? "HTTPS" : "HTTP",
+      },
       periodSeconds: 2,
       timeoutSeconds: 5,
     },

@@ -2,7 +2,8 @@ const UNITS = ["k", "M", "G", "T", "P", "E"];
 
 /** The bytes in a Kubernetes quantity such as `10Gi`; `undefined` for other text. */
 export function bytesOf(quantity: string): number | undefined {
-  const [, digits, exponent, unit] = /^(\d+(?:\.\d+)?)(?:(e\d+)|([KMGTPE]i|[kMGTPEm]))?$/.exec(quantity) ?? [];
+  const [, digits, exponent, unit] =
+    /^(\d+(?:\.\d+)?)(?:(e\d+)|([KMGTPE]i|[kMGTPEm]))?$/.exec(quantity) ?? [];
   if (digits === undefined) return undefined;
   const value = Number(digits + (exponent ?? ""));
   if (unit === undefined) return value;

@@ -33,17 +33,26 @@ export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptio
     ports: servicePorts(ports.filter(({ audience }) => audience === "callers")),
   });
   const nodes = { headlessService: headless.service, clientService: client.service };
-  const inside = pulumi.all([headless.name, client.name, settings.namespace]).apply(([set, front, namespace]) =>
-    [front, set, `*.${set}`]
-      .flatMap((name) => [name, `${name}.${namespace}`, `${name}.${namespace}.svc`, `${name}.${namespace}.svc.cluster.local`])
-      .filter((name) => name !== `*.${set}`),
-  );
+  const inside = pulumi
+    .all([headless.name, client.name, settings.namespace])
+    .apply(([set, front, namespace]) =>
+      [front, set, `*.${set}`]
+        .flatMap((name) => [
+          name,
+          `${name}.${namespace}`,
+          `${name}.${namespace}.svc`,
+          `${name}.${namespace}.svc.cluster.local`,
+        ])
+        .filter((name) => name !== `*.${set}`),
+    );
   if (!settings.hasLoadBalancer) {
     const address = pulumi.interpolate`${scheme}://${client.name}.${settings.namespace}.svc:${api}`;
     return { nodes, hostnames: inside, address };
   }
 
-  const wanted = settings.loadBalancer.apply((given) => given ?? { hostnames: [], annotations: {}, sourceRanges: [] });
+  const wanted = settings.loadBalancer.apply(
+    (given) => given ?? { hostnames: [], annotations: {}, sourceRanges: [] },
+  );
   const { service, spec } = declareService(
     hosted,
     "loadBalancer",
@@ -57,12 +66,15 @@ export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptio
   );
   const outside = pulumi
     .all([wanted.hostnames, service.status])
-    .apply(([given, status]) => [...given, ...(status.loadBalancer?.ingress ?? []).map(({ hostname, ip }) => hostname || ip)]);
+    .apply(([given, status]) => [
+      ...given,
+      ...(status.loadBalancer?.ingress ?? []).map(({ hostname, ip }) => hostname || ip),
+    ]);
   return {
     nodes: { ...nodes, loadBalancer: service },
     hostnames: pulumi.all([inside, outside]).apply((lists) => lists.flat()),
-    address: pulumi.all([outside, spec]).apply(([[name], { ports: [front] = [] }]) => {
-      return new URL(`${scheme}://${name?.includes(":") ? `[${name}]` : name}:${front?.port}`).origin;
+    address: pulumi.all([outside, spec]).apply(([[name], { ports: open }]) => {
+      return new URL(`${scheme}://${name?.includes(":") ? `[${name}]` : name}:${open?.[0]?.port}`).origin;
     }),
   };
 }
@@ -92,7 +104,10 @@ function declareService(
     refuse(
       owned
         .filter((key) => merged[key] !== ours[key])
-        .map((key) => `transform.${role} changes metadata.${key}, which the servers depend on; leave it as it is`),
+        .map(
+          (key) =>
+            `transform.${role} changes metadata.${key}, which the servers depend on; leave it as it is`,
+        ),
       cluster.parent,
     );
     const wait = role === "loadBalancer" ? AWAIT_ADDRESS : SKIP_AWAIT;

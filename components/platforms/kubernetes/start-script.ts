@@ -1,6 +1,12 @@
 /** The command of a server's container. It needs only `sh`, `sed`, `cat`, `mv`, `rm` and `mkdir` from the image. */
 import { join as shellJoin } from "shlex";
-import { GENESIS_FILE, type Placement, PLACEMENT_FILE, type Port, type SystemProfile } from "../../quorum/platform";
+import {
+  GENESIS_FILE,
+  type Placement,
+  PLACEMENT_FILE,
+  type Port,
+  type SystemProfile,
+} from "../../quorum/platform";
 import { DATA_DIR, portNumber, VOLUME_PATH } from "./layout";
 
 export const CONFIG_DIR = "/quorum/config";

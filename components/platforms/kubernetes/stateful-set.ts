@@ -5,7 +5,14 @@ import { canonicalJson, digest } from "../../quorum/digest";
 import { applyTransform } from "../../quorum/transform";
 import { refuse } from "../../rules/inputs";
 import { type Hosted, metadata, SKIP_AWAIT } from "./hosted";
-import { CONTAINER, DATA_CLAIM, HOLD_ALL, INSTANCE_LABEL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "./layout";
+import {
+  CONTAINER,
+  DATA_CLAIM,
+  HOLD_ALL,
+  INSTANCE_LABEL,
+  REVISION_ANNOTATION,
+  VERSION_ANNOTATION,
+} from "./layout";
 import { type PodBlueprint, podTemplate } from "./pod";
 
 type Args = k8s.apps.v1.StatefulSetArgs;
@@ -62,13 +69,23 @@ function transformed(
   opts: pulumi.CustomResourceOptions,
 ): [pulumi.Output<Plain>, pulumi.CustomResourceOptions] {
   const { cluster, settings } = hosted;
-  const [args, options] = applyTransform(settings.transform.statefulSet, cluster.name, baseArgs(hosted, blueprint), opts);
+  const [args, options] = applyTransform(
+    settings.transform.statefulSet,
+    cluster.name,
+    baseArgs(hosted, blueprint),
+    opts,
+  );
   const changed = OWNED_OPTIONS.filter((key) => Reflect.get(options, key) !== Reflect.get(opts, key));
-  refuse(changed.map((key) => ownedProblem(`the option ${key}`)), cluster.parent);
-  const checked = pulumi.output({ base: baseArgs(hosted, blueprint), edited: args }).apply(({ base, edited }) => {
-    refuse(transformProblems(base, edited), cluster.parent);
-    return { ...edited, metadata: { ...base.metadata, ...edited.metadata } };
-  });
+  refuse(
+    changed.map((key) => ownedProblem(`the option ${key}`)),
+    cluster.parent,
+  );
+  const checked = pulumi
+    .output({ base: baseArgs(hosted, blueprint), edited: args })
+    .apply(({ base, edited }) => {
+      refuse(transformProblems(base, edited), cluster.parent);
+      return { ...edited, metadata: { ...base.metadata, ...edited.metadata } };
+    });
   return [checked, options];
 }
 
@@ -91,7 +108,9 @@ function transformProblems(base: Plain, { metadata: meta, spec }: Plain): string
     ...(["name", "namespace"] as const)
       .filter((key) => meta?.[key] !== undefined && meta[key] !== base.metadata?.[key])
       .map((key) => `metadata.${key}`),
-    ...OWNED_FIELDS.filter((key) => canonicalJson(spec[key]) !== canonicalJson(base.spec?.[key])).map((key) => `spec.${key}`),
+    ...OWNED_FIELDS.filter((key) => canonicalJson(spec[key]) !== canonicalJson(base.spec?.[key])).map(
+      (key) => `spec.${key}`,
+    ),
   ].map(ownedProblem);
 }
 
@@ -104,9 +123,13 @@ export interface Outline {
 
 /** The blueprint comes after the guard, and shows only in the pod template, so a draft stands in for it. */
 export function outline(hosted: Hosted): pulumi.Output<Outline> {
-  const draft = { version: pulumi.output("0.0.0"), fingerprint: pulumi.output(""), place: pulumi.output(() => "") };
+  const draft = {
+    version: pulumi.output("0.0.0"),
+    fingerprint: pulumi.output(""),
+    place: pulumi.output(() => ""),
+  };
   const [args] = transformed(hosted, draft, {});
-  return args.apply(({ metadata: meta, spec }) => {
+  return args.apply(({ metadata: meta, spec }): Outline => {
     const claims = structuredClone(spec?.volumeClaimTemplates ?? []);
     const data = claims.find((claim) => claim.metadata?.name === DATA_CLAIM)?.spec ?? {};
     const { storageClassName, resources } = data;
@@ -128,7 +151,7 @@ export function declareStatefulSet(
   hosted: Hosted,
   blueprint: PodBlueprint,
   opts: pulumi.CustomResourceOptions,
-): { statefulSet: k8s.apps.v1.StatefulSet; revision: pulumi.Output<string> } {
+): { statefulSet: k8s.apps.v1.StatefulSet; revision: pulumi.Output<string>; claim: pulumi.Output<unknown> } {
   const [args, options] = transformed(hosted, blueprint, opts);
   const revision = pulumi.unsecret(
     pulumi.all([args, blueprint.version]).apply(([{ spec }, version]) => digest([spec?.template, version])),
@@ -139,11 +162,20 @@ export function declareStatefulSet(
     meta.annotations = { ...meta.annotations, [REVISION_ANNOTATION]: name, [VERSION_ANNOTATION]: version };
     return stamped;
   });
-  const meta = args.apply(({ metadata: given }) => ({ ...given, annotations: { ...given?.annotations, ...ANNOTATIONS } }));
+  const meta = args.apply(({ metadata: given }) => ({
+    ...given,
+    annotations: { ...given?.annotations, ...ANNOTATIONS },
+  }));
   const statefulSet = new k8s.apps.v1.StatefulSet(
     `${hosted.cluster.name}-servers`,
     { metadata: meta, spec },
-    pulumi.mergeOptions(options, { ignoreChanges: IGNORED }),
+    pulumi.mergeOptions(options, {
+      ignoreChanges: IGNORED,
+      ...(hosted.cluster.deletionProtection && { protect: true }),
+    }),
   );
-  return { statefulSet, revision };
+  const claim = args.apply((plain) =>
+    plain.spec?.volumeClaimTemplates?.find((each) => each.metadata?.name === DATA_CLAIM),
+  );
+  return { statefulSet, revision, claim };
 }

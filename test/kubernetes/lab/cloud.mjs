@@ -43,7 +43,11 @@ async function grow({ metadata: { name, namespace }, spec: { volumeName, resourc
 
 function balance({ metadata: { name, namespace }, spec }) {
   const ingress = [{ ip: spec.clusterIP.replace("10.96.", "10.97.") }];
-  return core.patchNamespacedServiceStatus({ name, namespace, body: set("/status/loadBalancer", { ingress }) });
+  return core.patchNamespacedServiceStatus({
+    name,
+    namespace,
+    body: set("/status/loadBalancer", { ingress }),
+  });
 }
 
 function report(error) {

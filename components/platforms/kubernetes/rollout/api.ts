@@ -18,6 +18,7 @@ export interface Objects {
 }
 
 type Kind = keyof Objects;
+type Named = { metadata: { name: string } };
 
 const GROUPS: Partial<Record<Kind, string>> = {
   ControllerRevision: "apps/v1",
@@ -46,7 +47,10 @@ export function hasStatus(error: unknown, status: number): boolean {
 }
 
 /** Resolves with the first value of `probe` that is neither `undefined` nor `false`. */
-export async function until<Value>(what: string, probe: () => Promise<Value | undefined | false>): Promise<Value> {
+export async function until<Value>(
+  what: string,
+  probe: () => Promise<Value | undefined | false>,
+): Promise<Value> {
   const deadline = Date.now() + SETTLE_MS;
   for (;;) {
     const value = await probe();
@@ -96,7 +100,16 @@ export class Api {
     const { namespace, name } = this.location;
     const selector = `${INSTANCE_LABEL}=${name}`;
     const skip = undefined;
-    const listing = this.objects.list<Objects[K]>(GROUPS[kind] ?? "v1", kind, namespace, skip, skip, skip, skip, selector);
+    const listing = this.objects.list<Objects[K]>(
+      GROUPS[kind] ?? "v1",
+      kind,
+      namespace,
+      skip,
+      skip,
+      skip,
+      skip,
+      selector,
+    );
     return (await explained(listing)).items;
   }
 
@@ -121,13 +134,16 @@ export class Api {
   /** Does nothing if the object is gone, or no longer meets the preconditions. */
   async remove(kind: Kind, name: string, preconditions?: client.V1Preconditions): Promise<void> {
     const skip = undefined;
-    const deletion = this.objects.delete(this.object(kind, name), skip, skip, skip, skip, skip, { preconditions });
+    const deletion = this.objects.delete(this.object(kind, name), skip, skip, skip, skip, skip, {
+      preconditions,
+    });
     await unlessConflict(unlessGone(explained(deletion)));
   }
 
-  private object<K extends Kind>(kind: K, name: string, body?: Objects[K]): Objects[K] & { metadata: { name: string } } {
+  private object<K extends Kind>(kind: K, name: string, body?: Objects[K]): Objects[K] & Named {
     const metadata = { ...body?.metadata, name, namespace: this.location.namespace };
-    return { ...(body as Objects[K]), apiVersion: GROUPS[kind] ?? "v1", kind, metadata };
+    return { ...(body as Objects[K]), apiVersion: GROUPS[kind] ?? "v1", kind, metadata } as Objects[K] &
+      Named;
   }
 
   private labelled<K extends Kind>(kind: K, name: string, body: Objects[K]): Objects[K] {

@@ -1,8 +1,8 @@
 /** The members' volumes. A claim template cannot change, so the rollout sizes each claim itself. */
-import type { Repair } from "../../../quorum/fleet";
 import { DATA_CLAIM, memberName } from "../layout";
 import { exceeds } from "../quantity";
 import { type Api, hasStatus, type Objects, unlessConflict, until } from "./api";
+import type { Repair } from "./repairs";
 
 type Claim = Objects["PersistentVolumeClaim"];
 
@@ -11,12 +11,14 @@ export function claimName(member: string): string {
 }
 
 /** Creates a member's claim before the controller would, at the size that is wanted now. */
-export async function provide(api: Api, set: Objects["StatefulSet"], member: string): Promise<void> {
-  const { metadata, spec } = set.spec?.volumeClaimTemplates?.find((claim) => claim.metadata?.name === DATA_CLAIM) ?? {};
+export async function provide(api: Api, { metadata, spec }: Claim, member: string): Promise<void> {
   const name = claimName(member);
-  await until(`the old ${name} to go`, async () => !(await api.get("PersistentVolumeClaim", name))?.metadata?.deletionTimestamp);
+  await until(
+    `the old ${name} to go`,
+    async () => !(await api.get("PersistentVolumeClaim", name))?.metadata?.deletionTimestamp,
+  );
   const { labels, annotations } = metadata ?? {};
-  const body = { metadata: { labels, annotations }, spec: { ...spec, ...resized(api).spec } };
+  const body = { metadata: { labels, annotations }, spec };
   await unlessConflict(api.create("PersistentVolumeClaim", name, body));
 }
 
@@ -38,9 +40,13 @@ function requested(claim: Claim | undefined): string | undefined {
 
 /** The claims that have a volume, of the first `count` members. */
 async function boundClaims(api: Api, count: number): Promise<Claim[]> {
-  const names = Array.from({ length: count }, (_, ordinal) => claimName(memberName(api.location.name, ordinal)));
+  const names = Array.from({ length: count }, (_, ordinal) =>
+    claimName(memberName(api.location.name, ordinal)),
+  );
   const claims = await api.list("PersistentVolumeClaim");
-  return claims.filter(({ metadata, status }) => names.includes(metadata?.name ?? "") && status?.phase === "Bound");
+  return claims.filter(
+    ({ metadata, status }) => names.includes(metadata?.name ?? "") && status?.phase === "Bound",
+  );
 }
 
 export async function sizeProblems(api: Api, servers: number): Promise<string[]> {
@@ -49,14 +55,18 @@ export async function sizeProblems(api: Api, servers: number): Promise<string[]>
   // One claim that was grown by hand does not hold up the rest.
   if (claims.length > 0 && claims.every((claim) => exceeds(requested(claim), storageSize))) {
     const size = requested(claims[0]);
-    return [`storageSize is ${storageSize}, but the volumes have ${size} and cannot shrink; use ${size} or more`];
+    return [
+      `storageSize is ${storageSize}, but the volumes have ${size} and cannot shrink; use ${size} or more`,
+    ];
   }
   for (const claim of claims.filter((candidate) => exceeds(storageSize, requested(candidate)))) {
     // A dry run has the API server judge the class, which needs no right to read storage classes.
-    const refusal = await api.patch("PersistentVolumeClaim", claim.metadata?.name ?? "", resized(api), "All").then(
-      () => undefined,
-      (error: Error) => (hasStatus(error, 403) && error.message.includes("resize") ? error : undefined),
-    );
+    const refusal = await api
+      .patch("PersistentVolumeClaim", claim.metadata?.name ?? "", resized(api), "All")
+      .then(
+        () => undefined,
+        (error: Error) => (hasStatus(error, 403) && error.message.includes("resize") ? error : undefined),
+      );
     if (!refusal) continue;
     return [
       `storageSize is ${storageSize}, but the storage class "${claim.spec?.storageClassName ?? ""}" does not let ` +
@@ -81,8 +91,11 @@ export async function growth(api: Api, members: number): Promise<Repair[]> {
     return {
       description: `grow ${name} to ${storageSize}`,
       async run() {
-        if (exceeds(storageSize, requested(claim))) await api.patch("PersistentVolumeClaim", name, resized(api));
-        await until(`${name} to grow`, async () => hasGrown(await api.get("PersistentVolumeClaim", name), storageSize));
+        if (exceeds(storageSize, requested(claim)))
+          await api.patch("PersistentVolumeClaim", name, resized(api));
+        await until(`${name} to grow`, async () =>
+          hasGrown(await api.get("PersistentVolumeClaim", name), storageSize),
+        );
       },
     };
   });

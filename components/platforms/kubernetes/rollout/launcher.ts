@@ -24,7 +24,10 @@ export class Launcher {
   async add(): Promise<void> {
     const ordinal = (await this.look()).ordinals.length;
     await this.prepare(ordinal, true);
-    await this.change(({ partition }) => ({ replicas: ordinal + 1, partition: Math.min(partition, ordinal) }));
+    await this.change(({ partition }) => ({
+      replicas: ordinal + 1,
+      partition: Math.min(partition, ordinal),
+    }));
   }
 
   /** A StatefulSet has no gaps, so any stopped member below this one starts too. */
@@ -52,7 +55,8 @@ export class Launcher {
   async retire(ordinal: number): Promise<void> {
     const name = this.name(ordinal);
     await this.change((now) => {
-      if (ordinal < now.ordinals.length - 1) throw new FatalError(`${name} cannot retire before the members above it`);
+      if (ordinal < now.ordinals.length - 1)
+        throw new FatalError(`${name} cannot retire before the members above it`);
       return { replicas: Math.min(now.replicas, ordinal), retired: tenure(now, ordinal) };
     });
     await until(`${name} to stop`, async () => !(await this.api.get("Pod", name)));
@@ -65,7 +69,8 @@ export class Launcher {
     await until("every pod to be ready", async () => restingPartition(await this.look()) !== 0);
     const now = await this.change((latest) => ({ partition: restingPartition(latest) }));
     await this.writeSecret();
-    if (restingPartition(now) !== HOLD_ALL || !now.ordinals.every((ordinal) => isUpdated(now, ordinal))) return;
+    if (restingPartition(now) !== HOLD_ALL || !now.ordinals.every((ordinal) => isUpdated(now, ordinal)))
+      return;
     for (const { metadata } of await this.api.list("Secret")) {
       const name = metadata?.name ?? "";
       const unused = name.startsWith(`${this.api.location.name}-config-`) && name !== this.template.secret;
@@ -76,8 +81,9 @@ export class Launcher {
   /** Puts everything in place that a member's pod needs. */
   async prepare(ordinal: number, fresh: boolean): Promise<void> {
     const now = await this.look();
-    const retired = ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
-    await Promise.all([this.writeSecret(), provide(this.api, now.set, this.name(ordinal))]);
+    const retired =
+      ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
+    await Promise.all([this.writeSecret(), provide(this.api, this.template.claim, this.name(ordinal))]);
     await enrol(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
   }
 
@@ -88,7 +94,10 @@ export class Launcher {
       const { replicas = now.replicas, partition = now.partition, retired } = decide(now);
       const patched = await unlessConflict(
         this.api.patch("StatefulSet", this.api.location.name, {
-          metadata: { resourceVersion: now.set.metadata?.resourceVersion, annotations: { [RETIRED_ANNOTATION]: retired } },
+          metadata: {
+            resourceVersion: now.set.metadata?.resourceVersion,
+            annotations: { [RETIRED_ANNOTATION]: retired },
+          },
           spec: { replicas, updateStrategy: { rollingUpdate: { partition } } },
         }),
       );

@@ -21,12 +21,22 @@ export function leaseTaker(api: Api): () => Promise<Lease | undefined> {
     if (held) {
       const version = held.metadata?.resourceVersion;
       if (!seen || seen.version !== version) seen = { version, at: performance.now() };
-      if (performance.now() - seen.at < (held.spec?.leaseDurationSeconds ?? DURATION_SEC) * 1000) return undefined;
+      if (performance.now() - seen.at < (held.spec?.leaseDurationSeconds ?? DURATION_SEC) * 1000)
+        return undefined;
       await api.remove("Lease", name, { resourceVersion: version });
     }
     const spec = { holderIdentity: `${hostname()}_${randomUUID()}`, leaseDurationSeconds: DURATION_SEC };
-    const created = await unlessConflict(api.create("Lease", name, { spec }));
-    return created && hold(api, created);
+    try {
+      const created = await unlessConflict(api.create("Lease", name, { spec }));
+      return created && hold(api, created);
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      // Without the namespace there is nothing to change, but `destroy` must still get through.
+      const missing = new FatalError(
+        `namespace is "${api.location.namespace}", which does not exist; create it`,
+      );
+      return { check: () => Promise.reject(missing), release: async () => {} };
+    }
   };
 }
 
@@ -36,10 +46,15 @@ function hold(api: Api, { metadata }: Objects["Lease"]): Lease {
   const uid = metadata?.uid;
   async function check(): Promise<void> {
     try {
-      await api.patch("Lease", name, { metadata: { uid }, spec: { renewTime: new api.library.V1MicroTime() } });
+      await api.patch("Lease", name, {
+        metadata: { uid },
+        spec: { renewTime: new api.library.V1MicroTime() },
+      });
     } catch (error) {
       if (![404, 409, 422].some((status) => hasStatus(error, status))) throw error;
-      throw new FatalError("another rollout took this cluster's lease; let it finish, then run the update again");
+      throw new FatalError(
+        "another rollout took this cluster's lease; let it finish, then run the update again",
+      );
     }
   }
   // A renewal that fails here shows in the check before the next change.

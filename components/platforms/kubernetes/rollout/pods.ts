@@ -1,6 +1,13 @@
 /** Reads members off the StatefulSet and its pods. */
 import type { Machine } from "../../../quorum/fleet";
-import { CONTAINER, HOLD_ALL, memberName, portNumber, REVISION_ANNOTATION, VERSION_ANNOTATION } from "../layout";
+import {
+  CONTAINER,
+  HOLD_ALL,
+  memberName,
+  portNumber,
+  REVISION_ANNOTATION,
+  VERSION_ANNOTATION,
+} from "../layout";
 import { type Api, explained, type Objects, until } from "./api";
 import { claimName } from "./claims";
 import { readRoster, type Roster } from "./roster";
@@ -28,7 +35,10 @@ export async function snapshot(api: Api): Promise<Snapshot | undefined> {
   const { name } = api.location;
   const { set } = await until("the StatefulSet controller", async () => {
     const found = await api.get("StatefulSet", name);
-    const current = !found || found.metadata?.deletionTimestamp || found.status?.observedGeneration === found.metadata?.generation;
+    const current =
+      !found ||
+      found.metadata?.deletionTimestamp ||
+      found.status?.observedGeneration === found.metadata?.generation;
     return current ? { set: found } : undefined;
   });
   if (!set) return undefined;
@@ -48,7 +58,8 @@ export async function snapshot(api: Api): Promise<Snapshot | undefined> {
 /** Whether this member runs the set's present template, or would if its pod were created now. */
 export function isUpdated({ set, pod, partition }: Snapshot, ordinal: number): boolean {
   const { currentRevision, updateRevision } = set.status ?? {};
-  const hash = pod(ordinal)?.metadata?.labels?.[HASH_LABEL] ?? (ordinal < partition ? currentRevision : updateRevision);
+  const hash =
+    pod(ordinal)?.metadata?.labels?.[HASH_LABEL] ?? (ordinal < partition ? currentRevision : updateRevision);
   return hash === updateRevision;
 }
 
@@ -71,7 +82,8 @@ export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[
     const member = memberName(name, ordinal);
     const pod = now.pod(ordinal);
     const updated = isUpdated(now, ordinal);
-    const annotations = pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
+    const annotations =
+      pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
     const revision = annotations?.[REVISION_ANNOTATION] ?? "";
     const claim = claims.find(({ metadata }) => metadata?.name === claimName(member));
     return {
@@ -99,7 +111,8 @@ function hasFailed(pod: Pod | undefined): boolean {
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
   return [...initContainerStatuses, ...containerStatuses].some(
     ({ state, restartCount }) =>
-      FAILURES.test(state?.waiting?.reason ?? "") || (restartCount > 0 && Boolean(state?.terminated?.exitCode)),
+      FAILURES.test(state?.waiting?.reason ?? "") ||
+      (restartCount > 0 && Boolean(state?.terminated?.exitCode)),
   );
 }
 
@@ -108,14 +121,20 @@ export async function report(api: Api, member: string): Promise<string> {
   const { namespace } = api.location;
   const pod = await api.get("Pod", member);
   // Without a pod, the set's events say why it could not be created.
-  const subjects = [pod ? `involvedObject.uid=${pod.metadata?.uid}` : `involvedObject.name=${api.location.name}`];
+  const subjects = [
+    pod ? `involvedObject.uid=${pod.metadata?.uid}` : `involvedObject.name=${api.location.name}`,
+  ];
   if (pod?.status?.phase === "Pending") subjects.push(`involvedObject.name=${claimName(member)}`);
   const lists = await Promise.all(
     subjects.map((fieldSelector) => explained(api.core.listNamespacedEvent({ namespace, fieldSelector }))),
   );
-  const events = lists.flatMap(({ items }) => items.slice(-10)).map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
+  const events = lists
+    .flatMap(({ items }) => items.slice(-10))
+    .map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
   const read = (previous: boolean): Promise<string> =>
-    api.core.readNamespacedPodLog({ name: member, namespace, container: CONTAINER, tailLines: 30, previous }).catch(() => "");
+    api.core
+      .readNamespacedPodLog({ name: member, namespace, container: CONTAINER, tailLines: 30, previous })
+      .catch(() => "");
   const log = (await read(false)) || (await read(true));
   return [log.trimEnd() || "(the server has not started)", `Events of ${member}:`, ...events].join("\n");
 }

@@ -1,32 +1,46 @@
 /** What the rollout puts right without stopping a member. */
-import type { Repair } from "../../../quorum/fleet";
 import { HOLD_ALL, memberName, type Template } from "../layout";
 import type { Api } from "./api";
 import { growth } from "./claims";
 import type { Launcher } from "./launcher";
 import { restingPartition, snapshot } from "./pods";
 
+export interface Repair {
+  description: string;
+  run(): Promise<void>;
+}
+
 /** Without a template, as at preview, the repairs can be listed but not run. */
 export async function repairs(api: Api, launcher: () => Launcher, template?: Template): Promise<Repair[]> {
   const now = await snapshot(api);
   if (!now) return [];
-  const [services, secrets] = await Promise.all([api.list("Service"), template && api.get("Secret", template.secret)]);
+  const [services, secrets] = await Promise.all([
+    api.list("Service"),
+    template && api.get("Secret", template.secret),
+  ]);
   const found: Repair[] = [];
   for (const ordinal of now.ordinals) {
     const name = memberName(api.location.name, ordinal);
     const address = services.find(({ metadata }) => metadata?.name === name)?.spec?.clusterIP;
     if (address !== undefined && address === now.roster.get(ordinal)?.address) continue;
-    found.push({ description: `restore the stable address of ${name}`, run: () => launcher().prepare(ordinal, false) });
+    found.push({
+      description: `restore the stable address of ${name}`,
+      run: () => launcher().prepare(ordinal, false),
+    });
   }
   const inUse = now.pod(0)?.spec?.volumes?.some(({ secret }) => secret?.secretName === template?.secret);
   if (template && inUse && !secrets) {
-    found.push({ description: `restore the Secret ${template.secret}`, run: () => launcher().prepare(0, false) });
+    found.push({
+      description: `restore the Secret ${template.secret}`,
+      run: () => launcher().prepare(0, false),
+    });
   }
   // Each write by Pulumi raises the partition, also one that leaves the template alone in the middle of a pause.
   const resting = restingPartition(now);
   if (resting !== now.partition) {
     found.push({
-      description: resting === HOLD_ALL ? "raise the rollout partition" : `set the rollout partition to ${resting}`,
+      description:
+        resting === HOLD_ALL ? "raise the rollout partition" : `set the rollout partition to ${resting}`,
       run: async () => void (await launcher().change((latest) => ({ partition: restingPartition(latest) }))),
     });
   }

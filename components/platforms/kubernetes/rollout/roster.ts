@@ -31,12 +31,20 @@ async function writeRoster(api: Api, roster: Roster): Promise<void> {
   const { name, key } = rosterKey(api.location.name);
   const lines = [...roster]
     .toSorted(([a], [b]) => a - b)
-    .map(([ordinal, entry]) => `${memberName(api.location.name, ordinal)} ${entry.address} ${entry.incarnation}\n`);
+    .map(
+      ([ordinal, entry]) =>
+        `${memberName(api.location.name, ordinal)} ${entry.address} ${entry.incarnation}\n`,
+    );
   await api.apply("ConfigMap", name, { data: { [key]: lines.join("") } });
 }
 
 /** Gives a member its Service and its entry. It keeps the address, and unless one is given the incarnation, that it has. */
-export async function enrol(api: Api, ordinal: number, labels: Record<string, string>, incarnation?: string): Promise<void> {
+export async function enrol(
+  api: Api,
+  ordinal: number,
+  labels: Record<string, string>,
+  incarnation?: string,
+): Promise<void> {
   const name = memberName(api.location.name, ordinal);
   const [roster, existing] = await Promise.all([readRoster(api), api.get("Service", name)]);
   const entry = roster.get(ordinal);
@@ -51,7 +59,10 @@ export async function enrol(api: Api, ordinal: number, labels: Record<string, st
       ports: servicePorts(api.location.ports),
     },
   });
-  roster.set(ordinal, { address: service.spec?.clusterIP ?? "", incarnation: incarnation ?? entry?.incarnation ?? "" });
+  roster.set(ordinal, {
+    address: service.spec?.clusterIP ?? "",
+    incarnation: incarnation ?? entry?.incarnation ?? "",
+  });
   await writeRoster(api, roster);
 }
 

@@ -29,7 +29,10 @@ export function tunnel(api: Api, { tls }: Access): buildConnector.connector {
           stream.destroy();
           callback(error, null);
         };
-        const timer = setTimeout(() => socket.destroy(new Error("the TLS handshake timed out")), EXEC_TIMEOUT_MS);
+        const timer = setTimeout(
+          () => socket.destroy(new Error("the TLS handshake timed out")),
+          EXEC_TIMEOUT_MS,
+        );
         socket.once("error", fail).once("close", () => clearTimeout(timer));
         socket.once("secureConnect", () => {
           clearTimeout(timer);
@@ -43,7 +46,14 @@ export function tunnel(api: Api, { tls }: Access): buildConnector.connector {
 
 async function forward({ library, config, location }: Api, pod: string, port: number): Promise<Duplex> {
   const [incoming, outgoing, errors] = [new PassThrough(), new PassThrough(), new PassThrough()];
-  const opened = await new library.PortForward(config).portForward(location.namespace, pod, [port], incoming, errors, outgoing);
+  const opened = await new library.PortForward(config).portForward(
+    location.namespace,
+    pod,
+    [port],
+    incoming,
+    errors,
+    outgoing,
+  );
   const socket = typeof opened === "function" ? opened() : opened;
   const stream = new Duplex({
     read() {},
@@ -54,15 +64,24 @@ async function forward({ library, config, location }: Api, pod: string, port: nu
     },
   });
   incoming.on("data", (chunk) => stream.push(chunk));
-  errors.on("data", (chunk) => stream.destroy(new Error(`nothing answers on port ${port}: ${chunk}`.replace(/: .*: /s, ": "))));
+  errors.on("data", (chunk) =>
+    stream.destroy(new Error(`nothing answers on port ${port}: ${chunk}`.replace(/: .*: /s, ": "))),
+  );
   socket?.on("close", () => stream.push(null));
   return stream;
 }
 
 /** The output of a command in a member's container. */
-export async function run({ library, config, location }: Api, pod: string, command: string[]): Promise<string> {
+export async function run(
+  { library, config, location }: Api,
+  pod: string,
+  command: string[],
+): Promise<string> {
   const output = new PassThrough();
-  const timer = setTimeout(() => output.destroy(new Error(`${pod} did not finish ${command[0]}`)), EXEC_TIMEOUT_MS);
+  const timer = setTimeout(
+    () => output.destroy(new Error(`${pod} did not finish ${command[0]}`)),
+    EXEC_TIMEOUT_MS,
+  );
   const session = new library.Exec(config)
     .exec(location.namespace, pod, CONTAINER, command, output, null, null, false)
     .catch((error) => void output.destroy(asError(error)));

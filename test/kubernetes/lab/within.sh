@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Installs what the test cluster needs, starts one, runs a command in its network, and stops it again.
+# Needs root on Debian, with Go and micromamba. Set QUORUM_KEEP_LOGS=1 to keep the cluster's directory.
+set -euo pipefail
+lab=$(dirname "$(realpath "$0")")
+root=$(realpath "$lab/../../..")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-quorum/kubernetes
+mkdir -p "$cache"
+export CHECKPOINT_DISABLE=1
+
+packages=(containerd runc containernetworking-plugins busybox-static iproute2 nftables openssl procps)
+if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
+fi
+
+if [[ ! -e $cache/tools/.complete ]]; then
+  rm -rf "$cache/tools"
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$cache/tools" \
+    kubernetes-{server,node,client}=1.34.3 etcd=3.4.16 coredns=1.8.4
+  touch "$cache/tools/.complete"
+fi
+
+# build NAME: compiles a Go tool once for each state of its source. Without optimisation it takes half as long.
+build() {
+  local source=$lab/../tools target
+  target=$cache/$1-$(cat "$source"/go.{mod,sum} "$source/$1/main.go" | sha256sum | cut -c-12)
+  if [[ ! -x $target/$1 ]]; then
+    echo "building $1" >&2
+    CGO_ENABLED=0 go build -C "$source" -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' \
+      -o "$target/$1" "./$1" || return
+  fi
+  echo "$target"
+}
+provider=$(build pulumi-resource-kubernetes)
+writer=$(build writer)
+
+work=$(mktemp -d)
+cluster=$work/cluster
+chmod 755 "$work"
+stop() {
+  [[ -z ${cloud:-} ]] || kill "$cloud" 2>/dev/null || true
+  "$lab/cluster.sh" down "$cluster"
+  if [[ -n ${QUORUM_KEEP_LOGS:-} ]]; then echo "logs: $cluster/log"; else rm -rf "$work"; fi
+}
+trap stop EXIT
+
+# The cluster's network has no way out, so everything is installed first.
+node "$lab/programs.cjs" "$work/bin" >"$work/images"
+export PATH=$work/bin:$provider:$cache/tools/bin:$root/node_modules/.bin:$PATH
+
+"$lab/cluster.sh" up "$cluster"
+while read -r image program; do
+  "$lab/cluster.sh" image "$cluster" "docker.io/$image" "$program"
+done <"$work/images"
+"$lab/cluster.sh" image "$cluster" localhost/writer:lab "$writer/writer"
+"$lab/cluster.sh" exec "$cluster" node "$lab/cloud.mjs" "$cluster" >"$cluster/log/cloud.log" 2>&1 &
+cloud=$!
+
+cd "$root"
+"$lab/cluster.sh" exec "$cluster" "$@"

@@ -1,0 +1,17 @@
+// A user's program: one cluster on Kubernetes. `edit` names a transform, since functions cannot travel as JSON.
+const { ConsulCluster, NomadCluster } = require("../../dist/components");
+const { kubernetes } = require("../../dist/components/platforms/kubernetes");
+
+const EDITS = {
+  claimLabel: (args) => void (args.spec.volumeClaimTemplates[0].metadata.labels = { backup: "daily" }),
+  history: (args) => void (args.spec.revisionHistoryLimit = 3),
+  ordered: (args) => void (args.spec.podManagementPolicy = "OrderedReady"),
+};
+
+module.exports = ({ system, platform, edit, ...args }) => {
+  const Cluster = system === "consul" ? ConsulCluster : NomadCluster;
+  const transform = edit && { statefulSet: EDITS[edit] };
+  const cluster = new Cluster(system, { platform: kubernetes({ ...platform, transform }), ...args });
+  const { address, members, pending, token, caCertificate } = cluster;
+  return { address, members, pending, token, caCertificate };
+};

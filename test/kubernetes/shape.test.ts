@@ -1,0 +1,223 @@
+/** The resources that the platform declares, and what it refuses, under Pulumi's mocks. */
+import * as pulumi from "@pulumi/pulumi";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { built } from "../support/stack";
+
+const { kubernetes } = built("components/platforms/kubernetes");
+const { memberName, ordinalOf } = built("components/platforms/kubernetes/layout");
+const { bytesOf } = built("components/platforms/kubernetes/quantity");
+const { connect } = built("components/platforms/kubernetes/fleet");
+const { consulProfile } = built("components/systems/consul/profile");
+
+const resolved = (value: unknown): Promise<any> => (pulumi.output(value as object) as any).promise();
+
+async function locate(args: object) {
+  const declared: Record<string, any> = {};
+  await pulumi.runtime.setMocks({
+    newResource({ type, name, inputs }) {
+      declared[`${type} ${name}`] = inputs;
+      return {
+        id: name,
+        state: { ...inputs, status: { loadBalancer: { ingress: [{ hostname: "lb.example.net" }] } } },
+      };
+    },
+    call: () => ({}),
+  });
+  const cluster = {
+    name: "consul",
+    label: "consul",
+    id: pulumi.output("0123abcd"),
+    system: consulProfile,
+    tls: true,
+  };
+  return { declared, site: kubernetes(args).locate({ ...cluster, deleteData: pulumi.output(false) }) };
+}
+
+async function declare(args: object = {}) {
+  const { site, declared } = await locate(args);
+  let hostnames: unknown;
+  const blueprint = {
+    version: "1.21.4",
+    fingerprint: "f1",
+    files: {},
+    secretFiles: {},
+    place: JSON.stringify,
+  };
+  const servers = site.declare((names: unknown) => {
+    hostnames = names;
+    return Object.fromEntries(
+      Object.entries(blueprint).map(([key, value]) => [key, pulumi.output(value as any)]),
+    );
+  }, {});
+  await resolved(Object.values(servers.nodes).map((node: any) => node.id));
+  const set = declared["kubernetes:apps/v1:StatefulSet consul-servers"];
+  const outputs = await resolved({
+    hostnames,
+    revision: servers.revision,
+    address: servers.address,
+    fixed: site.fixed,
+  });
+  return { ...outputs, declared, set, pod: set.spec.template.spec };
+}
+
+test("names and the template stay as released, since a change would replace or restart every server", async () => {
+  const { declared, revision } = await declare({ loadBalancer: {} });
+  expect(
+    Object.entries(declared)
+      .map(([key, inputs]) => `${key} ${inputs.metadata?.name ?? ""}`.trim())
+      .toSorted(),
+  ).toEqual([
+    "kubernetes:apps/v1:StatefulSet consul-servers consul-0123abcd",
+    "kubernetes:core/v1:Service consul-client consul-0123abcd-client",
+    "kubernetes:core/v1:Service consul-headless consul-0123abcd",
+    "kubernetes:core/v1:Service consul-lb consul-0123abcd-lb",
+    "kubernetes:policy/v1:PodDisruptionBudget consul-budget consul-0123abcd",
+    "pulumi:providers:kubernetes consul-kubernetes",
+  ]);
+  expect(revision).toMatchInlineSnapshot();
+});
+
+test("by default the servers run the makers' image, never share a node, and spread over zones", async () => {
+  const { pod } = await declare();
+  expect(pod.containers[0].image).toBe("hashicorp/consul:1.21.4");
+  expect(pod.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution).toMatchObject([
+    { topologyKey: "kubernetes.io/hostname" },
+  ]);
+  expect(pod.topologySpreadConstraints).toMatchObject([{ topologyKey: "topology.kubernetes.io/zone" }]);
+});
+
+test("the user's settings reach the pod and the claim", async () => {
+  const placing = {
+    tolerations: [{ key: "servers", operator: "Exists" }],
+    nodeSelector: { pool: "servers" },
+  };
+  const { set, pod } = await declare({
+    ...placing,
+    resources: { limits: { cpu: 2, memory: pulumi.output("4Gi") } },
+    storageClass: "fast",
+    storageSize: " 50Gi\r\n",
+    spread: "Preferred",
+    imagePullSecrets: ["registry"],
+    labels: { team: "infra" },
+    annotations: { "prometheus.io/scrape": true },
+  });
+  expect(pod).toMatchObject({ ...placing, imagePullSecrets: [{ name: "registry" }] });
+  expect(pod.containers[0].resources).toEqual({ limits: { cpu: "2", memory: "4Gi" } });
+  expect(Object.keys(pod.affinity.podAntiAffinity)).toEqual([
+    "preferredDuringSchedulingIgnoredDuringExecution",
+  ]);
+  expect(set.spec.template.metadata).toMatchObject({
+    labels: { team: "infra" },
+    annotations: { "prometheus.io/scrape": "true" },
+  });
+  expect(set.spec.volumeClaimTemplates[0].spec).toMatchObject({
+    storageClassName: "fast",
+    resources: { requests: { storage: "50Gi" } },
+  });
+});
+
+test.for([
+  ["mirror.example.com:5000/consul", "mirror.example.com:5000/consul:1.21.4"],
+  ["mirror.example.com/consul:1.21.4-ubi", "mirror.example.com/consul:1.21.4-ubi"],
+  ["consul@sha256:0a1b", "consul@sha256:0a1b"],
+])("image %s runs %s", async ([image, expected]) => {
+  expect((await declare({ image })).pod.containers[0].image).toBe(expected);
+});
+
+test("the certificate covers the load balancer and a renamed client Service", async () => {
+  const transform = { clientService: { metadata: { name: "consul" } } };
+  const { address, hostnames } = await declare({
+    loadBalancer: { hostnames: ["Consul.example.com"] },
+    transform,
+  });
+  expect(address).toBe("https://consul.example.com");
+  expect(hostnames).toEqual(
+    expect.arrayContaining(["consul.example.com", "lb.example.net", "consul.default.svc"]),
+  );
+});
+
+test("a transform of the pod changes the revision; a larger disk changes neither that nor what is fixed", async () => {
+  const plain = await declare();
+  const statefulSet = (args: any) => void (args.spec.template.spec.priorityClassName = "high");
+  const edited = await declare({ transform: { statefulSet } });
+  expect(edited.pod.priorityClassName).toBe("high");
+  expect(edited.revision).not.toBe(plain.revision);
+  expect(edited.fixed).toEqual(plain.fixed);
+  expect(await declare({ storageSize: "20Gi" })).toMatchObject({
+    revision: plain.revision,
+    fixed: plain.fixed,
+  });
+});
+
+test("a transform that replaces the metadata keeps the name and what makes the template inert", async () => {
+  const { set } = await declare({
+    transform: { statefulSet: { metadata: { annotations: { note: "mine" } } } },
+  });
+  expect(set.metadata).toMatchObject({
+    name: "consul-0123abcd",
+    annotations: { note: "mine", "pulumi.com/skipAwait": "true", "pulumi.com/patchForce": "true" },
+  });
+});
+
+test.for([
+  [{ namespace: "My Team" }, /namespace is "My Team", .* lower-case/],
+  [{ storageSize: "10GB" }, /storageSize is "10GB", .* such as 10Gi/],
+  [{ storageSize: 10 }, /storageSize is 10, .* such as 10Gi/],
+  [{ storage: "10Gi" }, /storage is not an argument/],
+  [{ spread: "zones" }, /spread must be "required" or "preferred"/],
+  [{ image: "https://mirror.example.com/consul" }, /image is .* repository\[:tag\]/],
+  [{ resources: { memory: "1Gi" } }, /resources has no setting memory/],
+  [{ resources: { limits: { memory: "1 GB" } } }, /resources.limits.memory is "1 GB"/],
+  [{ labels: { "app.kubernetes.io/instance": "mine" } }, /labels sets app.kubernetes.io\/instance/],
+  [{ labels: { team: "a b" } }, /labels.team is "a b"/],
+  [{ annotations: { "pulumi-quorum/revision": "1" } }, /annotations sets pulumi-quorum\/revision/],
+  [{ loadBalancer: { sourceRanges: ["10.0.0.1"] } }, /loadBalancer.sourceRanges.0 is not a CIDR block/],
+  [
+    { loadBalancer: { hostnames: ["https://example.com"] } },
+    /loadBalancer.hostnames.0 is .* a host name alone/,
+  ],
+  [{ loadBalancer: pulumi.output({}) }, /loadBalancer is an output/],
+  [{ transform: { statefulset: {} } }, /transform has no setting statefulset/],
+  [
+    { transform: { statefulSet: (_: any, opts: any) => void (opts.replaceOnChanges = ["*"]) } },
+    /option replaceOnChanges/,
+  ],
+] as const)("refuses bad arguments: %$", async ([args, message]) => {
+  await expect(locate(args)).rejects.toThrow(message);
+});
+
+test.for([
+  [{ kubeconfig: "/no/such/file" }, /kubeconfig is neither/],
+  [
+    { kubeconfig: "users: [token: hunter2" },
+    /^kubeconfig is neither a valid kubeconfig nor the path of one; correct it$/,
+  ],
+  [{ kubeconfig: process.env.KUBECONFIG, context: "prod" }, /context is "prod", .* use one of lab/],
+] as const)("refuses bad credentials: %$", async ([location, message]) => {
+  await expect(connect({ location, access: {} })).rejects.toThrow(message);
+});
+
+describe("parsers", () => {
+  const seeded = { seed: 1 };
+
+  test("a size is the same in any unit", () => {
+    const property = fc.property(fc.integer({ min: 1, max: 100_000 }), (count) => {
+      for (const text of [`${count}Gi`, `${count * 1024}Mi`, `${count * 2 ** 30}`])
+        expect(bytesOf(text)).toBe(count * 2 ** 30);
+      for (const text of [`${count}G`, `${count * 1000}M`, `${count}e9`, `${count}000000k`])
+        expect(bytesOf(text)).toBe(count * 1e9);
+    });
+    fc.assert(property, seeded);
+    expect(bytesOf("1181116006400m")).toBe(bytesOf("1.1Gi"));
+  });
+
+  test("only a member's own name gives its ordinal", () => {
+    const property = fc.property(fc.nat(999), fc.string(), (ordinal, suffix) => {
+      expect(ordinalOf("a-1", memberName("a-1", ordinal))).toBe(ordinal);
+      const found = ordinalOf("a-1", `a-1${suffix}`);
+      if (found !== undefined) expect(memberName("a-1", found)).toBe(`a-1${suffix}`);
+    });
+    fc.assert(property, seeded);
+  });
+});

@@ -12,7 +12,7 @@ let retired: string[];
 beforeAll(async () => {
   consul = await Deployment.create("consul", {
     version: versions.consul[0],
-    config: 'log_level = "info"\nnode_meta { note = "$(HOME) `id` @NAME@" }',
+    config: 'performance { raft_multiplier = 3 }\nnode_meta { note = "$(HOME) `id` @NAME@" }',
     autopilot: { serverStabilizationTimeSec: 2 },
     platform: { loadBalancer: {}, labels: { team: "infra" }, annotations: { "example.com/owner": "infra" } },
   });
@@ -123,7 +123,7 @@ test("5 to 3 removes one voter at a time, and keeps the disks", async () => {
 });
 
 test("a config change restarts each pod once, from the highest ordinal down", async () => {
-  const config = { log_level: "warn", node_meta: { note: "changed" } };
+  const config = { performance: { raft_multiplier: 3 }, node_meta: { note: "changed" } };
   const { result } = await consul.writing(() => consul.up({ config }));
   expect(consul.ordinals(result.steps, "restart")).toEqual([2, 1, 0]);
   expect(await consul.expectVoters(3)).toEqual(founders);

@@ -54,7 +54,9 @@ export async function whileWriting<Result>(
 function tally(name: string, log: string, from: number): Writes {
   const writes: Writes = { acknowledged: [], failures: [], longestGapMs: 0 };
   let last = from;
-  for (const line of log.split("\n")) {
+  // The writer is still running, so the last line may be cut short.
+  for (const line of log.split("\n").slice(0, -1)) {
+    expect(line).toMatch(/^\d+ \d+ \d+ \S/);
     const [number, start, end, ...outcome] = line.split(" ");
     if (Number(start) < from) continue;
     if (outcome[0] !== "ok") {

@@ -2,7 +2,7 @@
 import { request, Agent } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import versions from "./lab/versions.json";
-import { Deployment } from "./support/deployment";
+import { Deployment, PATIENT } from "./support/deployment";
 import { eventually } from "./support/namespace";
 
 let consul: Deployment;
@@ -123,7 +123,7 @@ test("5 to 3 removes one voter at a time, and keeps the disks", async () => {
 });
 
 test("a config change restarts each pod once, from the highest ordinal down", async () => {
-  const config = { performance: { raft_multiplier: 3 }, node_meta: { note: "changed" } };
+  const config = { ...PATIENT, node_meta: { note: "changed" } };
   const { result } = await consul.writing(() => consul.up({ config }));
   expect(consul.ordinals(result.steps, "restart")).toEqual([2, 1, 0]);
   expect(await consul.expectVoters(3)).toEqual(founders);

@@ -1,7 +1,7 @@
 /** Bad changes, refused changes and damage from outside, on one Consul cluster that must outlive them all. */
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import versions from "./lab/versions.json";
-import { CORE, Deployment } from "./support/deployment";
+import { CORE, Deployment, PATIENT } from "./support/deployment";
 import { eventually } from "./support/namespace";
 
 let consul: Deployment;
@@ -10,7 +10,7 @@ let founders: string[];
 beforeAll(async () => {
   // A dead voter stays in the set, so that each test can demand the founders' IDs.
   const autopilot = { serverStabilizationTimeSec: 2, cleanupDeadServers: false };
-  consul = await Deployment.create("consul", { version: versions.consul[0], autopilot });
+  consul = await Deployment.create("consul", { version: versions.consul[0], autopilot, config: PATIENT });
   await consul.up();
   founders = await consul.expectVoters(3);
 });
@@ -118,6 +118,14 @@ describe.skipIf(CORE)("beyond the core", () => {
     const { steps } = await consul.up();
     expect(steps).toContain("wait for another rollout to give up its lease");
     expect(await address()).toBe(before);
+  });
+
+  test("a deleted StatefulSet returns with its members after a refresh", async () => {
+    await consul.namespace.kubectl("delete", "statefulset", consul.name, "--cascade=foreground");
+    expect((await consul.try("up")).text).toMatch(/is gone; .* pulumi up --refresh/);
+    const preview = await consul.try("preview", {}, { options: { refresh: true } });
+    expect(preview.ok, preview.text).toBe(true);
+    await consul.up({}, { options: { refresh: true } });
   });
 
   test("kubectl rollout restart is inert until the next update rolls it", async () => {

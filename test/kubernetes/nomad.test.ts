@@ -75,7 +75,7 @@ describe.skipIf(CORE)("Nomad", () => {
     expect(await running()).toEqual(paused);
   });
 
-  test("lifting the pause finishes the upgrade, and no write fails", async () => {
+  test("lifting the pause finishes the upgrade, and no write fails outside a leadership transfer", async () => {
     const { result, writes } = await nomad.writing(() => nomad.up({ pauseAfter: undefined }));
     expect(nomad.ordinals(result.steps, "restart")).toEqual([1, 0]);
     expect(await running()).toEqual(Array(3).fill(`${NEW} warn`));

@@ -1,13 +1,13 @@
 /** The members of a StatefulSet, as the rollout sees and changes them. */
 import type { Fleet, FleetOptions } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
-import { parseRecord } from "../../quorum/record";
+import { parseRecord, type StoredRecord } from "../../quorum/record";
 import { DATA_DIR, foundingKey, type Location, ordinalOf, rosterKey, type Template } from "./layout";
 import { Api, until } from "./rollout/api";
 import { sizeProblems } from "./rollout/claims";
 import { Launcher } from "./rollout/launcher";
 import { leaseName, leaseTaker } from "./rollout/lease";
-import { describeMembers, report, snapshot } from "./rollout/pods";
+import { describeMembers, describeOrphans, report, snapshot } from "./rollout/pods";
 import { repairs } from "./rollout/repairs";
 import { run, tunnel } from "./rollout/tunnel";
 
@@ -28,6 +28,10 @@ export async function connect({
     if (!template) throw new Error("no member can be changed before the template is known");
     return new Launcher(api, template);
   };
+  const readRecord = async (): Promise<StoredRecord> => {
+    const stored = await api.get("ConfigMap", genesis.name);
+    return parseRecord(stored && (stored.data?.[RECORD_KEY] ?? ""));
+  };
   /** Why a member must not be asked, by its name. */
   let absent = new Map<string, string>();
 
@@ -39,7 +43,10 @@ export async function connect({
     preflight: ({ servers }) => sizeProblems(api, servers),
     async list() {
       const now = await snapshot(api);
-      if (!now) return [];
+      if (!now) {
+        const record = await readRecord();
+        return record.phase === "sealed" ? describeOrphans(api, record) : [];
+      }
       const machines = await describeMembers(api, now);
       absent = new Map();
       for (const { name, ordinal } of machines) {
@@ -52,10 +59,7 @@ export async function connect({
       return machines;
     },
     owns: (name) => ordinalOf(location.name, name) !== undefined,
-    async readRecord() {
-      const stored = await api.get("ConfigMap", genesis.name);
-      return parseRecord(stored && (stored.data?.[RECORD_KEY] ?? ""));
-    },
+    readRecord,
     async request({ name, address }, request) {
       if (absent.has(name)) throw new Error(absent.get(name));
       return members.request(address, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS });

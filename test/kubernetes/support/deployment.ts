@@ -11,6 +11,9 @@ import { whileWriting } from "./pod-writer";
 /** Whether to leave out what is not part of the core suite. */
 export const CORE = process.env.QUORUM_SUITE === "core";
 
+/** Consul settings under which a busy machine does not cause elections of its own. */
+export const PATIENT = { performance: { raft_multiplier: 3 } };
+
 async function limitedKubeconfig(namespace: Namespace) {
   const manual = readFileSync(join(ROOT, "docs/kubernetes.md"), "utf8");
   const role = parse(/```yaml\n(apiVersion: rbac.*?)```/s.exec(manual)![1]);
@@ -134,7 +137,7 @@ export class Deployment {
   /** Runs `work` under a writer, and checks that the cluster then holds every acknowledged write. */
   async writing<Result>(work: () => Promise<Result>) {
     const { system } = this.args;
-    const address = `https://${this.name}-client.${this.namespace.name}.svc:${new URL(this.outputs.members[0].address).port}`;
+    const address = `https://${this.name}-client.${this.namespace.name}.svc.cluster.local.:${new URL(this.outputs.members[0].address).port}`;
     const outcome = await whileWriting(this.namespace, { ...(this.outputs as any), system, address }, work);
     const held = await eventually(async () => {
       const [first] = await this.addresses();

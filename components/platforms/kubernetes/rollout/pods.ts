@@ -1,5 +1,6 @@
 /** Reads members off the StatefulSet and its pods. */
 import type { Machine } from "../../../quorum/fleet";
+import type { SealedRecord } from "../../../quorum/record";
 import {
   CONTAINER,
   HOLD_ALL,
@@ -74,31 +75,52 @@ export function restingPartition(now: Snapshot): number {
   return lowest < now.ordinals.length ? lowest : HOLD_ALL;
 }
 
+/** The part of a member's description that needs no StatefulSet. */
+function identify(
+  { location: { name, namespace, tls, ports } }: Api,
+  ordinal: number,
+  roster: Roster,
+  claims: Objects["PersistentVolumeClaim"][],
+): Omit<Machine, "state" | "revision" | "version"> {
+  const member = memberName(name, ordinal);
+  return {
+    name: member,
+    ordinal,
+    blank: !claims.find(({ metadata }) => metadata?.name === claimName(member))?.spec?.volumeName,
+    address: `${tls ? "https" : "http"}://${member}.${name}.${namespace}.svc:${portNumber(ports, "api")}`,
+    peerAddress: `${roster.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
+  };
+}
+
 export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[]> {
-  const { name, namespace, tls, ports } = api.location;
   const claims = await api.list("PersistentVolumeClaim");
   const latest = now.set.spec?.template.metadata?.annotations;
   const describe = async (ordinal: number): Promise<Machine> => {
-    const member = memberName(name, ordinal);
     const pod = now.pod(ordinal);
     const updated = isUpdated(now, ordinal);
     const annotations =
       pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
     const revision = annotations?.[REVISION_ANNOTATION] ?? "";
-    const claim = claims.find(({ metadata }) => metadata?.name === claimName(member));
     return {
-      name: member,
-      ordinal,
+      ...identify(api, ordinal, now.roster, claims),
       state: ordinal >= now.replicas ? "stopped" : hasFailed(pod) ? "failed" : "running",
       // `kubectl rollout restart` changes the template behind Pulumi's back. Such pods are due as well.
       revision: !updated && revision === latest?.[REVISION_ANNOTATION] ? `${revision}-superseded` : revision,
       version: annotations?.[VERSION_ANNOTATION] ?? "",
-      blank: !claim?.spec?.volumeName,
-      address: `${tls ? "https" : "http"}://${member}.${name}.${namespace}.svc:${portNumber(ports, "api")}`,
-      peerAddress: `${now.roster.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
     };
   };
   return Promise.all(now.ordinals.map(describe));
+}
+
+/** The members of a StatefulSet that was deleted. They still have their data, and start once Pulumi recreates it. */
+export async function describeOrphans(api: Api, { revision, ledVersion }: SealedRecord): Promise<Machine[]> {
+  const [roster, claims] = await Promise.all([readRoster(api), api.list("PersistentVolumeClaim")]);
+  return [...roster.keys()].map((ordinal) => ({
+    ...identify(api, ordinal, roster, claims),
+    state: "stopped",
+    revision,
+    version: ledVersion,
+  }));
 }
 
 async function currentAnnotations(api: Api, set: StatefulSet): Promise<Record<string, string> | undefined> {

@@ -88,7 +88,13 @@ describe.skipIf(CORE)("Nomad", () => {
     await nomad.writing(async () => {
       const killed = await nomad.try("up", { config: { log_level: "debug" } }, { killAt: /^restart \S+-1$/ });
       expect(killed.ok).toBe(false);
-      await eventually(async () => expect(await nomad.namespace.names("leases")).toEqual([]));
+      // Whatever the dead rollout had set going comes to rest.
+      await eventually(async () => {
+        const { spec, status } = await nomad.namespace.get("statefulset", nomad.name);
+        expect(status.updatedReplicas).toBe(3 - spec.updateStrategy.rollingUpdate.partition);
+        const [lease] = (await nomad.namespace.get("leases")).items;
+        expect(Date.now() - Date.parse(lease?.spec.renewTime ?? 0)).toBeGreaterThan(8000);
+      });
       await nomad.expectVoters(3);
       expect(await nomad.partition()).toBeLessThan(3);
       expect((await running())[0]).toBe(`${NEW} warn`);

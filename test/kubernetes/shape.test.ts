@@ -178,6 +178,22 @@ test.for([
     /loadBalancer.hostnames.0 is .* a host name alone/,
   ],
   [{ loadBalancer: pulumi.output({}) }, /loadBalancer is an output/],
+  [{ transform: { statefulSet: { spec: { minReadySeconds: 5 } } } }, /drops the container "server"/],
+  [
+    { transform: { statefulSet: (args: any) => void (args.spec = pulumi.output(args.spec)) } },
+    /hides it in an output/,
+  ],
+  [{ transform: { statefulSet: { metadata: { name: "consul" } } } }, /changes metadata.name/],
+  [
+    { transform: { statefulSet: (args: any) => void (args.spec.selector.matchLabels.a = "b") } },
+    /changes spec.selector/,
+  ],
+  [
+    {
+      transform: { statefulSet: (args: any) => void (args.spec.updateStrategy.rollingUpdate.partition = 0) },
+    },
+    /changes spec.updateStrategy/,
+  ],
   [{ transform: { statefulset: {} } }, /transform has no setting statefulset/],
   [
     { transform: { statefulSet: (_: any, opts: any) => void (opts.replaceOnChanges = ["*"]) } },
@@ -185,6 +201,15 @@ test.for([
   ],
 ] as const)("refuses bad arguments: %$", async ([args, message]) => {
   await expect(locate(args)).rejects.toThrow(message);
+});
+
+test("refuses a transform that cuts a Service off from the servers", async () => {
+  await expect(declare({ transform: { headlessService: { metadata: { name: "other" } } } })).rejects.toThrow(
+    /changes metadata.name/,
+  );
+  await expect(declare({ transform: { clientService: { spec: { type: "NodePort" } } } })).rejects.toThrow(
+    /drops spec.selector/,
+  );
 });
 
 test.for([

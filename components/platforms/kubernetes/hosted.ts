@@ -5,6 +5,8 @@ import type { ClusterContext, Port } from "../../quorum/platform";
 import { type KubernetesArgs, readSettings, type Settings } from "./args";
 import { INSTANCE_LABEL } from "./layout";
 
+type ObjectMeta = k8s.types.input.meta.v1.ObjectMeta;
+
 export interface Hosted {
   cluster: ClusterContext;
   settings: Settings;
@@ -36,6 +38,37 @@ export function metadata(
   { name, settings, labels }: Hosted,
   suffix: string,
   annotations?: pulumi.Input<Record<string, string>>,
-): k8s.types.input.meta.v1.ObjectMeta {
-  return { name: pulumi.interpolate`${name}${suffix}`, namespace: settings.namespace, labels, annotations };
+): ObjectMeta {
+  return {
+    name: suffix ? pulumi.interpolate`${name}${suffix}` : name,
+    namespace: settings.namespace,
+    labels,
+    annotations,
+  };
+}
+
+/**
+ * The fields that a transform changed. An output counts as itself only, so the answer needs no waiting, and an
+ * output in place of the whole object counts as a change to every field.
+ */
+export function changedFields(before: unknown, after: unknown, fields: string[]): string[] {
+  const same = (a: unknown, b: unknown): boolean =>
+    a === b ||
+    (isLiteral(a) && isLiteral(b) && changedFields(a, b, Object.keys({ ...a, ...b })).length === 0);
+  return fields.filter((key) => !same(Object(before)[key], Object(after)[key]));
+}
+
+export function isLiteral(value: unknown): value is Record<string, unknown> {
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    !pulumi.Output.isInstance(value) &&
+    !(value instanceof Promise)
+  );
+}
+
+/** The metadata after a transform, which may have replaced the whole object and so left fields out. */
+export function mergeMetadata(ours: ObjectMeta, given: pulumi.Input<ObjectMeta> | undefined): ObjectMeta {
+  // An output hides the name, and is then refused as a change to it.
+  return given === undefined || isLiteral(given) ? { ...ours, ...given } : {};
 }

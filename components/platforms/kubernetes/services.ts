@@ -3,7 +3,7 @@ import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { applyTransform } from "../../quorum/transform";
 import { refuse } from "../../rules/inputs";
-import { type Hosted, metadata, SKIP_AWAIT } from "./hosted";
+import { changedFields, type Hosted, mergeMetadata, metadata, SKIP_AWAIT } from "./hosted";
 import { portNumber, servicePorts } from "./layout";
 
 export interface Services {
@@ -98,26 +98,21 @@ function declareService(
     { metadata: base(), spec: { ...spec, selector: { ...selector } } },
     opts,
   );
-  const meta = pulumi.output({ ours: base(), given: args.metadata }).apply(({ ours, given }) => {
-    const merged = { ...ours, ...given };
-    const owned = role === "headlessService" ? (["name", "namespace"] as const) : (["namespace"] as const);
-    refuse(
-      owned
-        .filter((key) => merged[key] !== ours[key])
-        .map(
-          (key) =>
-            `transform.${role} changes metadata.${key}, which the servers depend on; leave it as it is`,
-        ),
-      cluster.parent,
+  const merged = mergeMetadata(base(), args.metadata);
+  const owned = role === "headlessService" ? ["name", "namespace"] : ["namespace"];
+  const problems = changedFields(base(), merged, owned).map(
+    (key) => `transform.${role} changes metadata.${key}, which the servers depend on; leave it as it is`,
+  );
+  if (!Object(args.spec).selector)
+    problems.push(
+      `transform.${role} drops spec.selector; an object replaces whole fields, so use a function that edits them`,
     );
-    const wait = role === "loadBalancer" ? AWAIT_ADDRESS : SKIP_AWAIT;
-    return { ...merged, name: merged.name ?? "", annotations: { ...merged.annotations, ...wait } };
-  });
-  const finalSpec = pulumi.output(args.spec).apply((given) => {
-    const problem = `transform.${role} drops spec.selector; an object replaces whole fields, so use a function that edits them`;
-    refuse(given?.selector ? [] : [problem], cluster.parent);
-    return given ?? {};
-  });
+  refuse(problems, cluster.parent);
+  const wait = role === "loadBalancer" ? AWAIT_ADDRESS : SKIP_AWAIT;
+  const meta = pulumi
+    .output(merged)
+    .apply((given) => ({ ...given, name: given.name ?? "", annotations: { ...given.annotations, ...wait } }));
+  const finalSpec = pulumi.output(args.spec ?? {});
   const child = `${cluster.name}${SUFFIXES[role] || "-headless"}`;
   const service = new k8s.core.v1.Service(child, { metadata: meta, spec: finalSpec }, options);
   return { service, name: meta.name, spec: finalSpec };

@@ -4,15 +4,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { canonicalJson, digest } from "../../quorum/digest";
 import { applyTransform } from "../../quorum/transform";
 import { refuse } from "../../rules/inputs";
-import { type Hosted, metadata, SKIP_AWAIT } from "./hosted";
-import {
-  CONTAINER,
-  DATA_CLAIM,
-  HOLD_ALL,
-  INSTANCE_LABEL,
-  REVISION_ANNOTATION,
-  VERSION_ANNOTATION,
-} from "./layout";
+import { changedFields, type Hosted, mergeMetadata, metadata, SKIP_AWAIT } from "./hosted";
+import { CONTAINER, DATA_CLAIM, HOLD_ALL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "./layout";
 import { type PodBlueprint, podTemplate } from "./pod";
 
 type Args = k8s.apps.v1.StatefulSetArgs;
@@ -33,7 +26,7 @@ const OWNED_FIELDS = [
   "updateStrategy",
   "podManagementPolicy",
   "persistentVolumeClaimRetentionPolicy",
-] as const;
+];
 const OWNED_OPTIONS = ["provider", "replaceOnChanges", "replacementTrigger", "replaceWith", "ignoreChanges"];
 
 function baseArgs(hosted: Hosted, blueprint: PodBlueprint): Args {
@@ -75,43 +68,35 @@ function transformed(
     baseArgs(hosted, blueprint),
     opts,
   );
-  const changed = OWNED_OPTIONS.filter((key) => Reflect.get(options, key) !== Reflect.get(opts, key));
-  refuse(
-    changed.map((key) => ownedProblem(`the option ${key}`)),
-    cluster.parent,
+  const base = baseArgs(hosted, blueprint);
+  const edited = { ...args, metadata: mergeMetadata(metadata(hosted, ""), args.metadata) };
+  const changed = [
+    ...changedFields(base.metadata, edited.metadata, ["name", "namespace"]).map((key) => `metadata.${key}`),
+    ...changedFields(base.spec, edited.spec, OWNED_FIELDS).map((key) => `spec.${key}`),
+    ...changedFields(opts, options, OWNED_OPTIONS).map((key) => `the option ${key}`),
+  ];
+  const problems = isComplete(edited.spec)
+    ? changed.map(
+        (what) =>
+          `transform.statefulSet changes ${what}, which could replace the StatefulSet or roll it unguarded; leave it as it is`,
+      )
+    : [
+        `transform.statefulSet drops the container "${CONTAINER}" or the claim "${DATA_CLAIM}", or hides it in an output; ` +
+          "an object replaces whole fields, so use a function that edits them in place",
+      ];
+  refuse(problems, cluster.parent);
+  return [pulumi.output(edited as Args), options];
+}
+
+function isComplete(spec: unknown): boolean {
+  const { template, volumeClaimTemplates: claims } = Object(spec) as NonNullable<Plain["spec"]>;
+  const containers = template?.spec?.containers;
+  return (
+    Array.isArray(containers) &&
+    containers.some(({ name }) => name === CONTAINER) &&
+    Array.isArray(claims) &&
+    claims.some((claim) => claim.metadata?.name === DATA_CLAIM)
   );
-  const checked = pulumi
-    .output({ base: baseArgs(hosted, blueprint), edited: args })
-    .apply(({ base, edited }) => {
-      refuse(transformProblems(base, edited), cluster.parent);
-      return { ...edited, metadata: { ...base.metadata, ...edited.metadata } };
-    });
-  return [checked, options];
-}
-
-function ownedProblem(what: string): string {
-  return `transform.statefulSet changes ${what}, which could replace the StatefulSet or roll it unguarded; leave it as it is`;
-}
-
-function transformProblems(base: Plain, { metadata: meta, spec }: Plain): string[] {
-  const complete =
-    spec?.template?.spec?.containers?.some(({ name }) => name === CONTAINER) &&
-    spec.template.metadata?.labels?.[INSTANCE_LABEL] === base.metadata?.name &&
-    spec.volumeClaimTemplates?.some((claim) => claim.metadata?.name === DATA_CLAIM);
-  if (!complete) {
-    return [
-      `transform.statefulSet drops the container "${CONTAINER}", the claim "${DATA_CLAIM}" or the pod label ` +
-        `${INSTANCE_LABEL}; an object replaces whole fields, so use a function that edits them`,
-    ];
-  }
-  return [
-    ...(["name", "namespace"] as const)
-      .filter((key) => meta?.[key] !== undefined && meta[key] !== base.metadata?.[key])
-      .map((key) => `metadata.${key}`),
-    ...OWNED_FIELDS.filter((key) => canonicalJson(spec[key]) !== canonicalJson(base.spec?.[key])).map(
-      (key) => `spec.${key}`,
-    ),
-  ].map(ownedProblem);
 }
 
 /** What the guard must know before anything is written. */
@@ -159,6 +144,7 @@ export function declareStatefulSet(
   const spec = pulumi.all([args, revision, blueprint.version]).apply(([plain, name, version]) => {
     const stamped = structuredClone(plain.spec) as NonNullable<Plain["spec"]>;
     const meta = (stamped.template.metadata ??= {});
+    meta.labels = { ...meta.labels, ...stamped.selector.matchLabels };
     meta.annotations = { ...meta.annotations, [REVISION_ANNOTATION]: name, [VERSION_ANNOTATION]: version };
     return stamped;
   });

@@ -76,6 +76,7 @@ test.for(["consul", "nomad"] as const)("pulumi-quorum, %s", async (system) => {
   } finally {
     await deployment.dispose();
   }
+  expect(rows.filter(({ subject }) => subject.endsWith(system))).toHaveLength(2);
 });
 
 test.for(["on", "off"])("chart, leave %s", async (leave) => {
@@ -94,6 +95,7 @@ test.for(["on", "off"])("chart, leave %s", async (leave) => {
   } finally {
     await namespace.remove();
   }
+  expect(rows.filter(({ subject }) => subject.endsWith(leave))).toHaveLength(2);
 });
 
 afterAll(() => {

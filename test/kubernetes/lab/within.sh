@@ -58,4 +58,5 @@ done <"$work/images"
 cloud=$!
 
 cd "$root"
-"$lab/cluster.sh" exec "$cluster" "$@"
+# In a PID namespace, so that the providers of an engine that a test killed end with the command.
+"$lab/cluster.sh" exec "$cluster" unshare --pid --fork --kill-child --mount-proc bash -c '"$@"; exit' - "$@"

@@ -68,7 +68,7 @@ export function isLiteral(value: unknown): value is Record<string, unknown> {
 }
 
 /** The metadata after a transform, which may have replaced the whole object and so left fields out. */
-export function mergeMetadata(ours: ObjectMeta, given: pulumi.Input<ObjectMeta> | undefined): ObjectMeta {
+export function mergeMetadata(ours: ObjectMeta, given: unknown): ObjectMeta {
   // An output hides the name, and is then refused as a change to it.
   return given === undefined || isLiteral(given) ? { ...ours, ...given } : {};
 }

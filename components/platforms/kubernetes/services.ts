@@ -112,7 +112,7 @@ function declareService(
   const meta = pulumi
     .output(merged)
     .apply((given) => ({ ...given, name: given.name ?? "", annotations: { ...given.annotations, ...wait } }));
-  const finalSpec = pulumi.output(args.spec ?? {});
+  const finalSpec = pulumi.output(args.spec).apply((given) => given ?? {});
   const child = `${cluster.name}${SUFFIXES[role] || "-headless"}`;
   const service = new k8s.core.v1.Service(child, { metadata: meta, spec: finalSpec }, options);
   return { service, name: meta.name, spec: finalSpec };

@@ -144,8 +144,13 @@ export class Deployment {
       if (system === "consul") return new Set(await this.api.keys(first));
       return new Set((await this.api.call(first, "GET", "/v1/vars")).map((variable: any) => variable.Path));
     });
-    expect(outcome.writes.acknowledged.length).toBeGreaterThan(0);
-    expect(outcome.writes.acknowledged.filter((key) => !held.has(key))).toEqual([]);
+    const { acknowledged, failures } = outcome.writes;
+    console.log(
+      `${acknowledged.length} writes acknowledged, ${failures.length} failed`,
+      ...failures.slice(0, 1),
+    );
+    expect(acknowledged.length).toBeGreaterThan(0);
+    expect(acknowledged.filter((key) => !held.has(key))).toEqual([]);
     return outcome;
   }
 

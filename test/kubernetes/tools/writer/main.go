@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"strings"
@@ -14,6 +15,7 @@ import (
 )
 
 func main() {
+	log.SetOutput(io.Discard) // The HTTP client remarks on connections that a stopping server cuts.
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(os.Getenv("CA")))
 	client := &http.Client{

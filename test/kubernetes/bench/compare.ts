@@ -34,11 +34,15 @@ async function measure(
 ) {
   for (const [change, values] of Object.entries(CHANGES)) {
     const before = await namespace.lives();
-    const { result: totalSec, writes } = await whileWriting(namespace, target, async () => {
-      const start = performance.now();
-      await apply(values);
-      return (performance.now() - start) / 1000;
-    });
+    const { result: totalSec, writes } = await whileWriting(
+      namespace,
+      { ...target, intervalMs: 50 },
+      async () => {
+        const start = performance.now();
+        await apply(values);
+        return (performance.now() - start) / 1000;
+      },
+    );
     const after = await namespace.lives();
     expect(after).toHaveLength(values.servers);
     const failed = writes.failures.length;
@@ -79,7 +83,8 @@ test.for(["consul", "nomad"] as const)("pulumi-quorum, %s", async (system) => {
   expect(rows.filter(({ subject }) => subject.endsWith(system))).toHaveLength(2);
 });
 
-test.for(["on", "off"])("chart, leave %s", async (leave) => {
+// The two baselines mostly wait, so they run side by side.
+test.concurrent.for(["on", "off"])("chart, leave %s", async (leave) => {
   const namespace = await new Namespace().create();
   const fixed = { version: versions.consul.at(-1)!, leaveOnTerminate: leave === "on" };
   const apply = (values: typeof START) => install(namespace, { ...fixed, ...values });

@@ -10,6 +10,8 @@ export interface Target {
   address: string;
   token: string;
   caCertificate: string;
+  /** @default 200 */
+  intervalMs?: number;
 }
 
 export interface Writes {
@@ -32,6 +34,7 @@ export async function whileWriting<Result>(
     CA: target.caCertificate,
     TOKEN_HEADER: `X-${target.system}-Token`,
     TOKEN: target.token,
+    INTERVAL: `${target.intervalMs ?? 200}ms`,
   };
   await namespace.run(name, {
     image: "localhost/writer:lab",
@@ -40,7 +43,7 @@ export async function whileWriting<Result>(
   });
   try {
     await eventually(async () =>
-      expect(await namespace.kubectl("logs", name, "--tail=10")).toMatch(/^(.* ok\n){9}.* ok$/),
+      expect(await namespace.kubectl("logs", name, "--tail=5")).toMatch(/^(.* ok\n){4}.* ok$/),
     );
     const from = Date.now();
     const result = await work();

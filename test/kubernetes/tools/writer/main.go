@@ -1,4 +1,4 @@
-// Starts one write every 50 ms, each on a new connection and without a retry, and prints its outcome as
+// Starts one write every $INTERVAL, each on a new connection and without a retry, and prints its outcome as
 // "<number> <start ms> <end ms> ok|<error>". It stops by itself after half an hour.
 package main
 
@@ -22,8 +22,12 @@ func main() {
 		Timeout:   2 * time.Second,
 		Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}},
 	}
-	ticks := time.Tick(50 * time.Millisecond)
-	for number := range 36000 {
+	interval, err := time.ParseDuration(os.Getenv("INTERVAL"))
+	if err != nil {
+		panic(err)
+	}
+	ticks := time.Tick(interval)
+	for number := range int(30 * time.Minute / interval) {
 		<-ticks
 		go func() {
 			start := time.Now()

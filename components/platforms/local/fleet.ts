@@ -53,18 +53,21 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     return parseRecord(text);
   }
 
-  async function start(member: LocalMember): Promise<void> {
-    // The same revision may be spelled differently now, and the newest spelling is the one to run.
-    if ((member.launched?.revision ?? desired().revision) === desired().revision)
-      await member.adopt(desired());
+  async function launch(member: LocalMember): Promise<void> {
     const launched = member.launched ?? desired();
     const [path, record] = await Promise.all([program(launched.version), readRecord()]);
     await member.start(path, launched, record.phase === "open" ? record.config : undefined);
   }
 
-  async function requirePorts(member: LocalMember): Promise<void> {
+  async function start(member: LocalMember): Promise<void> {
     const problem = await portProblem(location, member.ordinal);
     if (problem) throw new FatalError(problem);
+    // The same revision may be spelled differently now, and the newest spelling is the one to run.
+    if ((member.launched?.revision ?? desired().revision) === desired().revision) {
+      const adopt = await member.stage(desired());
+      await adopt();
+    }
+    await launch(member);
   }
 
   findProcesses();
@@ -113,22 +116,19 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     async add() {
       const member = members.find((candidate) => !candidate.exists);
       if (!member) throw new FatalError(`a local cluster has room for ${MAX_SERVERS} members`);
-      await requirePorts(member);
       await start(member);
     },
 
-    async start(machine) {
-      await requirePorts(memberOf(machine));
-      await start(memberOf(machine));
-    },
+    start: (machine) => start(memberOf(machine)),
 
     async restart(machine, { fresh }) {
       const member = memberOf(machine);
-      await program(desired().version);
+      // Everything slow comes first: callers are turned away for as long as a leader's port is closed.
+      const [adopt] = await Promise.all([member.stage(desired()), program(desired().version)]);
       await member.stop();
       if (fresh) await member.setAside("data");
-      await member.adopt(desired());
-      await start(member);
+      await adopt();
+      await launch(member);
     },
 
     async retire(machine) {

@@ -17,7 +17,6 @@ import {
   memberUrl,
   PORTS_PER_SYSTEM,
 } from "./layout";
-import { programOnPath } from "./programs";
 
 /** What is added to each server process. */
 export interface LocalProcessArgs {
@@ -60,6 +59,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
     disposable: true,
 
     async installedVersion({ name }) {
+      const { programOnPath } = await import("./programs.js");
       const found = await programOnPath(name).catch((error: Error) => error);
       if (found && "version" in found) return found.version;
       const cause = found?.message ?? `${name} is not on PATH; name a release, which is then installed`;

@@ -83,12 +83,13 @@ export class LocalMember {
     return existsSync(path) ? readdirSync(path) : [];
   }
 
-  async adopt({ placements, deleteData: _, ...template }: Template): Promise<void> {
+  /** Puts the template on disk beside the member's own. The function that it gives makes the switch. */
+  async stage({ placements, deleteData: _, ...template }: Template): Promise<() => Promise<void>> {
     const files = { ...template.files, [PLACEMENT_FILE]: placements[this.ordinal] };
+    const staged = join(this.home, "launch.next.json");
     await mkdir(this.home, { recursive: true, mode: 0o700 });
-    await writeFileAtomic(join(this.home, "launch.json"), JSON.stringify({ ...template, files }), {
-      mode: 0o600,
-    });
+    await writeFileAtomic(staged, JSON.stringify({ ...template, files }), { mode: 0o600 });
+    return () => rename(staged, join(this.home, "launch.json"));
   }
 
   /** `founding` is the configuration of an open genesis record. */

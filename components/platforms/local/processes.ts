@@ -78,6 +78,6 @@ export async function terminate(pid: number, args: string[]): Promise<void> {
   signal("SIGTERM");
   while (isRunning(pid, args)) {
     if (Date.now() > deadline) signal("SIGKILL");
-    await sleep(10);
+    await sleep(3);
   }
 }

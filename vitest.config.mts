@@ -19,6 +19,7 @@ export default defineConfig({
     projects: [
       suite("unit", minutes(5)),
       suite("local", minutes(10)),
+      suite("faults", minutes(10)),
       suite("package", minutes(12)),
       { test: { name: "bench", include: ["test/bench/*.bench.ts"], testTimeout: minutes(30) } },
       suite("kubernetes", minutes(15)),

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { LocalCluster, moves, SYSTEMS } from "./cluster";
+import { LocalCluster, moves, SYSTEMS } from "../local/cluster";
 
 async function killAt(cluster: LocalCluster, step: RegExp) {
   const outcome = await cluster.attempt("up", {}, { killAt: step });

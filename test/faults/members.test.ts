@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
+import { LocalCluster, moves, restarts, SYSTEMS } from "../local/cluster";
 
 test.concurrent.for(SYSTEMS)("%s repairs killed and wiped members", async (system, context) => {
   const cluster = await LocalCluster.start(context, system);

@@ -74,7 +74,8 @@ export class Monitor {
   }
 
   private async watch() {
-    while (this.running) {
+    // A sample that waits on a dead member can outlast the whole change, so a few more tries may follow it.
+    for (let spare = 20; this.running || (this.samples === 0 && spare-- > 0);) {
       await this.sample().catch(() => this.known.unshift(this.known.pop()!));
       await sleep(500);
     }

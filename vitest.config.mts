@@ -25,6 +25,10 @@ export default defineConfig({
       suite("kubernetes", minutes(15)),
       suite("aws", minutes(15)),
       suite("policy", minutes(3)),
+      suite("agents", minutes(12)),
+      { test: { name: "agents-bench", include: ["test/agents/*.bench.ts"], testTimeout: minutes(30) } },
+      suite("search", minutes(30)),
+      { test: { name: "search-bench", include: ["test/search/*.bench.ts"], testTimeout: minutes(45) } },
     ],
   },
 });

@@ -1,19 +1,15 @@
 /** Renders the files that a cluster's servers run with. */
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterSettings } from "./cluster-settings";
-import { canonicalJson, digest } from "./quorum/digest";
+import { canonicalJson, digest, jsonText } from "./quorum/digest";
 import type { KeyPair } from "./quorum/pki";
 import type { Blueprint, Files, Placement } from "./quorum/platform";
 import type { IdentityOutputs } from "./quorum/resources/identity";
 import { SECRET_FILES, type System } from "./quorum/system";
 
 /** Agents read their files in the order of these names, so the user's settings win over our defaults. */
-const AGENT_FILE = "10-agent.json";
-const USER_FILE = "20-config";
-
-function json(value: object): string {
-  return `${JSON.stringify(JSON.parse(canonicalJson(value)), undefined, 2)}\n`;
-}
+export const AGENT_FILE = "10-agent.json";
+export const USER_FILE = "20-config";
 
 export function drawBlueprint(
   system: System,
@@ -21,14 +17,14 @@ export function drawBlueprint(
   secrets: pulumi.Output<IdentityOutputs["secrets"]>,
   server: pulumi.Output<KeyPair> | undefined,
 ): Blueprint {
-  const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
+  const agent = settings.apply((resolved) => jsonText(system.agentConfig(resolved)));
   const files = pulumi.all([agent, values.config]).apply(([text, config]): Files => ({
     [AGENT_FILE]: text,
     [`${USER_FILE}.${config.format}`]: config.text,
   }));
   const secretFiles = settings.apply((resolved) =>
     pulumi.all([secrets, server, values.license]).apply(([keys, pair, license]): Files => ({
-      [SECRET_FILES.config]: json(system.secretConfig(resolved, keys)),
+      [SECRET_FILES.config]: jsonText(system.secretConfig(resolved, keys)),
       ...(license && { [SECRET_FILES.license]: license }),
       ...(pair && {
         [SECRET_FILES.ca]: keys.ca.certificate,
@@ -55,7 +51,7 @@ export function drawBlueprint(
     // The recovery token salts it, so that it gives away nothing about a secret in `config`.
     fingerprint: pulumi.unsecret(parts.apply(digest)),
     place: settings.apply(
-      (resolved) => (placement: Placement) => json(system.placementConfig(resolved, placement)),
+      (resolved) => (placement: Placement) => jsonText(system.placementConfig(resolved, placement)),
     ),
   };
 }

@@ -23,7 +23,7 @@ import { judgeVersion, normalizeVersion, type VersionTable } from "./rules/versi
 /** They decide which resources exist, and with which options, so they cannot be outputs. */
 const PLAIN = ["tls", "acl", "gossipEncryption", "deletionProtection"] as const;
 
-function versionField(table: VersionTable): z.ZodType<string, unknown> {
+export function versionField(table: VersionTable): z.ZodType<string, unknown> {
   return field((value, reject) => {
     if (value === undefined)
       return reject(`is missing, and this platform has no default; name a ${table.title} release`);
@@ -38,7 +38,7 @@ function versionField(table: VersionTable): z.ZodType<string, unknown> {
   });
 }
 
-function configField(ownedKeys: Record<string, string>): z.ZodType<AgentConfig, unknown> {
+export function configField(ownedKeys: Record<string, string>): z.ZodType<AgentConfig, unknown> {
   return field((value = {}, reject) => {
     if (typeof value !== "string" && !isObject(value))
       return reject("has the wrong type; give an object, or HCL or JSON text");
@@ -56,12 +56,19 @@ function configField(ownedKeys: Record<string, string>): z.ZodType<AgentConfig, 
   });
 }
 
+export const restartField = z
+  .union([z.string(), z.number()], "has the wrong type; give text or a number")
+  .transform(String)
+  .default("");
+
+export function refuseNonPlatform(platform: Platform | undefined, component: pulumi.Resource): void {
+  const problem = 'platform is missing or is not a platform; pass one, such as local() from "pulumi-quorum/local"';
+  refuse(typeof platform?.locate === "function" ? [] : [problem], component);
+}
+
 const fixedShape = {
   servers: numeric(serverCountProblem).default(3),
-  restart: z
-    .union([z.string(), z.number()], "has the wrong type; give text or a number")
-    .transform(String)
-    .default(""),
+  restart: restartField,
   pauseAfter: wholeNumber(0, MAX_SERVERS).optional(),
   stepTimeoutSec: wholeNumber(5, 86_400).default(300),
   tls: flag.default(true),
@@ -80,21 +87,18 @@ type CommonShape = typeof fixedShape & { version: z.ZodType<string>; config: z.Z
 export interface ClusterSettings extends Record<(typeof PLAIN)[number], boolean> {
   platform: Platform;
   values: Resolved<CommonShape>;
+  /** Which of `ca`, `gossipKey` and `token` the user gave. */
+  givenCredentials: string[];
   /** What the system renders from. It holds no credential. */
   settings: pulumi.Output<CommonSettings>;
 }
 
 export function readCluster(
   system: System,
-  { platform, ...args }: ClusterArgs,
+  { platform, adminPartition, ...args }: ClusterArgs & { adminPartition?: unknown },
   component: pulumi.Resource,
 ): ClusterSettings {
-  if (typeof platform?.locate !== "function") {
-    refuse(
-      ['platform is missing or is not a platform; pass one, such as local() from "pulumi-quorum/local"'],
-      component,
-    );
-  }
+  refuseNonPlatform(platform, component);
   const shape = {
     version: versionField(system.versions),
     config: configField(system.ownedKeys),
@@ -125,6 +129,9 @@ export function readCluster(
   refuse(
     [
       ...reading.problems,
+      ...(adminPartition === undefined
+        ? []
+        : ['adminPartition is set, but servers always live in "default"; set it on a NodePool']),
       ...PLAIN.filter((key) => !isPlain(args[key])).map(
         (key) => `${key} is an output, but it decides which resources exist; give true or false`,
       ),
@@ -148,5 +155,6 @@ export function readCluster(
   values.servers.apply(
     (servers) => servers === 1 && pulumi.log.warn(`servers ${LONE_SERVER_WARNING}`, component),
   );
-  return { platform, values, settings, tls, acl, gossipEncryption, deletionProtection };
+  const givenCredentials = (["ca", "gossipKey", "token"] as const).filter((key) => args[key] !== undefined);
+  return { platform, values, givenCredentials, settings, tls, acl, gossipEncryption, deletionProtection };
 }

@@ -3,7 +3,12 @@ import * as pulumi from "@pulumi/pulumi";
 import { drawBlueprint } from "./blueprint";
 import type { ClusterArgs } from "./cluster-args";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
+import { type ClusterConnection, type ClusterFacts, register } from "./connection";
+import { attachAll } from "./links/attach";
+import type { Linkers } from "./links/link";
 import { digest } from "./quorum/digest";
+import type { KeyPair } from "./quorum/pki";
+import type { Blueprint } from "./quorum/platform";
 import type { CertificateOutputs } from "./quorum/resources/certificate";
 import { declare } from "./quorum/resources/dynamic";
 import type { IdentityOutputs } from "./quorum/resources/identity";
@@ -11,17 +16,7 @@ import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
 import type { System } from "./quorum/system";
 import { valuesAt } from "./rules/agent-config";
 import { labelOf } from "./rules/names";
-
-/** What a caller needs to use a cluster, in one value that can cross stacks. */
-export interface ClusterConnection {
-  system: string;
-  version: string;
-  address: string;
-  /** The name that every server's certificate carries. */
-  serverName: string;
-  caCertificate: string;
-  token: string;
-}
+import { isNewer } from "./rules/version";
 
 export abstract class Cluster extends pulumi.ComponentResource {
   /** The API URL. It survives the replacement of members. */
@@ -45,9 +40,12 @@ export abstract class Cluster extends pulumi.ComponentResource {
     system: System,
     args: ClusterArgs,
     opts?: pulumi.ComponentResourceOptions,
+    linkers: Linkers = {},
   ) {
     super(type, name, {}, opts);
-    const cluster = readCluster(system, args, this);
+    const linking = Object.entries(args ?? {}).filter(([key, value]) => Object.hasOwn(linkers, key) && value);
+    const ownArgs = Object.entries(args ?? {}).filter(([key]) => !Object.hasOwn(linkers, key));
+    const cluster = readCluster(system, Object.fromEntries(ownArgs) as ClusterArgs, this);
     const { platform, values, settings, tls, acl, gossipEncryption, deletionProtection } = cluster;
     const label = labelOf(name);
     const keep = (secretOutputs: string[]): pulumi.CustomResourceOptions => ({
@@ -56,7 +54,28 @@ export abstract class Cluster extends pulumi.ComponentResource {
       ...(deletionProtection && { protect: true }),
     });
 
-    const given = pulumi.secret({ ca: values.ca, gossipKey: values.gossipKey, token: values.token });
+    const ownFacts = settings.apply(
+      (resolved): ClusterFacts => ({
+        system: system.profile.name,
+        platform: platform.kind,
+        version: resolved.version,
+        tls,
+        acl,
+        gossipEncryption,
+        licensed: resolved.licensed,
+        fixed: system.fixed(resolved),
+        federationProblem: platform.federationProblem,
+      }),
+    );
+    const linkContext = { name, label, cluster, facts: ownFacts, parent: this };
+    const links = linking.flatMap(([key, other]) => linkers[key]?.(other, linkContext) ?? []);
+    const linkedFacts = pulumi
+      .all([ownFacts, pulumi.all(links.map((link) => link.facts))])
+      .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added));
+
+    const given = pulumi.secret(
+      links.find((link) => link.credentials)?.credentials ?? { ca: values.ca, gossipKey: values.gossipKey, token: values.token },
+    );
     const identityProps = { label, given, caCertificate: undefined, secrets: undefined };
     const identity = declare<IdentityOutputs>(
       "Identity",
@@ -73,6 +92,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       tls,
       deleteData,
       deletionProtection,
+      companionNetwork: links.find((link) => link.companionNetwork)?.companionNetwork,
     };
     const site = platform.locate({ ...context, parent: this });
 
@@ -84,15 +104,21 @@ export abstract class Cluster extends pulumi.ComponentResource {
       location: site.location,
       version: values.version,
       servers: values.servers,
-      settings: settings.apply(system.driverSettings),
+      settings: pulumi
+        .all([settings, linkedFacts])
+        .apply(([own, { primary }]) => ({ ...system.driverSettings(own), primary: primary?.fixed })),
       access: pulumi.secret({
         tls: tls ? { caCertificate: identity.caCertificate, serverName } : undefined,
         secrets: { token: identity.secrets.token, recoveryToken: identity.secrets.recoveryToken },
       }),
     };
     const fixed = pulumi
-      .all([fixedSettings(system, cluster, identity.id), site.fixed])
-      .apply(([own, placed]) => ({ ...own, ...placed }));
+      .all([fixedSettings(system, cluster, identity.id), site.fixed, linkedFacts])
+      .apply(([own, placed, { primary }]) => ({
+        ...own,
+        ...placed,
+        primary: primary ? Object.values(primary.fixed).join() : "none",
+      }));
     const guardProps = {
       ...shared,
       fixed,
@@ -106,8 +132,12 @@ export abstract class Cluster extends pulumi.ComponentResource {
 
     this.nodes = { identity, guard };
     const guarded = { parent: this, dependsOn: [guard] };
+    const attachments = links.map((link) => link.attach(identity.id, guarded));
+    const attached = Object.assign({}, ...attachments.map(({ nodes }) => nodes)) as Cluster["nodes"];
+    const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
+      attachAll(drawBlueprint(system, cluster, identity.secrets, pair), attachments);
     const servers = site.declare((hostnames) => {
-      if (!tls) return drawBlueprint(system, cluster, identity.secrets, undefined);
+      if (!tls) return draw();
       const names = pulumi
         .all([serverName, hostnames])
         .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
@@ -120,9 +150,8 @@ export abstract class Cluster extends pulumi.ComponentResource {
       const options = { ...guarded, additionalSecretOutputs: ["ca", "privateKey"] };
       const issued = declare<CertificateOutputs>("Certificate", `${name}-certificate`, props, options);
       this.nodes.certificate = issued;
-      const pair = pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey });
-      return drawBlueprint(system, cluster, identity.secrets, pair);
-    }, guarded);
+      return draw(pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey }));
+    }, { parent: this, dependsOn: [guard, ...Object.values(attached)] });
 
     const { pauseAfter, stepTimeoutSec } = values;
     const template = pulumi.secret(servers.template);
@@ -138,27 +167,49 @@ export abstract class Cluster extends pulumi.ComponentResource {
         members: undefined,
         pending: undefined,
       },
-      { ...keep(["access", "template"]), dependsOn: [guard, ...Object.values(servers.nodes)] },
+      { ...keep(["access", "template"]), dependsOn: [guard, ...Object.values({ ...attached, ...servers.nodes })] },
     );
-    Object.assign(this.nodes, servers.nodes, { rollout });
+    const trusted = tls ? identity.caCertificate : "";
+    const companionAddress = servers.companionAddress ?? servers.address;
+    const formed = { members: rollout.members, revision: servers.revision, address: companionAddress, caCertificate: trusted };
+    const finishing: Record<string, pulumi.CustomResource> = Object.assign(
+      { rollout },
+      ...attachments.map((attachment) => attachment.finish?.(formed)),
+    );
+    Object.assign(this.nodes, attached, servers.nodes, finishing);
 
     // Whatever uses the cluster waits for the rollout. Its ID stays known while an update is previewed.
+    const finished = pulumi.all([rollout.id, ...Object.values(finishing).map(({ urn }) => urn)]);
     const ready = (value: pulumi.Input<string>): pulumi.Output<string> =>
-      pulumi.all([value, rollout.id]).apply(([text]) => text);
+      pulumi.all([value, finished]).apply(([text]) => text);
     this.members = rollout.members;
     this.pending = rollout.pending;
     this.address = ready(servers.address);
-    this.caCertificate = ready(tls ? identity.caCertificate : "");
+    this.caCertificate = ready(trusted);
     this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
     const { address, members, pending, caCertificate, token } = this;
-    this.connection = pulumi.secret({
-      system: shared.system,
-      version: values.version,
-      address,
-      serverName,
-      caCertificate,
-      token,
-    });
+    // A pause may leave servers on an earlier version, and no client may overtake them.
+    const facts = pulumi.all([linkedFacts, pauseAfter]).apply(([own, pause]) =>
+      pause === undefined
+        ? pulumi.output(own)
+        : members.apply((all) => ({ ...own, version: all.map((member) => member.version).reduce((a, b) => (isNewer(a, b) ? b : a), own.version) })),
+    ) as pulumi.Output<ClusterFacts>;
+    const wiring = {
+      format: 1,
+      facts,
+      id: identity.id,
+      reach: { platform: platform.kind, location: site.location, access: shared.access },
+      ca: identity.secrets.ca,
+      gossipKey: identity.secrets.gossipKey,
+      license: values.license,
+      join: Object.fromEntries(system.profile.ports(tls).map((port) => [port.name, servers.join(port)])),
+      network: servers.network ?? {},
+      companionAddress,
+      ...Object.assign({}, ...attachments.map((attachment) => attachment.wiring)),
+    };
+    const connection = { system: shared.system, version: facts.version, address, serverName, caCertificate, token, wiring };
+    this.connection = pulumi.secret(connection) as pulumi.Output<ClusterConnection>;
+    register(this, { facts, connection: this.connection });
     this.registerOutputs({ address, members, pending, caCertificate, token });
   }
 }

@@ -1,6 +1,9 @@
-import type { ComponentResourceOptions, Input } from "@pulumi/pulumi";
+import type { ComponentResourceOptions, Input, ProviderResource } from "@pulumi/pulumi";
 import { Cluster } from "./cluster";
 import type { ClusterArgs } from "./cluster-args";
+import type { ClusterInput } from "./connection";
+import { declareProvider, loadConsulSdk } from "./consul-provider";
+import { consulPrimary } from "./links/federation";
 import { consul } from "./systems/consul";
 
 export interface ConsulClusterArgs extends ClusterArgs {
@@ -9,6 +12,11 @@ export interface ConsulClusterArgs extends ClusterArgs {
    * @default "dc1"
    */
   datacenter?: Input<string>;
+  /**
+   * Makes this a secondary datacenter of that cluster, whose CA, gossip key and admin token it then shares.
+   * Fixed once the cluster exists.
+   */
+  primary?: ClusterInput<ConsulCluster>;
   /**
    * Whether the servers serve the web UI.
    * @default true
@@ -28,7 +36,19 @@ export interface ConsulClusterArgs extends ClusterArgs {
 
 /** Consul servers that keep quorum through every change. */
 export class ConsulCluster extends Cluster {
+  readonly #name: string;
+  #provider?: ProviderResource;
+
   constructor(name: string, args: ConsulClusterArgs, opts?: ComponentResourceOptions) {
-    super("quorum:index:ConsulCluster", name, consul, args, opts);
+    super("quorum:index:ConsulCluster", name, consul, args, opts, { primary: consulPrimary });
+    this.#name = name;
+  }
+
+  /**
+   * A provider of @pulumi/consul with the admin token, declared when it is first used. Pulumi must have a
+   * route to `address`.
+   */
+  get provider(): ProviderResource {
+    return (this.#provider ??= declareProvider(loadConsulSdk("provider", this), this.#name, this.connection, this));
   }
 }

@@ -1,7 +1,12 @@
-export type { ClusterConnection } from "./cluster";
+export { AdminPartition, type AdminPartitionArgs } from "./admin-partition";
 export type { AutopilotArgs, ClusterArgs } from "./cluster-args";
+export type { ClusterConnection, ClusterInput } from "./connection";
 export { ConsulCluster, type ConsulClusterArgs } from "./consul-cluster";
+export { NodePool } from "./node-pool";
+export type { NodePoolArgs } from "./node-pool-args";
 export { NomadCluster, type NomadClusterArgs } from "./nomad-cluster";
 export type { Platform } from "./quorum/platform";
+export type { PoolWorker } from "./quorum/resources/pool";
 export type { ClusterMember } from "./quorum/resources/rollout";
 export type { Transform } from "./quorum/transform";
+export type { JobConstraint } from "./systems/nomad/client";

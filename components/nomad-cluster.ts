@@ -1,6 +1,10 @@
 import type { ComponentResourceOptions, Input } from "@pulumi/pulumi";
 import { Cluster } from "./cluster";
 import type { ClusterArgs } from "./cluster-args";
+import type { ClusterInput } from "./connection";
+import type { ConsulCluster } from "./consul-cluster";
+import { nomadPrimary } from "./links/federation";
+import { nomadConsul } from "./links/nomad-consul";
 import { nomad } from "./systems/nomad";
 
 export interface NomadClusterArgs extends ClusterArgs {
@@ -14,6 +18,13 @@ export interface NomadClusterArgs extends ClusterArgs {
    * @default "dc1"
    */
   datacenter?: Input<string>;
+  /** Gives each Nomad agent a Consul agent and a token, and lets workloads log in to that cluster. */
+  consul?: ClusterInput<ConsulCluster>;
+  /**
+   * Makes this a further region of that cluster, whose CA, gossip key and admin token it then shares.
+   * Fixed once the cluster exists.
+   */
+  primary?: ClusterInput<NomadCluster>;
   /**
    * The Raft protocol version. Only 3 is safe to roll.
    * @default 3
@@ -24,6 +35,6 @@ export interface NomadClusterArgs extends ClusterArgs {
 /** Nomad servers that keep quorum through every change. */
 export class NomadCluster extends Cluster {
   constructor(name: string, args: NomadClusterArgs, opts?: ComponentResourceOptions) {
-    super("quorum:index:NomadCluster", name, nomad, args, opts);
+    super("quorum:index:NomadCluster", name, nomad, args, opts, { primary: nomadPrimary, consul: nomadConsul });
   }
 }

@@ -4,18 +4,26 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { checkEngine, exitWithEngine } from "./quorum/engine";
+import { gateway } from "./quorum/gateway";
 import { certificateProvider } from "./quorum/resources/certificate";
 import type { ResourceKind } from "./quorum/resources/dynamic";
 import { guardProvider } from "./quorum/resources/guard";
 import { identityProvider } from "./quorum/resources/identity";
+import { poolGuardProvider, poolRolloutProvider, type PoolRuntime } from "./quorum/resources/pool";
 import { refusalProvider } from "./quorum/resources/refusal";
 import { rolloutProvider } from "./quorum/resources/rollout";
 import type { Runtime } from "./quorum/resources/runtime";
+import { seedProvider } from "./quorum/resources/seed";
+import { grantProvider } from "./systems/consul/grant";
+import { presenceProvider } from "./systems/consul/presence";
 
 /** Each platform is loaded only when a cluster uses it, and its SDK with it. */
-const runtime: Runtime = {
+const runtime: Runtime & PoolRuntime = {
   fleet: async (platform, options) => require(`./platforms/${platform}/fleet`).connect(options),
   driver: async (system, options) => require(`./systems/${system}/driver`).connect(options),
+  crew: async (platform, options) => require(`./platforms/${platform}/crew`).connect(options),
+  registry: async (system, route, settings) => require(`./systems/${system}/registry`).connect(route, settings),
+  gateway: async ({ platform, location, access }) => gateway(await runtime.fleet(platform, { location, access }), access),
   checkEngine,
 };
 
@@ -25,6 +33,11 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Guard: guardProvider(runtime),
   Rollout: rolloutProvider(runtime),
   Refusal: refusalProvider,
+  Seed: seedProvider,
+  Grant: grantProvider(runtime.gateway),
+  Presence: presenceProvider(runtime.gateway),
+  PoolGuard: poolGuardProvider(runtime),
+  PoolRollout: poolRolloutProvider(runtime),
 };
 
 exitWithEngine();

@@ -41,6 +41,8 @@ export interface ApiRequest {
   /** Headers and body may hold the values of `Access.secrets`. */
   headers: Record<string, string>;
   body?: string;
+  /** Further secrets that the request or its reply may hold. No platform may let them reach a log. */
+  secrets?: string[];
   /** How long the member may take to answer, apart from the time needed to reach it. */
   timeoutMs: number;
 }

@@ -11,7 +11,7 @@ export interface ApiClient {
 export function apiClient({ tls }: Access, connect?: buildConnector.connector): ApiClient {
   const agent = new Agent({ connect: connect ?? { ca: tls?.caCertificate } });
   return {
-    async request(origin, { timeoutMs, ...request }) {
+    async request(origin, { timeoutMs, secrets: _, ...request }) {
       const signal = AbortSignal.timeout(timeoutMs);
       const options = { ...request, origin, signal, servername: tls?.serverName };
       // A request ignores its signal until it has a connection, and a frozen member never completes one.

@@ -1,7 +1,7 @@
 /** Runs the planner's steps until the cluster matches the goal. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { FatalError } from "./errors";
-import type { Lease } from "./fleet";
+import type { Fleet, Lease } from "./fleet";
 import type { Member } from "./observation";
 import { read, type Reading, type Session } from "./session";
 import { type Action, describeStep, type Hold } from "./step";
@@ -19,7 +19,7 @@ const QUIET_WAIT_MS = 1500;
 
 /** Runs `work` while holding the cluster's lease. */
 export async function withLease<Result>(
-  { fleet }: Pick<Session, "fleet">,
+  { fleet }: { fleet: Pick<Fleet, "lease" | "pollMs"> },
   { stepTimeoutMs, log }: Pick<LoopOptions, "stepTimeoutMs" | "log">,
   work: (lease: Lease) => Promise<Result>,
 ): Promise<Result> {

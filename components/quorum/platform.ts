@@ -1,5 +1,6 @@
 /** The contract between a cluster component and a platform, in the user's Pulumi program. */
 import type * as pulumi from "@pulumi/pulumi";
+import type { AgentSet, PoolHost } from "./agent";
 import type { Access } from "./fleet";
 
 /** File names and their text. */
@@ -50,6 +51,8 @@ export interface Placement {
   dataDir: string;
   /** The directory that holds `Blueprint.secretFiles`. */
   secretsDir: string;
+  /** The port numbers of `Blueprint.companion`, by name. */
+  companionPorts?: Record<string, number>;
 }
 
 /** Everything that a server runs with, apart from the genesis record. */
@@ -65,6 +68,13 @@ export interface Blueprint {
   fingerprint: pulumi.Output<string>;
   /** Renders `PLACEMENT_FILE`. It holds no secret, and no text but the placement's. */
   place: pulumi.Output<(placement: Placement) => string>;
+  /** One client agent of another cluster, which runs beside each server under the name `companionName` gives. */
+  companion?: AgentSet;
+}
+
+/** The cluster's ID keeps it apart from the companions of any other cluster. */
+export function companionName(clusterId: string, member: string): string {
+  return `${clusterId}-${member}`;
 }
 
 /** The configuration file for `Blueprint.place`. */
@@ -85,6 +95,8 @@ export interface ClusterContext {
   tls: boolean;
   deleteData: pulumi.Output<boolean>;
   deletionProtection: boolean;
+  /** `Servers.network` of the cluster that the servers' companions belong to, if they have any. */
+  companionNetwork?: pulumi.Output<Record<string, unknown>>;
   parent: pulumi.Resource;
 }
 
@@ -115,6 +127,12 @@ export interface Servers {
   revision: pulumi.Input<string>;
   /** The API URL that survives the replacement of members. */
   address: pulumi.Input<string>;
+  /** The API URL for the servers of the companions' cluster, where it is not `address`. */
+  companionAddress?: pulumi.Input<string>;
+  /** How agents on this platform find the servers' port of this number and name. It ignores the member count. */
+  join(port: Port): pulumi.Input<string[]>;
+  /** Plain data that a machine of this platform needs to be let in, such as a security group. */
+  network?: pulumi.Input<Record<string, unknown>>;
   /** The child resources. The rollout runs after all of them. */
   nodes: Record<string, pulumi.Resource>;
 }
@@ -129,4 +147,7 @@ export interface Platform {
   installedVersion?(system: SystemProfile): Promise<string>;
   /** Validates and names things. It declares no resource. */
   locate(cluster: ClusterContext): Site;
+  readonly pools: PoolHost;
+  /** Why its servers could not be federated with others, naming the argument and the fix. */
+  readonly federationProblem?: string;
 }

@@ -28,6 +28,9 @@ export const SECRET_FILES = {
   config: "40-secrets.json",
 };
 
+/** The same for a client agent, whose certificate no server accepts as a server's. */
+export const CLIENT_FILES = { ...SECRET_FILES, certificate: "client.pem", key: "client-key.pem" };
+
 export type SettingsOf<Shape extends z.ZodRawShape> = CommonSettings & z.output<z.ZodObject<Shape>>;
 
 export interface System<Settings extends CommonSettings = CommonSettings> {

@@ -18,3 +18,8 @@ export function labelOf(name: string): string {
     .replace(/^-+/, "");
   return (/^[a-z]/.test(plain) ? plain : `q-${plain}`).slice(0, 32).replace(/-+$/, "");
 }
+
+/** An admin partition's name in lower case, as Consul stores it. `partitionProblems` judges the rest. */
+export const partitionName: z.ZodType<string, unknown> = field((value, reject) =>
+  typeof value === "string" ? value.trim().toLowerCase() : reject("has the wrong type; give a name or an AdminPartition"),
+);

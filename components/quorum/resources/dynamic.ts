@@ -1,7 +1,7 @@
 /** What the package's dynamic resources share. Their code runs in the provider process. */
 import * as pulumi from "@pulumi/pulumi";
 
-export type ResourceKind = "Identity" | "Certificate" | "Guard" | "Rollout" | "Refusal";
+export type ResourceKind = "Identity" | "Certificate" | "Guard" | "Rollout" | "Refusal" | "Seed" | "Grant" | "Presence" | "PoolGuard" | "PoolRollout";
 
 /**
  * The text that Pulumi stores as the resource's provider. It only finds the installed package, from the

@@ -8,7 +8,7 @@ import { withLease } from "../loop";
 import { refusal } from "../planner/refusals";
 import { survey } from "../planner/survey";
 import { read, type Session } from "../session";
-import { inputsChanged, isKnown } from "./props";
+import { changedFixtures, inputsChanged, isKnown } from "./props";
 import { type ClusterInputs, printer, type Runtime, withSession } from "./runtime";
 
 export interface GuardInputs extends ClusterInputs {
@@ -24,19 +24,13 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
     withSession(runtime, { ...inputs, revision: "next", formed: false }, work);
 
   async function fixedProblems(olds: GuardInputs, news: GuardInputs): Promise<string[]> {
-    const changed = Object.keys(olds.fixed).filter(
-      (key) => isKnown(news.fixed[key]) && key in news.fixed && olds.fixed[key] !== news.fixed[key],
-    );
+    const changed = changedFixtures(olds.fixed, news.fixed, "cluster");
     if (changed.length === 0) return [];
     const unborn = await open(olds, async ({ fleet }) => {
       const [record, machines] = await Promise.all([fleet.readRecord(), fleet.list()]);
       return record.phase !== "sealed" && machines.every((machine) => machine.state !== "running");
     }).catch(() => false);
-    return (unborn ? [] : changed).map(
-      (key) =>
-        `${key} goes from ${JSON.stringify(olds.fixed[key])} to ${JSON.stringify(news.fixed[key])}, but it is ` +
-        "fixed once a cluster exists; put the earlier value back, or create a new cluster",
-    );
+    return unborn ? [] : changed;
   }
 
   async function liveProblems(news: GuardInputs, versionChanged: boolean): Promise<string[]> {

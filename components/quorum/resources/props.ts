@@ -22,6 +22,18 @@ export function inputsChanged<Inputs extends object>(
   return keys.some((key) => !same(olds[key], news[key]));
 }
 
+/** The settings, among those that `owner` keeps for life, whose value has changed. */
+export function changedFixtures(olds: Record<string, string>, news: Record<string, string>, owner: string): string[] {
+  if (typeof news !== "object") return [];
+  return Object.keys(olds)
+    .filter((key) => key in news && isKnown(news[key]) && olds[key] !== news[key])
+    .map(
+      (key) =>
+        `${key} goes from ${JSON.stringify(olds[key])} to ${JSON.stringify(news[key])}, but it is ` +
+        `fixed once a ${owner} exists; put the earlier value back, or create a new ${owner}`,
+    );
+}
+
 /** An error for the user. The provider host prints the stack of what `diff` throws, so it has none. */
 export function userError(message: string): Error {
   return Object.assign(new Error(message), { stack: "" });

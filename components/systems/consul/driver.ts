@@ -9,6 +9,7 @@ import {
   type RaftSettings,
 } from "../raft/observe";
 import { readStatus } from "../raft/status";
+import { TOKEN_HEADER } from "./calls";
 import { consulVersions } from "./versions";
 
 interface Self {
@@ -20,7 +21,7 @@ const GOSSIP_STATES: Record<number, GossipMember["state"]> = { 1: "alive", 4: "f
 
 export function connect(options: DriverOptions<RaftSettings>): Driver {
   const dialect: Dialect = {
-    tokenHeader: "X-Consul-Token",
+    tokenHeader: TOKEN_HEADER,
     votingFields: { RedundancyZoneTag: "", UpgradeVersionTag: "" },
     async status(call) {
       // The recovery token is checked by the agent itself, so it works without a leader.
@@ -48,6 +49,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
     forget: (call, name) => call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`),
     transfer: (call, id) => call("POST", `/v1/operator/raft/transfer-leader?id=${encodeURIComponent(id)}`),
     extras: staleCatalogEntries,
+    federationPath: "/v1/catalog/datacenters",
   };
   return {
     versions: consulVersions,

@@ -17,12 +17,12 @@ const shape = {
 
 type Settings = SettingsOf<typeof shape>;
 
-function has({ version }: Settings, feature: keyof typeof consulVersions.since): boolean {
+function has({ version }: { version: string }, feature: keyof typeof consulVersions.since): boolean {
   return supports(consulVersions, version, feature);
 }
 
 /** Servers and agents prove themselves to each other with certificates. API callers use tokens. */
-function verification(settings: Settings): object {
+export function verification(settings: { version: string }): object {
   if (!has(settings, "tlsBlock")) {
     return { verify_incoming_rpc: true, verify_outgoing: true, verify_server_hostname: true };
   }
@@ -34,16 +34,50 @@ function verification(settings: Settings): object {
   };
 }
 
+export function tokenNames(settings: { version: string }): { management: string; recovery: string } {
+  return has(settings, "tokenNames")
+    ? { management: "initial_management", recovery: "agent_recovery" }
+    : { management: "master", recovery: "agent_master" };
+}
+
+/** The ports that servers and clients both listen on, and the files that secure them. */
+export function listeners(
+  settings: { version: string; tls: boolean },
+  ports: Record<string, number>,
+  secretsDir: string,
+  names: typeof SECRET_FILES = SECRET_FILES,
+): { ports: object } {
+  const files = {
+    ca_file: `${secretsDir}/${names.ca}`,
+    cert_file: `${secretsDir}/${names.certificate}`,
+    key_file: `${secretsDir}/${names.key}`,
+  };
+  const [plain, secure] = settings.tls ? [-1, ports.grpc] : [ports.grpc, -1];
+  return {
+    ports: {
+      http: settings.tls ? -1 : ports.api,
+      https: settings.tls ? ports.api : -1,
+      server: ports.peer,
+      serf_lan: ports.gossip,
+      serf_wan: ports.wan,
+      dns: ports.dns,
+      ...(has(settings, "grpcTlsPort") ? { grpc: plain, grpc_tls: secure } : { grpc: ports.grpc }),
+    },
+    ...(settings.tls && (has(settings, "tlsBlock") ? { tls: { defaults: files } } : files)),
+  };
+}
+
 export const consul: System<Settings> = {
   profile: consulProfile,
   versions: consulVersions,
   shape,
   ownedKeys: {
     ...owned("bootstrap bootstrap_expect", ADVICE.size),
-    ...owned("server partition segment", ADVICE.serverOnly),
+    ...owned("server segment", ADVICE.serverOnly),
+    ...owned("partition", 'servers always live in the admin partition "default", so use adminPartition on a NodePool'),
     ...owned("datacenter", "use datacenter"),
     ...owned("domain", "server certificates are issued for the domain consul, so use alt_domain"),
-    ...owned("primary_datacenter acl_datacenter", ADVICE.federation),
+    ...owned("primary_datacenter acl_datacenter acl.tokens.replication", ADVICE.federation),
     ...owned(
       "node_name node_id data_dir bind_addr client_addr advertise_addr advertise_addr_ipv4 advertise_addr_ipv6 serf_lan addresses ports",
       ADVICE.placement,
@@ -111,40 +145,21 @@ export const consul: System<Settings> = {
   }),
 
   secretConfig: (settings, { gossipKey, token, recoveryToken }) => {
-    const tokens = has(settings, "tokenNames")
-      ? { initial_management: token, agent_recovery: recoveryToken }
-      : { master: token, agent_master: recoveryToken };
+    const { management, recovery } = tokenNames(settings);
     return {
       ...(settings.gossipEncryption && { encrypt: gossipKey }),
-      ...(settings.acl && { acl: { tokens: { ...tokens, agent: token } } }),
+      ...(settings.acl && { acl: { tokens: { [management]: token, [recovery]: recoveryToken, agent: token } } }),
     };
   },
 
-  placementConfig: (settings, { name, bindAddress, advertiseAddress, ports, join, dataDir, secretsDir }) => {
-    const files = {
-      ca_file: `${secretsDir}/${SECRET_FILES.ca}`,
-      cert_file: `${secretsDir}/${SECRET_FILES.certificate}`,
-      key_file: `${secretsDir}/${SECRET_FILES.key}`,
-    };
-    const [plain, secure] = settings.tls ? [-1, ports.grpc] : [ports.grpc, -1];
-    return {
-      node_name: name,
-      data_dir: dataDir,
-      bind_addr: bindAddress,
-      client_addr: bindAddress,
-      advertise_addr: advertiseAddress,
-      retry_join: join,
-      ports: {
-        http: settings.tls ? -1 : ports.api,
-        https: settings.tls ? ports.api : -1,
-        server: ports.peer,
-        serf_lan: ports.gossip,
-        serf_wan: ports.wan,
-        dns: ports.dns,
-        ...(has(settings, "grpcTlsPort") ? { grpc: plain, grpc_tls: secure } : { grpc: ports.grpc }),
-      },
-      ...(settings.tls && (has(settings, "tlsBlock") ? { tls: { defaults: files } } : files)),
-      ...(settings.licensed && { license_path: `${secretsDir}/${SECRET_FILES.license}` }),
-    };
-  },
+  placementConfig: (settings, { name, bindAddress, advertiseAddress, ports, join, dataDir, secretsDir }) => ({
+    node_name: name,
+    data_dir: dataDir,
+    bind_addr: bindAddress,
+    client_addr: bindAddress,
+    advertise_addr: advertiseAddress,
+    retry_join: join,
+    ...listeners(settings, ports, secretsDir),
+    ...(settings.licensed && { license_path: `${secretsDir}/${SECRET_FILES.license}` }),
+  }),
 };

@@ -1,11 +1,14 @@
 import type { VersionTable } from "../../rules/version";
 
 const since = {
+  jwtAuth: "1.8.0",
   uiConfig: "1.9.0",
   licensePath: "1.10.0",
   /** `initial_management` and `agent_recovery` replace `master` and `agent_master`. */
   tokenNames: "1.11.0",
   adminPartitions: "1.11.0",
+  /** The `mesh` rule takes config entries over from `operator`. */
+  meshRule: "1.11.0",
   tlsBlock: "1.12.0",
   grpcTlsPort: "1.14.0",
   transfer: "1.15.0",

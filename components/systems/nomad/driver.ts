@@ -15,6 +15,10 @@ interface Self {
   stats: Record<"nomad" | "raft" | "serf", Record<string, string>>;
 }
 
+interface Gossip {
+  Members: { Name: string; Status: string; Tags: { region: string } }[];
+}
+
 export function connect(options: DriverOptions<NomadSettings>): Driver {
   const suffix = `.${options.settings.region}`;
   const memberName = (node: string): string => (node.endsWith(suffix) ? node.slice(0, -suffix.length) : node);
@@ -22,18 +26,15 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
     tokenHeader: "X-Nomad-Token",
     votingFields: { EnableRedundancyZones: false, EnableCustomUpgrades: false },
     status: (call, machine) =>
-      fullStatus(call).catch((error) => {
+      fullStatus(call, options.settings.region).catch((error) => {
         // Until a server has applied the log entry that holds the token, it rejects the token.
         if (error instanceof ApiError) return publicStatus(call, machine.peerAddress);
         throw error;
       }),
     memberName,
     async gossip(call) {
-      const { Members } = await call<{ Members: { Name: string; Status: string }[] }>(
-        "GET",
-        "/v1/agent/members",
-      );
-      return Members.map(({ Name, Status: state }) => ({
+      const { Members } = await call<Gossip>("GET", "/v1/agent/members");
+      return Members.filter(({ Tags }) => Tags.region === options.settings.region).map(({ Name, Status: state }) => ({
         name: memberName(Name),
         state: state === "alive" || state === "failed" ? state : "leaving",
       }));
@@ -41,8 +42,9 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
     forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
     transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),
     extras: (leader, probes) => missingRootKeys(options, leader, probes),
+    federationPath: "/v1/regions",
     unlock(call) {
-      if (options.formed || !options.settings.acl) return [];
+      if (options.formed || options.settings.primary || !options.settings.acl) return [];
       const body = { BootstrapSecret: options.access.secrets.token };
       const run = (): Promise<unknown> => call("POST", "/v1/acl/bootstrap", { body, token: "" });
       return [{ description: "bootstrap ACLs with the stored token", when: "first", run }];
@@ -55,7 +57,14 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
   };
 }
 
-async function fullStatus(call: Call): Promise<Status> {
+/** All regions share one gossip pool, but only a server's own region counts for it. */
+async function regionalGossip(call: Call, region: string): Promise<Record<string, string>> {
+  const { Members } = await call<Gossip>("GET", "/v1/agent/members");
+  const alive = Members.filter(({ Status: state, Tags }) => state === "alive" && Tags.region === region);
+  return { members: String(alive.length), failed: "0", left: "0" };
+}
+
+async function fullStatus(call: Call, region: string): Promise<Status> {
   const { member, stats } = await call<Self>("GET", "/v1/agent/self");
   const { id, build } = member.Tags;
   return readStatus({
@@ -63,7 +72,7 @@ async function fullStatus(call: Call): Promise<Status> {
     version: build,
     leader: stats.nomad.leader_addr,
     raft: stats.raft,
-    gossip: stats.serf,
+    gossip: Number(stats.nomad.known_regions) > 1 ? await regionalGossip(call, region) : stats.serf,
   });
 }
 

@@ -18,6 +18,21 @@ const shape = {
   autopilot,
 };
 
+/** Agents prove themselves to each other with certificates. API callers use tokens. */
+export function tlsConfig(secretsDir: string, names: typeof SECRET_FILES = SECRET_FILES): object {
+  return {
+    tls: {
+      http: true,
+      rpc: true,
+      verify_server_hostname: true,
+      verify_https_client: false,
+      ca_file: `${secretsDir}/${names.ca}`,
+      cert_file: `${secretsDir}/${names.certificate}`,
+      key_file: `${secretsDir}/${names.key}`,
+    },
+  };
+}
+
 export const nomad: System<SettingsOf<typeof shape>> = {
   profile: nomadProfile,
   versions: nomadVersions,
@@ -28,7 +43,7 @@ export const nomad: System<SettingsOf<typeof shape>> = {
     ...owned("region", "use region"),
     ...owned("datacenter", "use datacenter"),
     ...owned("server.raft_protocol", "use raftProtocol"),
-    ...owned("server.authoritative_region", ADVICE.federation),
+    ...owned("server.authoritative_region acl.replication_token", ADVICE.federation),
     ...owned("name data_dir server.data_dir bind_addr advertise addresses ports", ADVICE.placement),
     ...owned(
       "server.server_join server.retry_join server.start_join server.retry_max server.retry_interval consul.server_auto_join",
@@ -85,16 +100,6 @@ export const nomad: System<SettingsOf<typeof shape>> = {
       server_join: { retry_join: join, retry_interval: "2s" },
       ...(settings.licensed && { license_path: `${secretsDir}/${SECRET_FILES.license}` }),
     },
-    ...(settings.tls && {
-      tls: {
-        http: true,
-        rpc: true,
-        verify_server_hostname: true,
-        verify_https_client: false,
-        ca_file: `${secretsDir}/${SECRET_FILES.ca}`,
-        cert_file: `${secretsDir}/${SECRET_FILES.certificate}`,
-        key_file: `${secretsDir}/${SECRET_FILES.key}`,
-      },
-    }),
+    ...(settings.tls && tlsConfig(secretsDir)),
   }),
 };

@@ -2,14 +2,22 @@ import type { VersionTable } from "../../rules/version";
 
 const since = {
   licensePath: "1.1.0",
+  /** Nodes and allocations can be filtered and paged, and a drain carries metadata. */
+  pagedLists: "1.3.0",
   /** ACLs can be bootstrapped with a token that was stored beforehand. */
   bootstrapSecret: "1.3.2",
   /** Root keys exist, as files outside Raft. */
   keystore: "1.4.0",
+  grpcCa: "1.4.4",
   nodePools: "1.6.0",
   transfer: "1.7.0",
+  workloadIdentity: "1.7.0",
   consulPartitions: "1.7.3",
   keysInRaft: "1.9.0",
+  /** Servers turn away clients from before node pools. */
+  strictClients: "1.9.0",
+  /** Workloads can no longer reach Consul through an agent's token. */
+  identitiesOnly: "1.10.0",
 };
 
 export const nomadVersions: VersionTable<keyof typeof since> = {

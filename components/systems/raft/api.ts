@@ -1,6 +1,6 @@
 /** JSON calls to one Consul or Nomad server. */
 import type { DriverOptions } from "../../quorum/driver";
-import type { ApiRequest, Machine } from "../../quorum/fleet";
+import type { ApiRequest, ApiResponse, Machine } from "../../quorum/fleet";
 
 export class ApiError extends Error {
   constructor(
@@ -22,8 +22,18 @@ const WRITE_TIMEOUT_MS = 15_000;
 
 /** Calls carry the admin token unless they name another; an empty one sends none. */
 export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
-  return async (method, path, { body, token = access.secrets.token } = {}) => {
-    const reply = await fleet.request(machine, {
+  return callThrough((request) => fleet.request(machine, request), machine.name, tokenHeader, access.secrets.token);
+}
+
+/** `who` names the other end in errors. */
+export function callThrough(
+  send: (request: ApiRequest) => Promise<ApiResponse>,
+  who: string,
+  tokenHeader: string,
+  defaultToken: string,
+): Call {
+  return async (method, path, { body, token = defaultToken } = {}) => {
+    const reply = await send({
       method,
       path,
       headers: token ? { [tokenHeader]: token } : {},
@@ -34,7 +44,7 @@ export function caller({ fleet, access }: DriverOptions, tokenHeader: string, ma
       const text = reply.body.trim().slice(0, 300);
       throw new ApiError(
         reply.status,
-        `${machine.name} answered ${method} ${path} with ${reply.status} ${text}`,
+        `${who} answered ${method} ${path} with ${reply.status} ${text}`,
       );
     }
     return reply.body.trim() === "" ? undefined : JSON.parse(reply.body);

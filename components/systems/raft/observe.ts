@@ -9,6 +9,8 @@ import { isCaughtUp, isForeign, type Status } from "./status";
 export interface RaftSettings {
   acl: boolean;
   autopilot: AutopilotSettings;
+  /** The `datacenter` or `region` of the cluster that it is federated with, if it is a secondary. */
+  primary?: Record<string, string>;
 }
 
 /** A machine and its answer. */
@@ -44,6 +46,8 @@ export interface Dialect {
   forget(call: Call, name: string): Promise<unknown>;
   transfer(call: Call, id: string): Promise<unknown>;
   extras(leader: Probe, probes: Probe[]): Promise<Extras>;
+  /** The API path that lists every datacenter or region that a server knows. */
+  federationPath: string;
   /** What to do about a leader that rejects the admin token. */
   unlock?(call: Call): View["chores"];
 }
@@ -88,6 +92,7 @@ export async function observeRaft(
       dialect.gossip(call),
       autopilotChores(call, options.settings.autopilot, options.servers, dialect.votingFields),
       dialect.extras(leader, first),
+      requirePrimary(options, dialect, call),
     ]);
     const ready = ({ machine: { name }, status }: Probe): boolean =>
       status !== undefined &&
@@ -126,6 +131,14 @@ export async function observeRaft(
       chores: lead.details ? [] : (dialect.unlock?.(call) ?? []),
     };
   }
+}
+
+/** A new secondary is not done until it has met its primary. Later on, an outage there must not hold it up. */
+async function requirePrimary({ formed, settings }: DriverOptions<RaftSettings>, dialect: Dialect, call: Call): Promise<void> {
+  const [primary] = Object.values(settings.primary ?? {});
+  if (formed || primary === undefined) return;
+  const known = await call<string[]>("GET", dialect.federationPath);
+  if (!known.includes(primary)) throw new Error(`it has not reached its primary, ${primary}`);
 }
 
 function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Member[] {

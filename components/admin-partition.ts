@@ -1,0 +1,112 @@
+import * as pulumi from "@pulumi/pulumi";
+import * as z from "zod";
+import { type ClusterInput, referTo } from "./connection";
+import type { ConsulCluster } from "./consul-cluster";
+import { declareProvider, loadConsulSdk } from "./consul-provider";
+import { isPlain, flag, readArguments, refuse, refuseLate } from "./rules/inputs";
+import { partitionName } from "./rules/names";
+import { DEFAULT_PARTITION, partitionProblems } from "./rules/partition";
+import { isEnterprise } from "./rules/version";
+import { partitionAdminRules } from "./systems/consul/policies";
+import { consulVersions } from "./systems/consul/versions";
+
+export interface AdminPartitionArgs {
+  /** A Consul Enterprise cluster with ACLs. Pulumi must have a route to its `address`. */
+  consul: ClusterInput<ConsulCluster>;
+  /**
+   * The partition's name.
+   * @default the component's name
+   */
+  name?: pulumi.Input<string>;
+  description?: pulumi.Input<string>;
+  /**
+   * ACL rules by name. Each becomes a policy in the partition, with a token in `tokens`.
+   * @example { deploy: 'namespace_prefix "" { key_prefix "app/" { policy = "write" } }' }
+   */
+  policies?: Record<string, pulumi.Input<string>>;
+  /**
+   * Whether removing this component deletes the partition, and with it everything that it holds.
+   * @default false
+   */
+  deleteData?: boolean;
+}
+
+/** The policy behind the `token` output. */
+const ADMIN = "admin";
+
+const shape = {
+  name: partitionName,
+  description: z.string().optional(),
+  policies: z.record(z.string(), z.string()).default({}),
+  deleteData: flag.default(false),
+};
+
+/** A Consul Enterprise admin partition with its policies and tokens. Several node pools can share one. */
+export class AdminPartition extends pulumi.ComponentResource {
+  /** The partition's name, once it exists. */
+  readonly name: pulumi.Output<string>;
+  /** A token that may do anything inside the partition and nothing outside it, as a secret. */
+  readonly token: pulumi.Output<string>;
+  /** A token for each of `policies`, as a secret. */
+  readonly tokens: pulumi.Output<Record<string, string>>;
+  /** The child resources. */
+  readonly nodes: Record<string, pulumi.Resource>;
+  /** @internal Lets a pool check that it joins the same cluster. */
+  readonly clusterId: pulumi.Output<string>;
+
+  constructor(name: string, { consul, ...args }: AdminPartitionArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("quorum:index:AdminPartition", name, {}, opts);
+    const { values, known, problems } = readArguments(shape, { ...args, name: args.name ?? name }, this);
+    const opaque = pulumi.Output.isInstance(args.policies) || args.policies instanceof Promise;
+    const keys = opaque ? [] : Object.keys(args.policies ?? {});
+    refuse(
+      [
+        ...problems,
+        ...(consul ? [] : ["consul is missing; give a ConsulCluster, or its connection output"]),
+        ...(isPlain(args.deleteData) ? [] : ["deleteData is an output, but it is a resource option; give true or false"]),
+        ...(opaque ? ["policies is an output, but it decides which resources exist; give a plain object with outputs inside"] : []),
+        ...keys
+          .filter((key) => key === ADMIN || !/^[\w-]{1,128}$/.test(key))
+          .map((key) => `policies has the name ${JSON.stringify(key)}; use up to 128 letters, digits, - and _, other than ${ADMIN}`),
+      ],
+      this,
+    );
+    const { facts, connection } = referTo("consul", "consul", consul, this);
+    const scope = pulumi.all([values.name, facts]).apply(([partition, { version, licensed, acl }]) => {
+      const use = { name: partition, version, licensed, enterprise: isEnterprise(version) };
+      refuseLate(
+        [
+          ...partitionProblems(consulVersions, use).map(({ text }) => `name ${text}`),
+          ...(partition === DEFAULT_PARTITION ? [`name is "${partition}", which always exists; choose another`] : []),
+          ...(acl ? [] : ["consul has no ACLs, so nothing would keep a partition's users apart; turn acl on"]),
+        ],
+        this,
+      );
+      return { version, partition };
+    });
+
+    const sdk = loadConsulSdk("AdminPartition", this);
+    const provider = declareProvider(sdk, name, connection, this);
+    const options = { parent: this, provider };
+    const resource = new sdk.AdminPartition(
+      name,
+      { name: scope.partition, description: values.description },
+      { ...options, retainOnDelete: !known.deleteData },
+    );
+    const partition = pulumi.all([scope.partition, resource.urn]).apply(([text]) => text);
+    this.nodes = { provider, partition: resource };
+    const issue = (key: string, rules: pulumi.Input<string>): pulumi.Output<string> => {
+      const policy = new sdk.AclPolicy(`${name}-${key}`, { name: key, partition, rules }, options);
+      const token = new sdk.AclToken(`${name}-${key}`, { description: key, partition, policies: [policy.name] }, options);
+      Object.assign(this.nodes, { [`${key}Policy`]: policy, [`${key}Token`]: token });
+      return pulumi.secret(sdk.getAclTokenSecretIdOutput({ accessorId: token.id, partition }, options).secretId);
+    };
+    this.name = partition;
+    this.token = issue(ADMIN, scope.apply(partitionAdminRules));
+    this.tokens = pulumi.secret(
+      Object.fromEntries(keys.map((key) => [key, issue(key, values.policies.apply((all) => all[key] ?? ""))])),
+    );
+    this.clusterId = pulumi.unsecret(connection.wiring.id);
+    this.registerOutputs({ name: this.name, token: this.token, tokens: this.tokens });
+  }
+}

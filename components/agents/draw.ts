@@ -1,0 +1,119 @@
+/** Renders the files that client agents run with. */
+import * as pulumi from "@pulumi/pulumi";
+import { AGENT_FILE, USER_FILE } from "../blueprint";
+import type { ClusterConnection } from "../connection";
+import type { Agent, AgentSet } from "../quorum/agent";
+import { digest, jsonText } from "../quorum/digest";
+import type { KeyPair } from "../quorum/pki";
+import type { Files } from "../quorum/platform";
+import type { CertificateOutputs } from "../quorum/resources/certificate";
+import { declare } from "../quorum/resources/dynamic";
+import { deriveUuid } from "../quorum/resources/seed";
+import { CLIENT_FILES } from "../quorum/system";
+import type { AgentConfig } from "../rules/agent-config";
+import { type ConsulClient, consulClientAgent, consulClientConfig, consulClientTokens } from "../systems/consul/client";
+import { consulProfile } from "../systems/consul/profile";
+import { type NomadClient, nomadClientAgent, nomadClientConfig, nomadClientEnv } from "../systems/nomad/client";
+import { nomadProfile } from "../systems/nomad/profile";
+import { consulFiles } from "./nomad-consul";
+
+/** One agent with all of its files. */
+export interface Drawing {
+  agent: Agent;
+  /** A change to one of these replaces the agent. */
+  files: Files;
+  /** These it reads only at its first start, so a change leaves it running. */
+  seedFiles: Files;
+  config?: AgentConfig;
+}
+
+export interface Extras {
+  /** Empty without TLS. */
+  pair: KeyPair;
+  /** The secret that its tokens are derived from. */
+  seed: string;
+  env: Record<string, string>;
+  config?: AgentConfig;
+}
+
+/** A certificate from the cluster's CA that no server would accept as a server's. Without a cluster, it is empty. */
+export function certify(
+  name: string,
+  connection: pulumi.Output<ClusterConnection | undefined>,
+  hostnames: pulumi.Output<string[]>,
+  opts: pulumi.CustomResourceOptions,
+): { resource: pulumi.Resource; pair: pulumi.Output<KeyPair> } {
+  const resource = declare<CertificateOutputs>(
+    "Certificate",
+    `${name}-certificate`,
+    {
+      ca: connection.apply((to) => (to?.wiring.facts.tls ? to.wiring.ca : undefined)),
+      hostnames: pulumi.unsecret(hostnames).apply((names) => [...names, "localhost", "127.0.0.1"]),
+      certificate: undefined,
+      privateKey: undefined,
+    },
+    { ...opts, additionalSecretOutputs: ["ca", "privateKey"] },
+  );
+  return { resource, pair: pulumi.output({ certificate: resource.certificate, privateKey: resource.privateKey }) };
+}
+
+function tlsFiles({ caCertificate, wiring }: ClusterConnection, { certificate, privateKey }: KeyPair): Files {
+  if (!wiring.facts.tls) return {};
+  return { [CLIENT_FILES.ca]: caCertificate, [CLIENT_FILES.certificate]: certificate, [CLIENT_FILES.key]: privateKey };
+}
+
+/** A client of this cluster that runs the servers' version, in the default admin partition. */
+export function consulClientOf({ wiring: { facts, join } }: ClusterConnection, group: string): ConsulClient {
+  const { version, tls, acl, licensed, fixed, primary } = facts;
+  const datacenter = fixed.datacenter ?? "";
+  const primaryDatacenter = primary?.fixed.datacenter ?? datacenter;
+  return { version, tls, acl, licensed, datacenter, primaryDatacenter, group, join: join.gossip ?? [] };
+}
+
+export function consulAgent(client: ConsulClient, consul: ClusterConnection, { pair, seed, env, config }: Extras): Drawing {
+  const { network, license, gossipKey, facts } = consul.wiring;
+  const tokens = consulClientTokens(client, deriveUuid(seed, "agent"), deriveUuid(seed, "recovery"));
+  return {
+    agent: { ...consulClientAgent(client), network, env: { ...consulProfile.env, ...env } },
+    files: {
+      [AGENT_FILE]: jsonText(consulClientConfig(client)),
+      [CLIENT_FILES.config]: jsonText(tokens),
+      ...tlsFiles(consul, pair),
+      ...(license && { [CLIENT_FILES.license]: license }),
+    },
+    seedFiles: facts.gossipEncryption ? { "41-gossip.json": jsonText({ encrypt: gossipKey }) } : {},
+    config,
+  };
+}
+
+export function nomadAgent(client: NomadClient, nomad: ClusterConnection, { pair, seed, env, config }: Extras): Drawing {
+  const { network, consul } = nomad.wiring;
+  const linked = consul && client.consul && consulFiles(client.version, client.consul, "client", consul, deriveUuid(seed, "nomad"));
+  return {
+    agent: { ...nomadClientAgent(client), network, env: { ...nomadProfile.env, ...env, ...nomadClientEnv(client) } },
+    files: {
+      [AGENT_FILE]: jsonText(nomadClientConfig(client)),
+      ...tlsFiles(nomad, pair),
+      ...linked?.files,
+      ...linked?.secretFiles,
+    },
+    seedFiles: {},
+    config,
+  };
+}
+
+/** `salt` is a secret, so that the fingerprint gives away nothing about the files. */
+export function agentSet(drawings: pulumi.Output<Drawing[]>, salt: pulumi.Input<string>): AgentSet {
+  const filesOf = ({ files, seedFiles, config }: Drawing): Files => ({
+    ...files,
+    ...seedFiles,
+    ...(config && { [`${USER_FILE}.${config.format}`]: config.text }),
+  });
+  // The user's settings count by their meaning, so that rewriting them from HCL to JSON replaces nobody.
+  const essence = ({ agent, files, config }: Drawing): unknown => [agent.version, agent.env, files, config?.settings];
+  return {
+    agents: pulumi.unsecret(drawings.apply((all) => all.map(({ agent }) => agent))),
+    files: pulumi.secret(drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, filesOf(one)])))),
+    fingerprint: pulumi.unsecret(pulumi.all([drawings.apply((all) => all.map(essence)), salt]).apply(digest)),
+  };
+}

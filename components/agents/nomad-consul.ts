@@ -1,0 +1,45 @@
+/** What Nomad's servers and clients both need from Consul. */
+import type { ClusterConnection, ClusterFacts } from "../connection";
+import { jsonText } from "../quorum/digest";
+import type { Files } from "../quorum/platform";
+import { isEnterprise, supports } from "../rules/version";
+import { type LoginGrant, WORKLOAD_AUDIENCE } from "../systems/consul/grant";
+import { consulVersions } from "../systems/consul/versions";
+import { CONSUL_CA_FILE, consulConfig, type ConsulUse } from "../systems/nomad/consul";
+import { nomadVersions } from "../systems/nomad/versions";
+
+export function nomadConsulProblems(nomad: string, consul: string, argument: string): string[] {
+  return supports(nomadVersions, nomad, "workloadIdentity") && !supports(consulVersions, consul, "jwtAuth")
+    ? [
+        `${argument} runs Consul ${consul}, but Nomad ${nomad} places no service on a Consul that old, and its ` +
+          `workloads could not log in; use Consul ${consulVersions.since.jwtAuth} or later`,
+      ]
+    : [];
+}
+
+export function consulUse({ tls, acl }: ClusterFacts, authMethod: string): ConsulUse {
+  return { tls, acl, authMethod, audience: WORKLOAD_AUDIENCE };
+}
+
+/** `address` is where Consul's servers reach Nomad's. They fetch its keys, which rotate by themselves. */
+export function loginGrant(use: ConsulUse, consul: ClusterFacts, address: string, caCertificate: string): LoginGrant {
+  const keysUrl = `${address}/.well-known/jwks.json`;
+  return { name: use.authMethod, keysUrl, caCertificate, namespaces: isEnterprise(consul.version) };
+}
+
+/** A Nomad agent's files for the Consul agent beside it. */
+export function consulFiles(
+  version: string,
+  use: ConsulUse,
+  role: "server" | "client",
+  consul: ClusterConnection,
+  token: string,
+): { files: Files; secretFiles: Files } {
+  return {
+    files: { "16-consul.json": jsonText(consulConfig(version, use, role)) },
+    secretFiles: {
+      ...(use.acl && { "46-consul.json": jsonText({ consul: { token } }) }),
+      ...(use.tls && { [CONSUL_CA_FILE]: consul.caCertificate }),
+    },
+  };
+}

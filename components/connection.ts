@@ -1,0 +1,105 @@
+/** How one component refers to a cluster, in its own stack or from another. */
+import * as pulumi from "@pulumi/pulumi";
+import type { Reach } from "./quorum/gateway";
+import type { KeyPair } from "./quorum/pki";
+import { refuseLate } from "./rules/inputs";
+
+/** What follows from a cluster's arguments alone, and so is known before it exists. It holds no secret. */
+export interface ClusterFacts {
+  system: string;
+  platform: string;
+  /** The version that every server runs once the update ends. */
+  version: string;
+  tls: boolean;
+  acl: boolean;
+  gossipEncryption: boolean;
+  licensed: boolean;
+  /** The system's settings that are fixed for life, such as `datacenter`. */
+  fixed: Record<string, string>;
+  federationProblem?: string;
+  /** The cluster whose ACLs it follows, if it is a secondary. */
+  primary?: ClusterFacts;
+  /** The Consul cluster that it uses. */
+  consul?: ClusterFacts;
+}
+
+/** What it takes to add agents and servers to a cluster. */
+export interface ClusterWiring {
+  /** Raised when a later release changes the meaning of a field. */
+  format: 1;
+  facts: ClusterFacts;
+  id: string;
+  reach: Reach;
+  ca: KeyPair;
+  gossipKey: string;
+  license?: string;
+  /** `Servers.join` for each port, by name. */
+  join: Record<string, string[]>;
+  network: Record<string, unknown>;
+  companionAddress: string;
+  consul?: ClusterConnection;
+  /** The auth method with which its workloads log in to `consul`. */
+  authMethod?: string;
+}
+
+/** What a caller needs to use a cluster, in one value that can cross stacks. */
+export interface ClusterConnection {
+  system: string;
+  version: string;
+  address: string;
+  /** The name that every server's certificate carries. */
+  serverName: string;
+  caCertificate: string;
+  token: string;
+  /** For this package's components. It holds the CA's key, and its fields are not public. */
+  wiring: ClusterWiring;
+}
+
+/** A cluster, or its `connection` output. */
+export type ClusterInput<Cluster> = Cluster | pulumi.Input<ClusterConnection>;
+
+export interface ClusterReference {
+  facts: pulumi.Output<ClusterFacts>;
+  /** Resolves once the cluster's own rollout is done. */
+  connection: pulumi.Output<ClusterConnection>;
+}
+
+const declared = new WeakMap<object, ClusterReference>();
+
+/** Lets `referTo` find a cluster of this program. */
+export function register(cluster: pulumi.Resource, reference: ClusterReference): void {
+  declared.set(cluster, reference);
+}
+
+/** Reads `argument`, which must be a cluster of `system` or its connection. */
+export function referTo(
+  system: string,
+  argument: string,
+  given: unknown,
+  component: pulumi.Resource,
+): ClusterReference {
+  const problem = (text: string | undefined): void =>
+    refuseLate(text === undefined ? [] : [`${argument} ${text}`], component);
+  const wanted = `give a ${system} cluster, or its connection output`;
+  const own = declared.get(Object(given));
+  const connection =
+    own?.connection ??
+    pulumi.secret(pulumi.Resource.isInstance(given) ? {} : (given as object)).apply((value) => {
+      const format = Object(value).wiring?.format;
+      if (format > 1) problem("comes from a later pulumi-quorum; upgrade the package");
+      problem(format === 1 ? undefined : `is not a cluster; ${wanted}`);
+      return value as ClusterConnection;
+    });
+  const facts = (own?.facts ?? pulumi.unsecret(connection.wiring.facts)).apply((found) => {
+    problem(found.system === system ? undefined : `is a ${found.system} cluster; ${wanted}`);
+    return found;
+  });
+  return { facts, connection: pulumi.all([connection, facts]).apply(([checked]) => checked) };
+}
+
+/** Agents find servers by means that only their own platform has. */
+export function platformProblems(argument: string, facts: ClusterFacts, platform: string): string[] {
+  return facts.platform === platform
+    ? []
+    : [`${argument} runs on ${facts.platform}, but platform is ${platform}, whose agents could not find it; use one platform for both`];
+}

@@ -1,0 +1,133 @@
+/** A group of workers: seed, guard, credentials, the platform's template, then the rollout. */
+import * as pulumi from "@pulumi/pulumi";
+import { agentSet, certify, consulAgent, nomadAgent } from "./agents/draw";
+import { designPool, poolClusters, poolGrants } from "./agents/pool-design";
+import { envProblems } from "./agents/pool-problems";
+import { readPool } from "./agents/pool-settings";
+import type { NodePoolArgs } from "./node-pool-args";
+import { declare } from "./quorum/resources/dynamic";
+import type { PoolRolloutOutputs, PoolWorker } from "./quorum/resources/pool";
+import { deriveUuid, type SeedOutputs } from "./quorum/resources/seed";
+import { refuse } from "./rules/inputs";
+import { labelOf } from "./rules/names";
+import { DEFAULT_PARTITION } from "./rules/partition";
+import { consulClientName } from "./systems/consul/client";
+import { type JobConstraint, jobConstraint, nomadClientName } from "./systems/nomad/client";
+
+/** Workers with a Consul client agent, a Nomad client, or both. They are replaced without losing capacity. */
+export class NodePool extends pulumi.ComponentResource {
+  /** The workers, as the last update saw them. */
+  readonly workers: pulumi.Output<PoolWorker[]>;
+  /** The admin partition that every Consul agent has reported. */
+  readonly adminPartition: pulumi.Output<string>;
+  /** The `node_pool` that a job needs to run here. */
+  readonly nodePool: pulumi.Output<string>;
+  /** The `constraint` that keeps a job in this pool's admin partition or, without one, in this pool. */
+  readonly constraint: pulumi.Output<JobConstraint>;
+  /** Where a workload finds the Consul agent of its own machine. Empty without one, and on `local`. */
+  readonly agentAddress: pulumi.Output<string>;
+  /** The child resources. */
+  readonly nodes: Record<string, pulumi.Resource>;
+
+  constructor(name: string, { after = [], ...args }: NodePoolArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("quorum:index:NodePool", name, {}, opts);
+    const earlier = [after].flat();
+    refuse(earlier.every((pool) => pool instanceof NodePool) ? [] : ["after holds something that is not a NodePool; give the pools themselves"], this);
+    const { platform, values, plan, clusters } = readPool(args, this);
+    const label = labelOf(name);
+    const secretly = (outputs: string[], dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({
+      parent: this,
+      dependsOn,
+      additionalSecretOutputs: outputs,
+    });
+
+    const seed = declare<SeedOutputs>("Seed", `${name}-seed`, { secret: undefined }, secretly(["secret"], []));
+    const { deleteData, size, batchSize, drainTimeoutSec, stepTimeoutSec } = values;
+    const site = platform.pools.locate({
+      name,
+      label,
+      id: seed.id,
+      deleteData,
+      envProblems: (env, argument) =>
+        pulumi.all([env, plan]).apply(([variables, { partition }]) => envProblems(variables, partition, argument)),
+      parent: this,
+    });
+    const programs = plan.apply(({ consul, nomad }) => ({
+      ...(consul && { consul: consul.version }),
+      ...(nomad && { nomad: nomad.version }),
+    }));
+    const shared = { label, platform: platform.kind, location: site.location, size, batchSize, programs };
+    const fixed = pulumi.all([site.fixed, plan, pulumi.unsecret(clusters)]).apply(([placed, { partition }, { consul, nomad }]) => ({
+      ...placed,
+      platform: platform.kind,
+      adminPartition: partition ?? DEFAULT_PARTITION,
+      // Workers could not be drained from a cluster that the pool no longer knows. Consul may come and go with Nomad's.
+      "nomad (by its ID)": nomad?.wiring.id ?? "none",
+      ...(consul && { "consul (by its ID)": consul.wiring.id }),
+    }));
+    const predecessors = earlier.map((pool) => pool.nodes.rollout as pulumi.Resource);
+    const guard = declare("PoolGuard", `${name}-guard`, { ...shared, fixed, deleteData }, secretly([], predecessors));
+    const guarded = { parent: this, dependsOn: [guard] };
+
+    const design = pulumi
+      .all([plan, clusters, seed.id, values.datacenter])
+      .apply(([planned, servers, id, datacenter]) => designPool(planned, servers, { label, id, datacenter }));
+    const consulNames = pulumi
+      .all([design, site.hostnames])
+      .apply(([{ consul }, more]) => (consul ? [consulClientName(consul.client), ...more] : []));
+    const nomadNames = design.apply(({ nomad }) => (nomad ? [nomadClientName(nomad.client)] : []));
+    const consulCertificate = certify(`${name}-consul`, clusters.apply(({ consul }) => consul), consulNames, guarded);
+    const nomadCertificate = certify(`${name}-nomad`, clusters.apply(({ nomad }) => nomad), nomadNames, guarded);
+    const seeded = pulumi.all([design, seed.secret]);
+    const grants = seeded.apply((both) => poolGrants(...both));
+    const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants", "held"], [guard]));
+
+    const drawings = pulumi
+      .all([seeded, plan, consulCertificate.pair, nomadCertificate.pair, values.consulConfig, values.nomadConfig])
+      .apply(([[{ consul, nomad }, secret], { env }, consulPair, nomadPair, consulConfig, nomadConfig]) => [
+        ...(consul ? [consulAgent(consul.client, consul.servers, { pair: consulPair, seed: secret, env, config: consulConfig })] : []),
+        ...(nomad ? [nomadAgent(nomad.client, nomad.servers, { pair: nomadPair, seed: secret, env, config: nomadConfig })] : []),
+      ]);
+    const recoveryToken = seed.secret.apply((secret) => deriveUuid(secret, "recovery"));
+    const set = agentSet(drawings, pulumi.interpolate`${seed.secret} ${values.restart}`);
+    const workers = site.declare(set, recoveryToken, { parent: this, dependsOn: [guard, grant] });
+
+    const tls = design.apply(({ consul }) =>
+      consul?.client.tls ? { caCertificate: consul.servers.caCertificate, serverName: consulClientName(consul.client) } : undefined,
+    );
+    const rollout = declare<PoolRolloutOutputs>(
+      "PoolRollout",
+      `${name}-rollout`,
+      {
+        ...shared,
+        access: pulumi.secret({ tls, secrets: { token: "", recoveryToken } }),
+        clusters: seeded.apply((both) => poolClusters(...both)),
+        template: pulumi.secret(workers.template),
+        revision: workers.revision,
+        drainTimeoutSec,
+        stepTimeoutSec,
+        workers: undefined,
+      },
+      secretly(["access", "clusters", "template"], [guard, grant, ...Object.values(workers.nodes)]),
+    );
+    this.nodes = {
+      seed,
+      guard,
+      consulCertificate: consulCertificate.resource,
+      nomadCertificate: nomadCertificate.resource,
+      tokens: grant,
+      ...workers.nodes,
+      rollout,
+    };
+
+    // Whatever uses the pool waits for the rollout.
+    const ready = pulumi.all([plan, rollout.urn]).apply(([planned]) => planned);
+    this.workers = rollout.workers;
+    this.adminPartition = ready.apply(({ partition }) => partition ?? DEFAULT_PARTITION);
+    this.nodePool = ready.nodePool;
+    this.constraint = ready.apply(({ nomad, partition }) => jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }));
+    this.agentAddress = ready.apply(() => workers.agentAddress);
+    const { adminPartition, nodePool, constraint, agentAddress } = this;
+    this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress });
+  }
+}

@@ -1,0 +1,44 @@
+/** Calls to a Consul cluster that has formed, within one admin partition. */
+import pRetry from "p-retry";
+import { FatalError } from "../../quorum/errors";
+import type { Gateway, Reach } from "../../quorum/gateway";
+import { type Call, callThrough } from "../raft/api";
+
+export const TOKEN_HEADER = "X-Consul-Token";
+
+const PATIENCE_MS = 90_000;
+
+/** `secrets` are tokens that the calls or their replies may hold. */
+export function consulCaller(gateway: Gateway, partition: string | undefined, secrets: string[] = []): Call {
+  const send: Gateway["request"] = ({ path, ...request }) => {
+    const query = partition === undefined ? "" : `${path.includes("?") ? "&" : "?"}partition=${partition}`;
+    return gateway.request({ ...request, path: path + query, secrets });
+  };
+  return callThrough(send, "Consul", TOKEN_HEADER, gateway.access.secrets.token);
+}
+
+/** Runs `work` until it succeeds, through an election or a lag in replication. */
+export async function persistently(
+  open: (reach: Reach) => Promise<Gateway>,
+  { reach, partition, tokens = [] }: { reach: Reach; partition?: string; tokens?: { secret: string }[] },
+  what: string,
+  work: (call: Call) => Promise<void>,
+): Promise<void> {
+  const gateway = await open(reach);
+  const secrets = tokens.map(({ secret }) => secret);
+  const call = consulCaller(gateway, partition, secrets);
+  await pRetry(() => work(call), {
+    forever: true,
+    maxRetryTime: PATIENCE_MS,
+    minTimeout: 250,
+    maxTimeout: 3000,
+    onFailedAttempt(error) {
+      if (error instanceof FatalError) throw error;
+    },
+  })
+    .catch((error: Error) => {
+      const cause = secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), error.message);
+      throw new Error(`could not ${what}: ${cause}`);
+    })
+    .finally(() => gateway.close());
+}

@@ -1,0 +1,94 @@
+/** A Consul client agent. */
+import type { Agent, AgentPlacement } from "../../quorum/agent";
+import { jsonText } from "../../quorum/digest";
+import type { Port } from "../../quorum/platform";
+import { CLIENT_FILES } from "../../quorum/system";
+import { supports } from "../../rules/version";
+import { owned } from "../raft/arguments";
+import { consul, listeners, tokenNames, verification } from ".";
+import { consulProfile } from "./profile";
+import { consulVersions } from "./versions";
+
+export interface ConsulClient {
+  version: string;
+  datacenter: string;
+  primaryDatacenter: string;
+  tls: boolean;
+  acl: boolean;
+  licensed: boolean;
+  partition?: string;
+  /** Marks it in the catalog as one of a group. */
+  group: string;
+  join: string[];
+}
+
+/** The node metadata that holds `ConsulClient.group`. */
+export const GROUP_META = "quorum-group";
+
+export const consulClientOwnedKeys: Record<string, string> = {
+  ...Object.fromEntries(
+    Object.keys(consul.ownedKeys)
+      .filter((key) => !/^(ui|connect)/.test(key))
+      .map((key) => [key, "it follows from the servers and the platform, so remove it"]),
+  ),
+  ...owned("server bootstrap bootstrap_expect", "a worker is never a server, so remove it"),
+  ...owned("partition", "use adminPartition"),
+  ...owned(`node_meta.${GROUP_META}`, "the rollout finds its workers by it, so remove it"),
+};
+
+export function consulClientName({ datacenter }: Pick<ConsulClient, "datacenter">): string {
+  return `client.${datacenter}.consul`;
+}
+
+export function consulClientConfig(client: ConsulClient): object {
+  const { datacenter, primaryDatacenter, partition, tls, acl, group, join } = client;
+  return {
+    server: false,
+    datacenter,
+    primary_datacenter: primaryDatacenter,
+    ...(partition !== undefined && { partition }),
+    node_meta: { [GROUP_META]: group },
+    retry_join: join,
+    retry_interval: "2s",
+    disable_update_check: true,
+    ...(tls && verification(client)),
+    ...(acl && { acl: { enabled: true, default_policy: "deny", down_policy: "extend-cache" } }),
+  };
+}
+
+/** The recovery token opens only the agents that hold it, and only from their own machine. */
+export function consulClientTokens(client: ConsulClient, agent: string, recovery: string): object {
+  return client.acl ? { acl: { tokens: { agent, [tokenNames(client).recovery]: recovery } } } : {};
+}
+
+export function consulClientAgent(client: ConsulClient): Omit<Agent, "network" | "env"> {
+  const { version, tls } = client;
+  const ports = consulProfile
+    .ports(tls)
+    .filter(({ name }) => name !== "peer" && name !== "wan")
+    .map((port): Port => ({ ...port, audience: port.name === "gossip" ? "agents" : "callers" }));
+  return {
+    program: consulProfile.name,
+    version,
+    image: consulProfile.image(version),
+    args: consulProfile.args,
+    ports,
+    tlsName: tls ? consulClientName(client) : undefined,
+    joinedPath: "/v1/status/leader",
+    place: (placement) => jsonText(placementConfig(client, placement)),
+  };
+}
+
+function placementConfig(client: ConsulClient, placement: AgentPlacement): object {
+  const { name, bindAddress, apiAddress, advertiseAddress, dataDir, secretsDir } = placement;
+  const licensed = client.licensed && supports(consulVersions, client.version, "licensePath");
+  return {
+    node_name: name,
+    data_dir: dataDir,
+    bind_addr: bindAddress,
+    client_addr: apiAddress,
+    advertise_addr: advertiseAddress,
+    ...listeners(client, placement.ports.consul ?? {}, secretsDir, CLIENT_FILES),
+    ...(licensed && { license_path: `${secretsDir}/${CLIENT_FILES.license}` }),
+  };
+}

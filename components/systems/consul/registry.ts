@@ -1,0 +1,54 @@
+/** Consul's record of a group of client agents. */
+import type { Gateway } from "../../quorum/gateway";
+import type { Registry, Standing } from "../../quorum/pool/crew";
+import { DEFAULT_PARTITION, quoteName } from "../../rules/partition";
+import { release } from "../../rules/version";
+import { type Call, callThrough } from "../raft/api";
+import { consulCaller, TOKEN_HEADER } from "./calls";
+import { GROUP_META } from "./client";
+
+export interface ConsulRegistrySettings {
+  group: string;
+  version: string;
+  partition?: string;
+  recoveryToken: string;
+}
+
+interface Self {
+  /** `Partition` is left out when it is empty. */
+  Config: { Version: string; Partition?: string };
+}
+
+/** An agent adds its metadata to the catalog by itself, so being listed proves its certificate and its token. */
+export async function rollCall(call: Call, group: string): Promise<Standing[]> {
+  const query = new URLSearchParams({ "node-meta": `${GROUP_META}:${group}`, filter: 'CheckID == "serfHealth"' });
+  const checks = await call<{ Node: string; Status: string }[]>("GET", `/v1/health/state/any?${query}`);
+  return checks.map(({ Node, Status }) => ({ name: Node, alive: Status === "passing" }));
+}
+
+/** The leader drops a node from the catalog once gossip says that it has left. */
+export async function forgetNode(call: Call, name: string): Promise<void> {
+  await call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`).catch(() =>
+    call("PUT", "/v1/catalog/deregister", { body: { Node: name } }),
+  );
+}
+
+export function connect(gateway: Gateway, settings: ConsulRegistrySettings): Registry {
+  const { group, version, partition, recoveryToken } = settings;
+  const call = consulCaller(gateway, partition);
+  return {
+    title: "Consul",
+    roll: () => rollCall(call, group),
+    forget: (name) => forgetNode(call, name),
+    async inspect(name, ask) {
+      const { Config } = await callThrough(ask, name, TOKEN_HEADER, recoveryToken)<Self>("GET", "/v1/agent/self");
+      const [actual, intended] = [Config.Partition || DEFAULT_PARTITION, partition ?? DEFAULT_PARTITION];
+      if (actual !== intended) {
+        return { fault: `reports the admin partition ${quoteName(actual)} instead of ${quoteName(intended)}` };
+      }
+      return release(Config.Version) === release(version)
+        ? undefined
+        : { fault: `runs Consul ${Config.Version} instead of ${version}` };
+    },
+  };
+}

@@ -104,16 +104,14 @@ export function nomadAgent(client: NomadClient, nomad: ClusterConnection, { pair
 
 /** `salt` is a secret, so that the fingerprint gives away nothing about the files. */
 export function agentSet(drawings: pulumi.Output<Drawing[]>, salt: pulumi.Input<string>): AgentSet {
-  const filesOf = ({ files, seedFiles, config }: Drawing): Files => ({
-    ...files,
-    ...seedFiles,
-    ...(config && { [`${USER_FILE}.${config.format}`]: config.text }),
-  });
+  const byProgram = (pick: (drawing: Drawing) => Files): pulumi.Output<Record<string, Files>> =>
+    pulumi.secret(drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, pick(one)]))));
   // The user's settings count by their meaning, so that rewriting them from HCL to JSON replaces nobody.
   const essence = ({ agent, files, config }: Drawing): unknown => [agent.version, agent.env, files, config?.settings];
   return {
     agents: pulumi.unsecret(drawings.apply((all) => all.map(({ agent }) => agent))),
-    files: pulumi.secret(drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, filesOf(one)])))),
+    files: byProgram(({ config }) => (config ? { [`${USER_FILE}.${config.format}`]: config.text } : {})),
+    secretFiles: byProgram(({ files, seedFiles }) => ({ ...files, ...seedFiles })),
     fingerprint: pulumi.unsecret(pulumi.all([drawings.apply((all) => all.map(essence)), salt]).apply(digest)),
   };
 }

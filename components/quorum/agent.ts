@@ -13,7 +13,7 @@ export interface AgentPlacement {
   /** The port numbers of every agent on this machine, by program and port name. */
   ports: Record<string, Record<string, number>>;
   dataDir: string;
-  /** The directory that holds `Agent.secretFiles`. */
+  /** The directory that holds `AgentSet.secretFiles`. */
   secretsDir: string;
   /** Set where it shares a developer's machine, without privileges: the ports that its workloads may take. */
   guestPorts?: [first: number, last: number];
@@ -44,8 +44,10 @@ export interface Agent {
 export interface AgentSet {
   /** Not a secret. */
   agents: pulumi.Output<Agent[]>;
-  /** Every configuration file and credential, by program. Always a secret. */
+  /** The user's configuration, by program. */
   files: pulumi.Output<Record<string, Files>>;
+  /** Every other file, with the keys and tokens, by program. Always a secret. */
+  secretFiles: pulumi.Output<Record<string, Files>>;
   /** Changes exactly when the agents must be replaced. Not a secret. */
   fingerprint: pulumi.Output<string>;
 }
@@ -93,6 +95,15 @@ export interface PoolHost {
   readonly onEveryNode: boolean;
   /** Validates and names things. It declares no resource. */
   locate(pool: PoolContext): PoolSite;
+}
+
+/** All of one agent's files, for a platform that keeps them in one place. */
+export function allFiles({ files, secretFiles }: AgentSet): pulumi.Output<Record<string, Files>> {
+  return secretFiles.apply((secret) =>
+    files.apply((plain) =>
+      Object.fromEntries(Object.entries(secret).map(([program, own]) => [program, { ...own, ...plain[program] }])),
+    ),
+  );
 }
 
 /** Each agent's customary port numbers, for a machine that it has to itself. */

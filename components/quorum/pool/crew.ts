@@ -36,6 +36,8 @@ export interface Crew {
   request(machine: WorkerMachine, request: ApiRequest): Promise<ApiResponse>;
   logs(machine: WorkerMachine): Promise<string>;
   lease(): Promise<Lease | undefined>;
+  /** Runs at the start of a rollout, for example to store what the template refers to. */
+  prepare?(): Promise<void>;
   /** Launches workers from the template, as if those in `leaving` were gone. Resolves once `list` shows them. */
   add(count: number, leaving: WorkerMachine[]): Promise<void>;
   /** Stops the agents gracefully and gives up the machine. Resolves once `list` omits it. */

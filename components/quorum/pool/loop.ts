@@ -30,7 +30,7 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
     /** Each state that the pool has been in. A step that keeps coming back is no progress. */
     const reached = new Set<string>();
     let progressAt = Date.now();
-    let prepared = goal.size === 0;
+    let prepared = false;
     let printed = "";
     const print = (line: string): void => {
       if (line !== printed) options.log(line);
@@ -38,7 +38,7 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
     };
 
     async function advance(): Promise<{ view: PoolView; step: PoolStep; novel: boolean }> {
-      if (!prepared) await mayAct().then(() => forEach(registries, (registry) => registry.prepare?.()));
+      if (!prepared) await mayAct().then(() => forEach([...registries, crew], (each) => each.prepare?.()));
       prepared = true;
       const view = await observer.observe();
       const step = planPool(view.workers, view.goal);

@@ -1,0 +1,33 @@
+/** What it takes to start client agents on this machine. */
+import { join } from "node:path";
+import type { Agent, AgentPlacement } from "../../quorum/agent";
+import { type Files, PLACEMENT_FILE } from "../../quorum/platform";
+import { type AgentLaunch, HOME_MARKER, HOST } from "./layout";
+
+/** Numbers the ports of these agents in a row. */
+export function portsFrom(first: number, agents: Agent[]): AgentPlacement["ports"] {
+  let next = first;
+  return Object.fromEntries(
+    agents.map(({ program, ports }) => [program, Object.fromEntries(ports.map(({ name }) => [name, next++]))]),
+  );
+}
+
+/** The agent gets the folder below `parent` that is named after its program. */
+export function agentLaunch(
+  agent: Agent,
+  files: Record<string, Files>,
+  parent: string,
+  place: Pick<AgentPlacement, "name" | "ports" | "guestPorts">,
+): AgentLaunch {
+  const { program, version, env } = agent;
+  const placement = agent.place({
+    ...place,
+    bindAddress: HOST,
+    apiAddress: HOST,
+    advertiseAddress: HOST,
+    dataDir: join(parent, program, "data"),
+    secretsDir: join(parent, program, "config"),
+  });
+  const args = agent.args([`${HOME_MARKER}/config`]);
+  return { program, version, args, env, files: { ...files[program], [PLACEMENT_FILE]: placement } };
+}

@@ -1,0 +1,61 @@
+/** One client agent's folder and process. */
+import type { ChildProcess } from "node:child_process";
+import { chown, mkdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Account } from "./account";
+import { type AgentLaunch, HOME_MARKER } from "./layout";
+import { logTail, startLog } from "./logs";
+import { isRunning, launch, terminate } from "./processes";
+
+export class LocalAgent {
+  /** Each of its processes, with the argument that names its configuration and so tells it from any other. */
+  private found: { pid: number; args: string[] }[] = [];
+  /** The process, if this run launched it. */
+  private child?: ChildProcess;
+  private readonly config: string;
+
+  constructor(private readonly home: string) {
+    this.config = join(home, "config");
+  }
+
+  findProcess(processes: Map<number, string>): void {
+    this.found = [...processes].flatMap(([pid, line]) => {
+      const end = `${line.trimEnd()} `.indexOf(`=${this.config} `);
+      const flag = end < 0 ? undefined : / (-[\w-]+)$/.exec(line.slice(0, end))?.[1];
+      return flag ? [{ pid, args: [`${flag}=${this.config}`] }] : [];
+    });
+  }
+
+  get running(): boolean {
+    const ownChild = this.child?.exitCode === null && this.child.signalCode === null;
+    return ownChild || this.found.some(({ pid, args }) => isRunning(pid, args));
+  }
+
+  /** This run launched it, and it has ended since. */
+  get failed(): boolean {
+    return this.child !== undefined && !this.running;
+  }
+
+  async start(program: string, { args, env, files }: AgentLaunch, user?: Account): Promise<void> {
+    const data = join(this.home, "data");
+    await rm(this.config, { recursive: true, force: true });
+    await mkdir(this.home, { recursive: true, mode: user ? 0o711 : 0o700 });
+    await Promise.all([this.config, data].map((path) => mkdir(path, { recursive: true, mode: 0o700 })));
+    for (const [name, text] of Object.entries(files)) await writeFile(join(this.config, name), text, { mode: 0o600 });
+    // The folder goes last, so that root follows nothing that the account could have put there.
+    const owned = [...Object.keys(files).map((name) => join(this.config, name)), this.config, data];
+    for (const path of user ? owned : []) await chown(path, user?.uid ?? 0, user?.gid ?? 0);
+    const words = args.map((word) => word.replace(HOME_MARKER, () => this.home));
+    this.child = await launch(program, words, { cwd: this.home, env, log: await startLog(this.home, "agent"), user });
+    this.found = this.child.pid === undefined ? [] : [{ pid: this.child.pid, args: words }];
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.found.map(({ pid, args }) => terminate(pid, args)));
+    this.child = undefined;
+  }
+
+  logTail(): Promise<string> {
+    return logTail(this.home, "agent");
+  }
+}

@@ -1,0 +1,39 @@
+/** The right to change a cluster or a pool, held as a lock in its folder. */
+import { mkdir, readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { lock } from "proper-lockfile";
+import { FatalError } from "../../quorum/errors";
+import type { Lease } from "../../quorum/fleet";
+
+/** A holder renews its lease twice in this time, so one that was killed loses it after this long. */
+const LEASE_MS = 10_000;
+const LOCK_FILE = "rollout.lock";
+
+/** Makes the folder, with this mode, if it is missing. */
+export async function fileLease(home: string, mode: number): Promise<Lease | undefined> {
+  await mkdir(home, { recursive: true, mode });
+  let lost = false;
+  const options = {
+    lockfilePath: join(home, LOCK_FILE),
+    stale: LEASE_MS,
+    onCompromised: () => (lost = true),
+  };
+  const release = await lock(home, options).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "ELOCKED") throw error;
+  });
+  if (!release) return undefined;
+  return {
+    async check() {
+      if (lost) throw new FatalError("this rollout lost its lease to another one; run the update again");
+    },
+    // Releasing fails only when the lock is gone already.
+    release: () => release().catch(() => undefined),
+  };
+}
+
+/** At `destroy`: deletes the folder if it holds nothing, or if the user asked for that. */
+export async function vacate(home: string, label: string, deleteData: boolean): Promise<void> {
+  const empty = (await readdir(home)).every((entry) => entry === LOCK_FILE);
+  if (deleteData || empty) await rm(home, { recursive: true, force: true });
+  else console.log(`${label}: the members' data stays in ${home}`);
+}

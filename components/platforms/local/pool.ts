@@ -1,0 +1,38 @@
+/** A node pool on this machine. As with servers, the template is only data. */
+import { join, resolve } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { allFiles, type PoolContext, type PoolSite } from "../../quorum/agent";
+import { agentLaunch, portsFrom } from "./agent-launch";
+import { AGENT_PORTS, BLOCKS, NAME_MARKER, poolHome, type PoolTemplate, PORT_MARKER } from "./pool-layout";
+
+export function locatePool({ id, label, deleteData }: PoolContext, folder: pulumi.Output<string>): PoolSite {
+  const directory = folder.apply((path) => resolve(path));
+  const location = { id, directory, label };
+  return {
+    location,
+    fixed: { directory },
+    hostnames: [],
+    declare(set) {
+      const revision = set.fingerprint;
+      const template = pulumi
+        .all([set.agents, allFiles(set), pulumi.output(location), revision, deleteData])
+        .apply(([agents, files, place, name, deleting]): PoolTemplate => {
+          const where = {
+            name: NAME_MARKER,
+            ports: portsFrom(PORT_MARKER, agents),
+            guestPorts: [PORT_MARKER + AGENT_PORTS, PORT_MARKER + BLOCKS.size - 1] as [number, number],
+          };
+          return {
+            revision: name,
+            agents: agents.map((agent) => ({
+              ...agentLaunch(agent, files, join(poolHome(place), NAME_MARKER), where),
+              joinedPath: agent.joinedPath,
+            })),
+            tls: agents[0]?.tlsName !== undefined,
+            deleteData: deleting,
+          };
+        });
+      return { template, revision, agentAddress: "", nodes: {} };
+    },
+  };
+}

@@ -101,6 +101,7 @@ export class NodePool extends pulumi.ComponentResource {
       {
         ...shared,
         access: pulumi.secret({ tls, secrets: { token: "", recoveryToken } }),
+        agentPort: set.agents.apply(([first]) => first?.ports.find((port) => port.name === "api")?.number),
         clusters: seeded.apply((both) => poolClusters(...both)),
         template: pulumi.secret(workers.template),
         revision: workers.revision,

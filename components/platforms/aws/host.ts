@@ -19,7 +19,7 @@ export class Host {
 
   constructor(
     private readonly run: Run,
-    { system, stateDir }: Location,
+    { system, stateDir }: Pick<Location, "system" | "stateDir">,
     instanceId: string,
   ) {
     this.unit = `${system}.service`;

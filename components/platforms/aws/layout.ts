@@ -9,12 +9,16 @@ export interface Credentials {
   roleArn?: string;
 }
 
-/** `Site.location`. */
-export interface Location extends Credentials {
+/** Where a cluster's or a node pool's instances are. It is a pool's whole `location`. */
+export interface Place extends Credentials {
   /** The Auto Scaling group's name, which is also the value of `CLUSTER_TAG`. */
   group: string;
   /** A member is named after this and its instance ID. */
   label: string;
+}
+
+/** `Site.location`. */
+export interface Location extends Place {
   /** The name of the program, of its systemd service and of its user. */
   system: string;
   /** `SystemProfile.stateDir`. */
@@ -25,7 +29,7 @@ export interface Location extends Credentials {
   access: "ssm" | "direct";
 }
 
-/** `Servers.template`. */
+/** `Servers.template` and `Workers.template`. */
 export interface Template {
   groupArn: string;
   launchTemplateVersion: string;
@@ -33,12 +37,15 @@ export interface Template {
 
 export const CLUSTER_TAG = "pulumi-quorum:cluster";
 export const REVISION_TAG = "pulumi-quorum:revision";
+/** On a worker, it holds `program=version` for each agent, with spaces between. */
 export const VERSION_TAG = "pulumi-quorum:version";
 
 /** What an instance fetches, by its path below `HOME`. */
 export const CONFIG_DIR = "config";
 export const SECRETS_DIR = "secrets";
 export const ACCESS_DIR = "access";
+/** Holds a folder for each client agent, named after its program. */
+export const AGENTS_DIR = "agents";
 export const SETUP_FILE = "setup";
 
 export const HOME = "/etc/pulumi-quorum";

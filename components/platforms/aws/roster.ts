@@ -24,6 +24,8 @@ export interface Roster {
 /** The states in which the group has given an instance up. */
 const LEAVING = /^(Terminat|Detach)/;
 
+const MAX_FILTER_VALUES = 200;
+
 export async function describeGroup(
   { autoScaling }: Clients,
   name: string,
@@ -46,9 +48,11 @@ export function readRoster(clients: Clients, name: string): Promise<Roster> {
     if (ids.length === 0) return { group, instances: [] };
     const found: Instance[] = [];
     // A filter, unlike `InstanceIds`, is not an error for an instance that EC2 does not know yet.
-    const Filters = [{ Name: "instance-id", Values: ids }];
-    for await (const page of paginateDescribeInstances({ client: clients.ec2 }, { Filters })) {
-      found.push(...(page.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []));
+    for (let from = 0; from < ids.length; from += MAX_FILTER_VALUES) {
+      const Filters = [{ Name: "instance-id", Values: ids.slice(from, from + MAX_FILTER_VALUES) }];
+      for await (const page of paginateDescribeInstances({ client: clients.ec2 }, { Filters })) {
+        found.push(...(page.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []));
+      }
     }
     const instances = found
       .filter(({ State }) => State?.Name !== "shutting-down" && State?.Name !== "terminated")

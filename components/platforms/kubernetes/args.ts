@@ -31,10 +31,15 @@ export interface KubernetesArgs {
    * @example "registry.example.com/hashicorp/consul"
    */
   image?: pulumi.Input<string>;
+  /**
+   * The same for Consul client agents: those of a node pool, and those beside Nomad servers.
+   * @default the makers' image
+   */
+  agentImage?: pulumi.Input<string>;
   /** The names of Secrets that hold registry credentials. */
   imagePullSecrets?: pulumi.Input<pulumi.Input<string>[]>;
   /**
-   * Each server's requests and limits.
+   * The requests and limits of each server, or of each agent in a node pool.
    * @default { requests: { cpu: "100m", memory: "256Mi" } }
    */
   resources?: pulumi.Input<k8s.types.input.core.v1.ResourceRequirements>;
@@ -53,9 +58,9 @@ export interface KubernetesArgs {
    * @default "required"
    */
   spread?: pulumi.Input<"required" | "preferred">;
-  /** The taints that the servers tolerate. */
+  /** The taints that the pods tolerate. */
   tolerations?: pulumi.Input<pulumi.Input<k8s.types.input.core.v1.Toleration>[]>;
-  /** Labels that a node must have to run a server. */
+  /** Labels that a node must have to run a server, or a node pool's agent. */
   nodeSelector?: Strings;
   /** Further labels for the pods and for each child resource. */
   labels?: Strings;
@@ -90,6 +95,9 @@ export interface KubernetesTransforms {
   clientService?: Transform<k8s.core.v1.ServiceArgs>;
   loadBalancer?: Transform<k8s.core.v1.ServiceArgs>;
   disruptionBudget?: Transform<k8s.policy.v1.PodDisruptionBudgetArgs>;
+  /** These two belong to a node pool. */
+  daemonSet?: Transform<k8s.apps.v1.DaemonSetArgs>;
+  agentService?: Transform<k8s.core.v1.ServiceArgs>;
 }
 
 const DNS_LABEL = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?";
@@ -139,14 +147,17 @@ const transform = z
   )
   .optional();
 
+const image = matching(
+  "[a-z0-9][-\\w.]*(:\\d+)?(/[-a-z0-9_.]+)*(:[-\\w.]+)?(@\\w+:[a-f0-9]+)?",
+  "repository[:tag]",
+).optional();
+
 const shape = {
   kubeconfig: z.string().trim().min(1, "is empty; give a kubeconfig or its path").optional(),
   context: z.string().trim().min(1, "is empty; name a context").optional(),
   namespace: matching(DNS_LABEL, "at most 63 lower-case letters, digits and -").default("default"),
-  image: matching(
-    "[a-z0-9][-\\w.]*(:\\d+)?(/[-a-z0-9_.]+)*(:[-\\w.]+)?(@\\w+:[a-f0-9]+)?",
-    "repository[:tag]",
-  ).optional(),
+  image,
+  agentImage: image,
   imagePullSecrets: z.array(objectName).default([]),
   resources: z
     .strictObject({
@@ -211,6 +222,8 @@ const shape = {
       clientService: transform,
       loadBalancer: transform,
       disruptionBudget: transform,
+      daemonSet: transform,
+      agentService: transform,
     })
     .optional(),
 };

@@ -11,7 +11,7 @@ import { tunnel, TUNNEL_MS } from "./rollout/tunnel";
 
 type Pod = Objects["Pod"];
 
-export async function connect({ location, template, access }: CrewOptions<Place, PoolTemplate>): Promise<Crew> {
+export async function connect({ location, template, access, agentPort }: CrewOptions<Place, PoolTemplate>): Promise<Crew> {
   const api = await Api.connect(location);
   const agents = apiClient(access, tunnel(api, access));
   let pods = new Map<string, Pod>();
@@ -59,8 +59,7 @@ export async function connect({ location, template, access }: CrewOptions<Place,
     async request({ name }, request) {
       const pod = pods.get(name);
       if (pod?.status?.phase !== "Running") throw new Error(`its pod is ${pod?.status?.phase}`);
-      const port = pod.spec?.containers.flatMap(({ ports = [] }) => ports).find((each) => each.name === "api");
-      const address = `${access.tls ? "https" : "http"}://${name}:${port?.containerPort}`;
+      const address = `${access.tls ? "https" : "http"}://${name}:${agentPort}`;
       return agents.request(address, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS });
     },
 

@@ -9,12 +9,9 @@ import { Launcher } from "./rollout/launcher";
 import { leaseName, leaseTaker } from "./rollout/lease";
 import { describeMembers, describeOrphans, report, snapshot } from "./rollout/pods";
 import { repairs } from "./rollout/repairs";
-import { run, tunnel } from "./rollout/tunnel";
+import { run, tunnel, TUNNEL_MS } from "./rollout/tunnel";
 
 const RECORD_KEY = "record.json";
-
-/** The time allowed for a port-forward to open, on top of a request's own. */
-const TUNNEL_MS = 3000;
 
 export async function connect({
   location,

@@ -1,4 +1,4 @@
-/** One cluster on this platform, as the program sees it. */
+/** One cluster or node pool on this platform, as the program sees it. */
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext, Port } from "../../quorum/platform";
@@ -7,35 +7,47 @@ import { INSTANCE_LABEL } from "./layout";
 
 type ObjectMeta = k8s.types.input.meta.v1.ObjectMeta;
 
-export interface Hosted {
-  cluster: ClusterContext;
+/** A cluster or a node pool. */
+export interface Tenant {
   settings: Settings;
-  /** `Location.name`. */
+  /** `Place.name`. */
   name: pulumi.Output<string>;
-  ports: Port[];
   selector: Record<string, pulumi.Output<string>>;
   labels: pulumi.Output<Record<string, string>>;
+}
+
+export interface Hosted extends Tenant {
+  cluster: ClusterContext;
+  ports: Port[];
 }
 
 /** Pulumi would wait for pods, which only the rollout starts, and only afterwards. */
 export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
 
-export function host(args: KubernetesArgs, cluster: ClusterContext): Hosted {
-  const { label, system, id, tls, parent } = cluster;
-  const settings = readSettings(args, parent);
+export function tenant(
+  settings: Settings,
+  { label, id }: Pick<ClusterContext, "label" | "id">,
+  app: { name: string; component: string },
+): Tenant {
   const name = pulumi.interpolate`${label}-${id}`;
   const labels = pulumi.all([settings.labels, name]).apply(([given, instance]): Record<string, string> => ({
-    "app.kubernetes.io/name": system.name,
-    "app.kubernetes.io/component": "server",
+    "app.kubernetes.io/name": app.name,
+    "app.kubernetes.io/component": app.component,
     ...given,
     [INSTANCE_LABEL]: instance,
   }));
-  return { cluster, settings, name, ports: system.ports(tls), selector: { [INSTANCE_LABEL]: name }, labels };
+  return { settings, name, selector: { [INSTANCE_LABEL]: name }, labels };
+}
+
+export function host(args: KubernetesArgs, cluster: ClusterContext): Hosted {
+  const { system, tls, parent } = cluster;
+  const app = { name: system.name, component: "server" };
+  return { ...tenant(readSettings(args, parent), cluster, app), cluster, ports: system.ports(tls) };
 }
 
 /** The metadata of a child resource. `suffix` follows the cluster's name. */
 export function metadata(
-  { name, settings, labels }: Hosted,
+  { name, settings, labels }: Tenant,
   suffix: string,
   annotations?: pulumi.Input<Record<string, string>>,
 ): ObjectMeta {

@@ -1,30 +1,38 @@
 /** What the program and the rollout agree on: the names of a cluster's objects, and the data passed between them. */
 import type { Files, Port } from "../../quorum/platform";
 
-/** `Site.location`. */
-export interface Location {
+/** Where a cluster's or a node pool's objects are. It is a pool's whole `location`. */
+export interface Place {
   kubeconfig?: string;
   context?: string;
   namespace: string;
-  /** The name of the StatefulSet and of its headless Service. It starts every other name. */
+  /** The name of the StatefulSet or DaemonSet, and of its Service. It starts every other name. */
   name: string;
+}
+
+/** `Site.location`. */
+export interface Location extends Place {
   tls: boolean;
   ports: Port[];
   /** The size that each member's claim should have. */
   storageSize: string;
 }
 
-/** `Servers.template`. */
-export interface Template {
-  /** The StatefulSet's UID. */
+/** `Workers.template`. */
+export interface PoolTemplate {
+  /** The set's UID. */
   uid: string;
-  revision: string;
   /** The Secret that the pod template mounts, and its content. */
   secret: string;
   files: Files;
+  labels: Record<string, string>;
+}
+
+/** `Servers.template`. */
+export interface Template extends PoolTemplate {
+  revision: string;
   /** The claim template as it is wanted now. The StatefulSet keeps the one that it was created with. */
   claim: object;
-  labels: Record<string, string>;
   deleteData: boolean;
 }
 

@@ -19,6 +19,8 @@ export interface CrewOptions<Location = unknown, Template = unknown> {
   template?: Template;
   /** For the workers' own agents. It holds no token that a server accepts. */
   access: Access;
+  /** The customary port of the first agent's API. */
+  agentPort?: number;
 }
 
 /** A pool's machines. Any call may be cut short by a kill; what it leaves must show in `list`. */

@@ -37,6 +37,7 @@ export interface PoolGuardInputs extends PoolInputs {
 
 export interface PoolRolloutInputs extends PoolInputs {
   access: Access;
+  agentPort: number;
   /** The clusters that the workers belong to, in the order in which their agents start. */
   clusters: { system: string; reach: Reach; settings: object }[];
   revision: string;
@@ -101,8 +102,8 @@ export function poolRolloutProvider(
     inputs: PoolRolloutInputs,
     work: (session: PoolSession, gateways: Gateway[]) => Promise<Result>,
   ): Promise<Result> {
-    const { platform, location, template, access, clusters, revision, size, batchSize, drainTimeoutSec } = inputs;
-    const crew = await runtime.crew(platform, { location, template, access });
+    const { platform, location, template, access, agentPort, clusters, revision, size, batchSize, drainTimeoutSec } = inputs;
+    const crew = await runtime.crew(platform, { location, template, access, agentPort });
     const gateways: Gateway[] = [];
     try {
       const registries: Registry[] = [];

@@ -1,14 +1,15 @@
-/** The rollout's client for one cluster's objects. */
+/** The rollout's client for one cluster's or node pool's objects. */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as client from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { FatalError } from "../../../quorum/errors";
-import { INSTANCE_LABEL, type Location } from "../layout";
+import { INSTANCE_LABEL, type Location, type Place } from "../layout";
 
 export interface Objects {
   ConfigMap: client.V1ConfigMap;
   ControllerRevision: client.V1ControllerRevision;
+  DaemonSet: client.V1DaemonSet;
   Lease: client.V1Lease;
   PersistentVolumeClaim: client.V1PersistentVolumeClaim;
   Pod: client.V1Pod;
@@ -22,6 +23,7 @@ type Named = { metadata: { name: string } };
 
 const GROUPS: Partial<Record<Kind, string>> = {
   ControllerRevision: "apps/v1",
+  DaemonSet: "apps/v1",
   Lease: "coordination.k8s.io/v1",
   StatefulSet: "apps/v1",
 };
@@ -60,17 +62,17 @@ export async function until<Value>(
   }
 }
 
-export class Api {
+export class Api<Where extends Place = Location> {
   readonly core: client.CoreV1Api;
   private readonly objects: client.KubernetesObjectApi;
 
-  static async connect(location: Location): Promise<Api> {
+  static async connect<Where extends Place>(location: Where): Promise<Api<Where>> {
     const library = await import("@kubernetes/client-node");
     return new Api(location, library, loadConfig(new library.KubeConfig(), location));
   }
 
   private constructor(
-    readonly location: Location,
+    readonly location: Where,
     readonly library: typeof client,
     readonly config: client.KubeConfig,
   ) {
@@ -152,7 +154,7 @@ export class Api {
   }
 }
 
-function loadConfig(config: client.KubeConfig, { kubeconfig, context }: Location): client.KubeConfig {
+function loadConfig(config: client.KubeConfig, { kubeconfig, context }: Place): client.KubeConfig {
   const path = kubeconfig?.replace(/^~(?=\/)/, homedir());
   try {
     if (path === undefined) config.loadFromDefault();

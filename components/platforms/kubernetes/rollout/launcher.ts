@@ -5,6 +5,7 @@ import { type Api, unlessConflict, until } from "./api";
 import { provide, release } from "./claims";
 import { isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
 import { enrol, newIncarnation, strike } from "./roster";
+import { dropUnusedSecrets, storeSecret } from "./secrets";
 
 /** Written with the scale-down, so that a member whose retirement was cut short never returns on its data. */
 const RETIRED_ANNOTATION = "pulumi-quorum/retired";
@@ -68,14 +69,10 @@ export class Launcher {
   async tidy(): Promise<void> {
     await until("every pod to be ready", async () => restingPartition(await this.look()) !== 0);
     const now = await this.change((latest) => ({ partition: restingPartition(latest) }));
-    await this.writeSecret();
+    await storeSecret(this.api, this.template);
     if (restingPartition(now) !== HOLD_ALL || !now.ordinals.every((ordinal) => isUpdated(now, ordinal)))
       return;
-    for (const { metadata } of await this.api.list("Secret")) {
-      const name = metadata?.name ?? "";
-      const unused = name.startsWith(`${this.api.location.name}-config-`) && name !== this.template.secret;
-      if (unused) await this.api.remove("Secret", name);
-    }
+    await dropUnusedSecrets(this.api, this.template.secret);
   }
 
   /** Puts everything in place that a member's pod needs. */
@@ -83,7 +80,7 @@ export class Launcher {
     const now = await this.look();
     const retired =
       ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
-    await Promise.all([this.writeSecret(), provide(this.api, this.template.claim, this.name(ordinal))]);
+    await Promise.all([storeSecret(this.api, this.template), provide(this.api, this.template.claim, this.name(ordinal))]);
     await enrol(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
   }
 
@@ -119,12 +116,6 @@ export class Launcher {
     if (now.set.spec?.template.metadata?.annotations?.[REVISION_ANNOTATION] !== this.template.revision)
       throw new FatalError(`${which} has another template than this update wrote; run pulumi up --refresh`);
     return now;
-  }
-
-  private async writeSecret(): Promise<void> {
-    const { secret, files, labels } = this.template;
-    const data = Object.entries(files).map(([file, text]) => [file, Buffer.from(text).toString("base64")]);
-    await this.api.apply("Secret", secret, { metadata: { labels }, data: Object.fromEntries(data) });
   }
 
   private name(ordinal: number): string {

@@ -3,17 +3,18 @@ import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { FatalError } from "../../../quorum/errors";
 import type { Lease } from "../../../quorum/fleet";
+import type { Place } from "../layout";
 import { type Api, hasStatus, type Objects, unlessConflict } from "./api";
 
 const DURATION_SEC = 20;
 const RENEW_MS = 4000;
 
-export function leaseName({ location }: Api): string {
+export function leaseName({ location }: Api<Place>): string {
   return `${location.name}-rollout`;
 }
 
 /** Gives a function that tries for the lease. A holder is dead once it is seen not to renew, so clocks may differ. */
-export function leaseTaker(api: Api): () => Promise<Lease | undefined> {
+export function leaseTaker(api: Api<Place>): () => Promise<Lease | undefined> {
   const name = leaseName(api);
   let seen: { version?: string; at: number } | undefined;
   return async () => {
@@ -41,7 +42,7 @@ export function leaseTaker(api: Api): () => Promise<Lease | undefined> {
 }
 
 /** Each holder creates a Lease of its own, so the UID tells whether it still holds it. */
-function hold(api: Api, { metadata }: Objects["Lease"]): Lease {
+function hold(api: Api<Place>, { metadata }: Objects["Lease"]): Lease {
   const name = leaseName(api);
   const uid = metadata?.uid;
   async function check(): Promise<void> {

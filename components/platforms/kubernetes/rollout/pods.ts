@@ -2,9 +2,9 @@
 import type { Machine } from "../../../quorum/fleet";
 import type { SealedRecord } from "../../../quorum/record";
 import {
-  CONTAINER,
   HOLD_ALL,
   memberName,
+  type Place,
   portNumber,
   REVISION_ANNOTATION,
   VERSION_ANNOTATION,
@@ -128,7 +128,7 @@ async function currentAnnotations(api: Api, set: StatefulSet): Promise<Record<st
   return (revision?.data as StatefulSet | undefined)?.spec?.template.metadata?.annotations;
 }
 
-function hasFailed(pod: Pod | undefined): boolean {
+export function hasFailed(pod: Pod | undefined): boolean {
   if (!pod?.status || pod.metadata?.deletionTimestamp) return false;
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
   return [...initContainerStatuses, ...containerStatuses].some(
@@ -139,7 +139,7 @@ function hasFailed(pod: Pod | undefined): boolean {
 }
 
 /** What Kubernetes says about a member, and its last log lines. */
-export async function report(api: Api, member: string): Promise<string> {
+export async function report(api: Api<Place>, member: string): Promise<string> {
   const { namespace } = api.location;
   const pod = await api.get("Pod", member);
   // Without a pod, the set's events say why it could not be created.
@@ -153,10 +153,12 @@ export async function report(api: Api, member: string): Promise<string> {
   const events = lists
     .flatMap(({ items }) => items.slice(-10))
     .map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
-  const read = (previous: boolean): Promise<string> =>
+  const read = (container: string, previous: boolean): Promise<string> =>
     api.core
-      .readNamespacedPodLog({ name: member, namespace, container: CONTAINER, tailLines: 30, previous })
+      .readNamespacedPodLog({ name: member, namespace, container, tailLines: 30, previous })
       .catch(() => "");
-  const log = (await read(false)) || (await read(true));
-  return [log.trimEnd() || "(the server has not started)", `Events of ${member}:`, ...events].join("\n");
+  const logs = await Promise.all(
+    (pod?.spec?.containers ?? []).map(async ({ name }) => ((await read(name, false)) || (await read(name, true))).trimEnd()),
+  );
+  return [logs.filter(Boolean).join("\n") || "(the server has not started)", `Events of ${member}:`, ...events].join("\n");
 }

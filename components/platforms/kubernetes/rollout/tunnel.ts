@@ -5,8 +5,11 @@ import { connect as connectTls } from "node:tls";
 import type { Socket } from "node:net";
 import type { buildConnector } from "undici";
 import type { Access } from "../../../quorum/fleet";
-import { CONTAINER } from "../layout";
+import { CONTAINER, type Place } from "../layout";
 import type { Api } from "./api";
+
+/** The time allowed for a port-forward to open, on top of a request's own. */
+export const TUNNEL_MS = 3000;
 
 const EXEC_TIMEOUT_MS = 15_000;
 
@@ -19,7 +22,7 @@ function asError(event: { message?: string }): Error {
  * Connects by port-forward to the pod that the host name starts with. Unlike the API server's proxy, it keeps
  * TLS end to end, so the member's certificate is verified and the token is seen by nobody else.
  */
-export function tunnel(api: Api, { tls }: Access): buildConnector.connector {
+export function tunnel(api: Api<Place>, { tls }: Access): buildConnector.connector {
   return ({ hostname, port }, callback) => {
     forward(api, hostname.split(".")[0] ?? "", Number(port)).then(
       (stream) => {
@@ -44,7 +47,7 @@ export function tunnel(api: Api, { tls }: Access): buildConnector.connector {
   };
 }
 
-async function forward({ library, config, location }: Api, pod: string, port: number): Promise<Duplex> {
+async function forward({ library, config, location }: Api<Place>, pod: string, port: number): Promise<Duplex> {
   const [incoming, outgoing, errors] = [new PassThrough(), new PassThrough(), new PassThrough()];
   const opened = await new library.PortForward(config).portForward(
     location.namespace,
@@ -73,7 +76,7 @@ async function forward({ library, config, location }: Api, pod: string, port: nu
 
 /** The output of a command in a member's container. */
 export async function run(
-  { library, config, location }: Api,
+  { library, config, location }: Api<Place>,
   pod: string,
   command: string[],
 ): Promise<string> {

@@ -1,0 +1,122 @@
+/** A stack of clusters and pools on the `local` platform, and a user's view of it. */
+import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { TestContext } from "vitest";
+import { Api } from "../support/api";
+import { type RunOptions, TestStack } from "../support/stack";
+
+export const CORE = process.env.QUORUM_SUITE === "core";
+
+const QUICK = { servers: 1, autopilot: { serverStabilizationTimeSec: 1 }, stepTimeoutSec: 150 };
+
+export const consul = (args: object) => ({ type: "ConsulCluster", ...QUICK, ...args });
+export const nomad = (args: object) => ({ type: "NomadCluster", ...QUICK, ...args });
+
+/** Nomad clients look for no container runtime, and claim a CPU speed where the machine does not tell it. */
+export const CLIENT = { client: { cpu_total_compute: 2000, options: { "driver.allowlist": "raw_exec" } } };
+export const pool = (args: any) => ({ type: "NodePool", stepTimeoutSec: 120, ...(args.nomad && { nomadConfig: CLIENT }), ...args });
+
+let sites = 0;
+
+/** Room for two clusters of each system. */
+export const freePorts = () => 10_000 + Number(process.env.VITEST_POOL_ID ?? 0) * 2400 + (sites++ % 4) * 600;
+
+export class Site {
+  outputs: Record<string, any> = {};
+  extra: object = {};
+  private readonly apis: Api[] = [];
+
+  private constructor(
+    readonly stack: TestStack,
+    readonly components: Record<string, any>,
+    readonly platform: { directory: string; basePort: number },
+  ) {}
+
+  /** Declares the components without creating them. They are destroyed when the test ends. */
+  static async declare(context: Pick<TestContext, "onTestFinished">, components: Record<string, any>, env = {}, name = "test") {
+    const stack = await TestStack.create(join(__dirname, "program.cjs"), env, { name });
+    // Under root, workers run as nobody.
+    chmodSync(stack.directory, 0o711);
+    const site = new Site(stack, components, { directory: join(stack.directory, "machines"), basePort: freePorts() });
+    context.onTestFinished(async () => {
+      await Promise.all(site.apis.map((api) => api.close()));
+      await stack.dispose();
+    }, 240_000);
+    return site;
+  }
+
+  private args(change: Record<string, any>) {
+    const components = { ...this.components };
+    for (const [name, args] of Object.entries(change)) {
+      if (args) components[name] = { ...components[name], ...args };
+      else delete components[name];
+    }
+    return { platform: this.platform, components, ...this.extra };
+  }
+
+  /** The change stays in the program. `null` removes a component. */
+  async up(change: Record<string, any> = {}, settings?: RunOptions) {
+    const args = this.args(change);
+    const outcome = await this.stack.up(args, settings);
+    for (const name of Object.keys(this.components)) delete this.components[name];
+    Object.assign(this.components, args.components);
+    this.outputs = outcome.outputs;
+    return outcome;
+  }
+
+  /** The change is reverted afterwards. */
+  attempt(operation: "up" | "preview", change: Record<string, any> = {}, settings?: RunOptions) {
+    return this.stack.run(operation, this.args(change), settings);
+  }
+
+  /** Calls a cluster with its admin token, or another. */
+  caller(name: string) {
+    const { connection } = this.outputs[name];
+    const api = new Api(connection.system, connection);
+    this.apis.push(api);
+    return (method: "GET" | "PUT" | "DELETE", path: string, body?: unknown, token?: string) =>
+      api.call(connection.address, method, path, body, token);
+  }
+
+  workers(name: string): string[] {
+    return this.outputs[name].workers.map((worker: any) => worker.name);
+  }
+
+  workerHome(worker: string) {
+    return join(this.platform.directory, worker.replace(/-\w+$/, ""), worker);
+  }
+
+  /** The text of every configuration file and key that a worker's agents hold, by `program/file`. */
+  workerFiles(worker: string): Record<string, string> {
+    const home = this.workerHome(worker);
+    const programs = readdirSync(home).filter((entry) => statSync(join(home, entry)).isDirectory());
+    return Object.fromEntries(
+      programs.flatMap((program) =>
+        readdirSync(join(home, program, "config")).map((file) => [
+          `${program}/${file}`,
+          readFileSync(join(home, program, "config", file), "utf8"),
+        ]),
+      ),
+    );
+  }
+
+  /** The agents that run below this site's folder. */
+  agents() {
+    return readdirSync("/proc")
+      .filter(Number)
+      .flatMap((pid) => {
+        try {
+          const home = /\0agent\0-config(?:-dir)?=(.*)\/config\0/.exec(readFileSync(`/proc/${pid}/cmdline`, "utf8"))?.[1];
+          return home?.startsWith(this.platform.directory) ? [{ pid: Number(pid), home, uid: statSync(`/proc/${pid}`).uid }] : [];
+        } catch {
+          return [];
+        }
+      });
+  }
+}
+
+/** What the rollouts printed, as `label: step`, without waits. */
+export function actions(text: string) {
+  const lines = [...text.matchAll(/pulumi:pulumi:Stack .*? ([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm)];
+  return lines.map(([, line]) => line).filter((line, index, all) => line !== all[index - 1]);
+}

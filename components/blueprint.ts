@@ -1,7 +1,8 @@
 /** Renders the files that a cluster's servers run with. */
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterSettings } from "./cluster-settings";
-import { canonicalJson, digest } from "./quorum/digest";
+import { canonicalJson, digest, json } from "./quorum/digest";
+import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
 import type { Blueprint, Files, Placement } from "./quorum/platform";
 import type { IdentityOutputs } from "./quorum/resources/identity";
@@ -11,24 +12,23 @@ import { SECRET_FILES, type System } from "./quorum/system";
 const AGENT_FILE = "10-agent.json";
 const USER_FILE = "20-config";
 
-function json(value: object): string {
-  return `${JSON.stringify(JSON.parse(canonicalJson(value)), undefined, 2)}\n`;
-}
-
 export function drawBlueprint(
   system: System,
   { settings, values }: ClusterSettings,
   secrets: pulumi.Output<IdentityOutputs["secrets"]>,
   server: pulumi.Output<KeyPair> | undefined,
+  access: pulumi.Output<Access["secrets"]>,
 ): Blueprint {
   const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
   const files = pulumi.all([agent, values.config]).apply(([text, config]): Files => ({
+    ...system.scripts,
     [AGENT_FILE]: text,
     [`${USER_FILE}.${config.format}`]: config.text,
   }));
   const secretFiles = settings.apply((resolved) =>
     pulumi.all([secrets, server, values.license]).apply(([keys, pair, license]): Files => ({
       [SECRET_FILES.config]: json(system.secretConfig(resolved, keys)),
+      ...system.secretFiles?.(resolved, keys),
       ...(license && { [SECRET_FILES.license]: license }),
       ...(pair && {
         [SECRET_FILES.ca]: keys.ca.certificate,
@@ -51,7 +51,7 @@ export function drawBlueprint(
     version: values.version,
     files,
     secretFiles: pulumi.secret(secretFiles),
-    secrets: pulumi.secret(secrets.apply(({ token, recoveryToken }) => ({ token, recoveryToken }))),
+    secrets: pulumi.secret(access),
     // The recovery token salts it, so that it gives away nothing about a secret in `config`.
     fingerprint: pulumi.unsecret(parts.apply(digest)),
     place: settings.apply(

@@ -38,12 +38,12 @@ function versionField(table: VersionTable): z.ZodType<string, unknown> {
   });
 }
 
-function configField(ownedKeys: Record<string, string>): z.ZodType<AgentConfig, unknown> {
+function configField({ ownedKeys, readConfig }: System): z.ZodType<AgentConfig, unknown> {
   return field((value = {}, reject) => {
     if (typeof value !== "string" && !isObject(value))
-      return reject("has the wrong type; give an object, or HCL or JSON text");
+      return reject(`has the wrong type; give an object, or ${readConfig ? "YAML" : "HCL"} or JSON text`);
     try {
-      const config = readAgentConfig(value);
+      const config = (readConfig ?? readAgentConfig)(value);
       for (const [key, advice] of Object.entries(ownedKeys)) {
         if (valuesAt(config.settings, key).length > 0)
           reject(`sets ${key}, which the component owns; ${advice}`);
@@ -97,7 +97,7 @@ export function readCluster(
   }
   const shape = {
     version: versionField(system.versions),
-    config: configField(system.ownedKeys),
+    config: configField(system),
     ...fixedShape,
   };
   const version = args.version ?? platform.installedVersion?.(system.profile);
@@ -125,6 +125,9 @@ export function readCluster(
   refuse(
     [
       ...reading.problems,
+      ...(system.lacks ?? [])
+        .filter((key) => Object(args)[key] !== undefined)
+        .map((key) => `${key} has no meaning for ${system.versions.title}; remove it`),
       ...PLAIN.filter((key) => !isPlain(args[key])).map(
         (key) => `${key} is an output, but it decides which resources exist; give true or false`,
       ),

@@ -1,9 +1,11 @@
-/** What Consul and Nomad clusters have in common: identity, guard, the platform's template, then the rollout. */
+/** What all clusters have in common: identity, guard, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
 import { drawBlueprint } from "./blueprint";
 import type { ClusterArgs } from "./cluster-args";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
 import { digest } from "./quorum/digest";
+import type { Access } from "./quorum/fleet";
+import type { KeyPair } from "./quorum/pki";
 import type { CertificateOutputs } from "./quorum/resources/certificate";
 import { declare } from "./quorum/resources/dynamic";
 import type { IdentityOutputs } from "./quorum/resources/identity";
@@ -37,7 +39,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
   /** The address and credentials together, as a secret. */
   readonly connection: pulumi.Output<ClusterConnection>;
   /** The child resources. */
-  readonly nodes: Record<string, pulumi.Resource>;
+  readonly nodes: Record<string, pulumi.Resource> = {};
+  /** What a subclass builds its own outputs from. */
+  protected readonly parts: {
+    settings: ClusterSettings["settings"];
+    seeds: pulumi.Input<string[]>;
+    /** The rollout's own certificate, where the system has one. */
+    client?: pulumi.Output<KeyPair>;
+    /** Declares a further certificate from the cluster's CA. */
+    issue(role: string, hostnames: pulumi.Input<string[]>): pulumi.Output<KeyPair>;
+  };
 
   protected constructor(
     type: string,
@@ -76,6 +87,25 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const site = platform.locate({ ...context, parent: this });
 
+    const issue = (
+      role: string,
+      hostnames: pulumi.Input<string[]>,
+      after?: pulumi.CustomResourceOptions,
+    ): pulumi.Output<KeyPair> => {
+      const props = { ca: identity.secrets.ca, hostnames, certificate: undefined, privateKey: undefined };
+      const options = { parent: this, ...after, additionalSecretOutputs: ["ca", "privateKey"] };
+      const child = role ? `${role}-certificate` : "certificate";
+      const issued = declare<CertificateOutputs>("Certificate", `${name}-${child}`, props, options);
+      this.nodes[role ? `${role}Certificate` : child] = issued;
+      return pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey });
+    };
+    const client = tls && system.clientName ? issue("admin", [system.clientName]) : undefined;
+    const credentials: pulumi.Output<Access["secrets"]> = pulumi.output({
+      token: identity.secrets.token,
+      recoveryToken: identity.secrets.recoveryToken,
+      ...(client && { clientCertificate: client.certificate, clientKey: client.privateKey }),
+    });
+
     const serverName = settings.apply(system.serverName);
     const shared = {
       label,
@@ -87,7 +117,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       settings: settings.apply(system.driverSettings),
       access: pulumi.secret({
         tls: tls ? { caCertificate: identity.caCertificate, serverName } : undefined,
-        secrets: { token: identity.secrets.token, recoveryToken: identity.secrets.recoveryToken },
+        secrets: credentials,
       }),
     };
     const fixed = pulumi
@@ -104,25 +134,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const guard = declare("Guard", `${name}-guard`, guardProps, keep(["access"]));
 
-    this.nodes = { identity, guard };
+    Object.assign(this.nodes, { identity, guard });
     const guarded = { parent: this, dependsOn: [guard] };
     const servers = site.declare((hostnames) => {
-      if (!tls) return drawBlueprint(system, cluster, identity.secrets, undefined);
+      if (!tls) return drawBlueprint(system, cluster, identity.secrets, undefined, credentials);
       const names = pulumi
         .all([serverName, hostnames])
         .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
-      const props = {
-        ca: identity.secrets.ca,
-        hostnames: names,
-        certificate: undefined,
-        privateKey: undefined,
-      };
-      const options = { ...guarded, additionalSecretOutputs: ["ca", "privateKey"] };
-      const issued = declare<CertificateOutputs>("Certificate", `${name}-certificate`, props, options);
-      this.nodes.certificate = issued;
-      const pair = pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey });
-      return drawBlueprint(system, cluster, identity.secrets, pair);
+      return drawBlueprint(system, cluster, identity.secrets, issue("", names, guarded), credentials);
     }, guarded);
+    this.parts = { settings, seeds: servers.seeds, client, issue };
 
     const { pauseAfter, stepTimeoutSec } = values;
     const template = pulumi.secret(servers.template);

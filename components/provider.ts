@@ -12,10 +12,14 @@ import { refusalProvider } from "./quorum/resources/refusal";
 import { rolloutProvider } from "./quorum/resources/rollout";
 import type { Runtime } from "./quorum/resources/runtime";
 
+/** Systems that share their folder with another. */
+const FAMILIES: Record<string, string> = { elasticsearch: "search", opensearch: "search" };
+
 /** Each platform is loaded only when a cluster uses it, and its SDK with it. */
 const runtime: Runtime = {
   fleet: async (platform, options) => require(`./platforms/${platform}/fleet`).connect(options),
-  driver: async (system, options) => require(`./systems/${system}/driver`).connect(options),
+  driver: async (system, options) =>
+    require(`./systems/${FAMILIES[system] ?? system}/driver`).connect(options),
   checkEngine,
 };
 

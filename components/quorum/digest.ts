@@ -9,6 +9,11 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
+/** The same as a file: indented, with each outer brace on a line of its own. */
+export function json(value: object): string {
+  return `${JSON.stringify(JSON.parse(canonicalJson(value)), undefined, 2)}\n`;
+}
+
 /** Sixteen hex digits that name a value. */
 export function digest(value: unknown): string {
   return createHash("sha256").update(canonicalJson(value)).digest("hex").slice(0, 16);

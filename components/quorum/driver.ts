@@ -1,7 +1,7 @@
 /** The contract between the rollout and a system, in the provider process. */
 import type { VersionTable } from "../rules/version";
 import type { Access, Fleet, Machine } from "./fleet";
-import type { Chore, Observation, Peer } from "./observation";
+import type { Chore, Member, Observation, Peer, Traits } from "./observation";
 
 export interface DriverOptions<Settings = unknown> {
   fleet: Pick<Fleet, "request" | "listFiles" | "owns">;
@@ -17,13 +17,28 @@ export interface DriverOptions<Settings = unknown> {
 export interface View extends Omit<Observation, "record" | "chores"> {
   chores: (Chore & { run(): Promise<unknown> })[];
   /** Absent without a leader. */
-  control?: { transfer(to: Peer): Promise<unknown>; remove(peer: Peer): Promise<unknown> };
+  control?: Control;
+  /** Changes as long work, such as the copying of a shard, goes on. A wait does not time out meanwhile. */
+  progress?: string;
+}
+
+/** A system has those that the planner asks of it, given its traits and its version table. */
+export interface Control {
+  transfer?(to: Peer): Promise<unknown>;
+  remove(peer: Peer): Promise<unknown>;
+  /** Runs just before a member restarts. Whatever it leaves, a chore must undo. */
+  beforeRestart?(member: Member): Promise<unknown>;
+  evacuate?(member: Member): Promise<unknown>;
+  /** Clears `Observation.marks`. */
+  unmark?(): Promise<unknown>;
 }
 
 export interface Driver {
-  readonly versions: VersionTable<"transfer">;
+  /** The feature `transfer` is looked up in it. */
+  readonly versions: VersionTable;
+  readonly traits?: Traits;
   /** The agent configuration that makes this many blank members found a cluster together. */
-  foundingConfig(founders: number): string;
+  foundingConfig(founders: number, names: string[]): string;
   /** Asks every machine now. It changes nothing, and a member that does not answer is no error. */
   observe(machines: Machine[]): Promise<View>;
 }

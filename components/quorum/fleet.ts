@@ -41,6 +41,8 @@ export interface ApiRequest {
   /** Headers and body may hold the values of `Access.secrets`. */
   headers: Record<string, string>;
   body?: string;
+  /** `user:password`. It is kept apart from the headers, where its encoding would hide the secret in it. */
+  basicAuth?: string;
   /** How long the member may take to answer, apart from the time needed to reach it. */
   timeoutMs: number;
 }
@@ -54,7 +56,8 @@ export interface ApiResponse {
 export interface Access {
   /** Absent when the cluster runs without TLS. */
   tls?: { caCertificate: string; serverName: string };
-  secrets: { token: string; recoveryToken: string };
+  /** The client certificate and its key are there only for a system that asks for them. */
+  secrets: { token: string; recoveryToken: string; clientCertificate?: string; clientKey?: string };
 }
 
 /** The sole right to change a cluster. */
@@ -86,6 +89,8 @@ export interface Fleet {
   list(): Promise<Machine[]>;
   /** Whether a member of this cluster could have this name, now or in the past. */
   owns(name: string): boolean;
+  /** The name that the member at this ordinal has or will have. Absent where only a launch tells. */
+  nameAt?(ordinal: number): string;
   readRecord(): Promise<StoredRecord>;
   /** Rejects when the member cannot be reached. */
   request(machine: Machine, request: ApiRequest): Promise<ApiResponse>;

@@ -1,5 +1,5 @@
 /** The plan that `pulumi preview` prints: the planner, run against a cluster in which every step works. */
-import type { Goal, Member, Observation } from "./observation";
+import type { Goal, Member, Observation, Peer } from "./observation";
 import { plan } from "./planner";
 import { failureTolerance, survey } from "./planner/survey";
 import { type Action, describeStep, type Step } from "./step";
@@ -52,6 +52,7 @@ function apply(world: Observation, goal: Goal, step: Action): void {
     );
   };
   const template = { revision: goal.revision, version: goal.version };
+  const marks = (world.marks ??= { evacuated: [], excluded: [] });
   switch (step.kind) {
     case "found":
       world.record = { format: 1, phase: "open", founders: step.founders, config: "" };
@@ -65,7 +66,8 @@ function apply(world: Observation, goal: Goal, step: Action): void {
     case "add": {
       const name = `new server ${goal.replacement === "surge" ? world.members.filter((member) => member.address === "").length + 1 : step.ordinal}`;
       const place = { name, ordinal: step.ordinal, address: "", peerAddress: "" };
-      world.members.push({ ...place, ...template, state: "running", blank: false });
+      const cargo = world.members.some((member) => member.cargo) ? { shards: 0 } : undefined;
+      world.members.push({ ...place, ...template, cargo, state: "running", blank: false });
       break;
     }
     case "start":
@@ -78,14 +80,39 @@ function apply(world: Observation, goal: Goal, step: Action): void {
     case "transfer":
       world.leader = step.to;
       break;
+    case "evacuate":
+      marks.evacuated.push(step.member);
+      for (const member of world.members) if (member.name === step.member) member.cargo = { shards: 0 };
+      break;
+    case "unmark":
+      world.marks = { evacuated: [], excluded: [] };
+      for (const peer of world.peers) peer.excluded = false;
+      break;
     case "remove":
+      if (step.peer.connected) {
+        marks.excluded.push(step.peer.name);
+        for (const peer of world.peers) peer.excluded ||= peer.id === step.peer.id;
+        break;
+      }
       world.peers = world.peers.filter((peer) => peer.id !== step.peer.id);
       if (world.leader === step.peer.member) world.leader = world.peers.find((peer) => peer.voter)?.member;
       break;
     case "stop":
       world.members = world.members.filter((member) => member.name !== step.member);
+      world.peers = world.peers.filter((peer) => !peer.connected || peer.member !== step.member);
       break;
   }
+  if (goal.traits?.choosesVoters && ["remove", "unmark", "stop"].includes(step.kind)) chooseVoters(world);
+}
+
+/** The largest odd number of those that are connected and not excluded, with the leader among them. */
+function chooseVoters(world: Observation): void {
+  const rank = (peer: Peer): number => 2 * Number(peer.member === world.leader) + Number(peer.voter);
+  world.peers = world.peers.filter((peer) => peer.connected && peer.member !== undefined);
+  const eligible = world.peers.filter((peer) => !peer.excluded).toSorted((a, b) => rank(b) - rank(a));
+  const voters = eligible.slice(0, eligible.length % 2 === 0 ? -1 : undefined);
+  for (const peer of world.peers) peer.voter = voters.includes(peer);
+  if (!voters.some((peer) => peer.member === world.leader)) world.leader = voters[0]?.member;
 }
 
 /** Every running member joins, catches up and votes, and one of them leads. */
@@ -93,6 +120,8 @@ function settle(world: Observation, goal: Goal): void {
   const running = world.members.filter((member) => member.state === "running");
   for (const member of running) {
     member.report = { caughtUp: true, hasLeader: true, foreign: false, voters: [] };
+    if (member.cargo)
+      member.cargo = { shards: world.marks?.evacuated.includes(member.name) ? 0 : member.cargo.shards };
     const peer = world.peers.find((candidate) => candidate.member === member.name);
     if (peer) peer.voter = true;
     else
@@ -102,8 +131,10 @@ function settle(world: Observation, goal: Goal): void {
         member: member.name,
         voter: true,
         foreign: false,
+        connected: goal.traits?.choosesVoters,
       });
   }
   world.obstacle = undefined;
   world.leader ??= (running.find((member) => member.revision === goal.revision) ?? running[0])?.name;
+  if (goal.traits?.choosesVoters) chooseVoters(world);
 }

@@ -7,13 +7,19 @@ export interface ApiClient {
   close(): Promise<void>;
 }
 
+/** What a TLS connection to a member trusts, and what it shows. */
+export function tlsOptions({ tls, secrets }: Access): { ca?: string; cert?: string; key?: string } {
+  return { ca: tls?.caCertificate, cert: secrets.clientCertificate, key: secrets.clientKey };
+}
+
 /** Keeps connections open between calls. `connect` replaces the direct connection, for example with a tunnel. */
-export function apiClient({ tls }: Access, connect?: buildConnector.connector): ApiClient {
-  const agent = new Agent({ connect: connect ?? { ca: tls?.caCertificate } });
+export function apiClient(access: Access, connect?: buildConnector.connector): ApiClient {
+  const agent = new Agent({ connect: connect ?? tlsOptions(access) });
   return {
-    async request(origin, { timeoutMs, ...request }) {
+    async request(origin, { timeoutMs, basicAuth, ...request }) {
       const signal = AbortSignal.timeout(timeoutMs);
-      const options = { ...request, origin, signal, servername: tls?.serverName };
+      const headers = { ...request.headers, ...(basicAuth && { Authorization: `Basic ${btoa(basicAuth)}` }) };
+      const options = { ...request, headers, origin, signal, servername: access.tls?.serverName };
       // A request ignores its signal until it has a connection, and a frozen member never completes one.
       const expiry = new Promise<never>((_, reject) =>
         signal.addEventListener("abort", () => reject(signal.reason)),

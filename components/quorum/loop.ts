@@ -55,6 +55,8 @@ export function rollOut(session: Session, options: LoopOptions): Promise<Reading
       await repair.run();
     }
     let progressAt = Date.now();
+    let progress: string | undefined;
+    let advancedAt = 0;
     for (;;) {
       const idleMs = Date.now() - progressAt;
       const expired = idleMs > options.stepTimeoutMs;
@@ -71,7 +73,7 @@ export function rollOut(session: Session, options: LoopOptions): Promise<Reading
 
       const reading = await read(session).catch((error) => retryLater("observe the cluster", error));
       if (!reading) continue;
-      const { step } = reading;
+      const { step, view } = reading;
       const line = describeStep(step);
       switch (step.kind) {
         case "done":
@@ -82,7 +84,11 @@ export function rollOut(session: Session, options: LoopOptions): Promise<Reading
         case "refuse":
           throw await failure(session, reading, step, line, mayAct);
         case "wait":
-          if (expired)
+          if (view.progress !== undefined && view.progress !== progress) {
+            progress = view.progress;
+            advancedAt = Date.now();
+          }
+          if (expired && Date.now() - advancedAt > options.stepTimeoutMs)
             throw await failure(session, reading, step, `${timeout}: waiting for ${step.reason}`, mayAct);
           if (idleMs > QUIET_WAIT_MS) print(line);
           await pause();
@@ -118,11 +124,14 @@ async function perform({ fleet, driver }: Session, { view }: Reading, step: Acti
   switch (step.kind) {
     case "found": {
       const { founders } = step;
+      const foreseen = Array.from({ length: founders }, (_, ordinal) => fleet.nameAt?.(ordinal) ?? []).flat();
+      const names = step.names ?? foreseen;
       return fleet.writeRecord({
         format: 1,
         phase: "open",
         founders,
-        config: driver.foundingConfig(founders),
+        ...(driver.traits?.namesFounders && { names }),
+        config: driver.foundingConfig(founders, names),
       });
     }
     case "seal":
@@ -134,9 +143,14 @@ async function perform({ fleet, driver }: Session, { view }: Reading, step: Acti
     case "start":
       return fleet.start(member(step.member));
     case "restart":
+      await view.control?.beforeRestart?.(member(step.member));
       return fleet.restart(member(step.member), { fresh: step.fresh });
     case "transfer":
-      return required(view.control).transfer(required(view.peers.find((peer) => peer.member === step.to)));
+      return required(view.control?.transfer)(required(view.peers.find((peer) => peer.member === step.to)));
+    case "evacuate":
+      return required(view.control?.evacuate)(member(step.member));
+    case "unmark":
+      return required(view.control?.unmark)();
     case "remove":
       // Draining takes long enough for the observation to go stale, so the removal is planned again.
       if (step.peer.member !== undefined && (await fleet.drain?.(member(step.peer.member)))) return undefined;

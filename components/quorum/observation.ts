@@ -16,7 +16,20 @@ export interface Report {
   voters: string[];
 }
 
+/** The shards on a member that holds data of its own, beside the state that all members share. */
+export interface Cargo {
+  /** How many it must hand over before it may go for good. */
+  shards: number;
+  /** Why one of them has nowhere to go. */
+  stuck?: string;
+  /** What must come about before it may be down for a while. */
+  beforeRestart?: string;
+  /** What must come about before it may go, if it has not joined and so cannot show what it holds. */
+  beforeDiscard?: string;
+}
+
 export interface Member extends Machine {
+  cargo?: Cargo;
   /** Absent when it did not answer. */
   report?: Report;
   /** Why it did not answer. */
@@ -32,6 +45,28 @@ export interface Peer {
   member?: string;
   /** A server that this cluster never launched. */
   foreign: boolean;
+  /** Where the system chooses its voters: the leader is still connected to it. */
+  connected?: boolean;
+  /** Where the system chooses its voters: it is barred from voting, or soon will be. */
+  excluded?: boolean;
+}
+
+/** What removals have left in a system that chooses its voters. Names may be those of members that are gone. */
+export interface Marks {
+  /** Those that are to hold no shards. */
+  evacuated: string[];
+  /** Those that are not to vote. A voter that had already departed is listed by its ID. */
+  excluded: string[];
+}
+
+/** How a system differs from Raft. */
+export interface Traits {
+  /** It picks an odd number of voters from those that have joined, and a member leaves by being excluded. */
+  choosesVoters?: boolean;
+  /** Its founders are named, not counted. */
+  namesFounders?: boolean;
+  /** A version that has joined, leader or not, rules out any older one. */
+  neverDowngrades?: boolean;
 }
 
 /** A change that the system needs through its API, such as a setting that it reads only at bootstrap. */
@@ -50,6 +85,11 @@ export interface Observation {
   obstacle?: string;
   peers: Peer[];
   chores: Chore[];
+  marks?: Marks;
+  /** Nodes that hold data for this cluster, and that something else runs. */
+  dataNodes?: { name: string; version: string }[];
+  /** The index that needs the most nodes, since no node holds two copies of a shard. */
+  widestIndex?: { name: string; copies: number };
 }
 
 export interface Goal {
@@ -63,5 +103,6 @@ export interface Goal {
   replacement: Replacement;
   /** The platform has checked each program's version, so a member's own word on it adds nothing. */
   checksPrograms: boolean;
-  versions: VersionTable<"transfer">;
+  versions: VersionTable;
+  traits?: Traits;
 }

@@ -7,13 +7,44 @@ export type Files = Record<string, string>;
 
 /** A port that every server listens on. */
 export interface Port {
-  /** Every system has `api` (HTTP), `peer` (replication) and `gossip` (where a server joins). */
+  /** Every system has `api` (HTTP) and `peer` (replication). Servers join at `gossip`, or without one at `peer`. */
   name: string;
   /** The system's customary number. */
   number: number;
   udp: boolean;
   /** Who connects: other servers only, also client agents, or also callers of the API. */
   audience: "servers" | "agents" | "callers";
+}
+
+/** The name of the port at which a server joins. */
+export function joinPort(ports: Pick<Port, "name">[]): "gossip" | "peer" {
+  return ports.some(({ name }) => name === "gossip") ? "gossip" : "peer";
+}
+
+/**
+ * A release that is a tree of files in a `.tar.gz`, with a `.sha512` beside it. Below its one top folder are
+ * `bin/<name>`, and `lib/<name>-<version>.jar`, which tells its version.
+ */
+export interface Distribution {
+  /** The makers' download site. */
+  site: string;
+  /** The archive's path there, with `{version}`, `{os}` and `{arch}` to fill in. */
+  path: string;
+  architectures: Record<"amd64" | "arm64", string>;
+  /** What conda-forge's build needs beside itself: packages, and empty folders below its prefix. */
+  conda?: { packages: string[]; folders: string[] };
+}
+
+export function archivePath(
+  { path, architectures }: Distribution,
+  version: string,
+  os: string,
+  architecture: "amd64" | "arm64",
+): string {
+  return path
+    .replaceAll("{version}", version)
+    .replace("{os}", os)
+    .replace("{arch}", architectures[architecture]);
 }
 
 /** What a platform may know about a system, whatever its settings. */
@@ -27,15 +58,26 @@ export interface SystemProfile {
   image(version: string): string;
   /** The arguments that run a server on the configuration in these directories. */
   args(configDirs: string[]): string[];
+  /**
+   * The words to put before the program and its arguments: a command that prepares the start, in a directory
+   * that only this server writes to, and then becomes the program.
+   */
+  wrapper?(configDirs: string[], scratchDir: string): string[];
+  /** Absent for a single program in HashiCorp's layout. */
+  distribution?: Distribution;
+  /** The program does not run as root. `imageUser` is the one who owns its files in the makers' image. */
+  unprivileged?: { imageUser: number };
+  /** The program does not understand cloud auto-join strings, so `Placement.join` holds only addresses. */
+  joinsByAddress?: boolean;
   /** Command-line flags, without their dashes, that would override a setting that the component owns. */
   ownedFlags: string[];
   env: Record<string, string>;
   /** The directory, below the data directory, without which a member is blank. */
   stateDir: string;
   /** An API path that needs no credential and answers 2xx once the server listens, leader or not. */
-  alivePath: string;
-  /** An API path that needs no credential and answers 2xx only while the server knows a leader. */
-  readyPath: string;
+  alivePath?: string;
+  /** An API path that needs no credential and answers 2xx only while the server knows a leader. Without one, an open API port must do. */
+  readyPath?: string;
 }
 
 /** Where one member runs. A platform that learns a text value only at start may pass a marker and fill it in. */
@@ -115,6 +157,8 @@ export interface Servers {
   revision: pulumi.Input<string>;
   /** The API URL that survives the replacement of members. */
   address: pulumi.Input<string>;
+  /** Where a node from outside finds the servers, now and later: `host:port`, or a cloud auto-join string. */
+  seeds: pulumi.Input<string[]>;
   /** The child resources. The rollout runs after all of them. */
   nodes: Record<string, pulumi.Resource>;
 }

@@ -7,6 +7,8 @@ export interface OpenRecord {
   format: 1;
   phase: "open";
   founders: number;
+  /** Where a system needs them, the founders' names. Any other member waits; while it is empty, all do. */
+  names?: string[];
   /** The agent configuration that makes them found it. */
   config: string;
 }
@@ -34,14 +36,15 @@ export function parseRecord(text: string | undefined): StoredRecord {
   } catch {
     return { phase: "unreadable" };
   }
-  const { format, phase, founders, config, ledVersion, revision } = value;
+  const { format, phase, founders, names, config, ledVersion, revision } = value;
   if (typeof format === "number" && format > 1) {
     throw new FatalError(
       `the genesis record has format ${format}, from a later pulumi-quorum; upgrade the package`,
     );
   }
   if (format === 1 && phase === "open" && isCount(founders) && typeof config === "string") {
-    return { format, phase, founders, config };
+    if (names === undefined) return { format, phase, founders, config };
+    if (isNameList(names)) return { format, phase, founders, names, config };
   }
   if (format === 1 && phase === "sealed" && isVersion(ledVersion) && typeof revision === "string") {
     return { format, phase, ledVersion, revision };
@@ -51,6 +54,10 @@ export function parseRecord(text: string | undefined): StoredRecord {
 
 function isCount(value: unknown): value is number {
   return Number.isInteger(value) && Number(value) > 0;
+}
+
+function isNameList(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every((name) => typeof name === "string");
 }
 
 function isVersion(value: unknown): value is string {

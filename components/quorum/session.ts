@@ -26,9 +26,9 @@ async function readOnce({ fleet, driver, goal }: Session): Promise<Reading> {
     fleet.readRecord(),
     fleet.list().then((all) => driver.observe(all)),
   ]);
-  const { members, leader, obstacle, peers } = view;
+  const { control: _control, progress: _progress, ...seen } = view;
   const chores = view.chores.map(({ description, when }) => ({ description, when }));
-  const observation = { record, members, leader, obstacle, peers, chores };
+  const observation = { ...seen, record, chores };
   return { view, observation, step: plan(observation, goal) };
 }
 

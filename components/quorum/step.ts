@@ -4,14 +4,16 @@ import type { SealedRecord } from "./record";
 
 /** A step that changes something. */
 export type Action =
-  | { kind: "found"; founders: number }
+  | { kind: "found"; founders: number; names?: string[] }
   | { kind: "seal"; record: SealedRecord; purpose: string }
   | { kind: "configure"; description: string }
   | { kind: "add"; ordinal: number; replaces?: string }
   | { kind: "start"; member: string }
   | { kind: "restart"; member: string; fresh: boolean; downtime: boolean }
   | { kind: "transfer"; from: string; to: string }
+  | { kind: "evacuate"; member: string }
   | { kind: "remove"; peer: Peer }
+  | { kind: "unmark" }
   | { kind: "stop"; member: string };
 
 /** A step that changes nothing. If it ends the rollout, the error shows the log of `member`. */
@@ -34,6 +36,7 @@ export type Step = Action | Hold | Done;
 export function describeStep(step: Step): string {
   switch (step.kind) {
     case "found":
+      if (step.names) return `name ${step.names.join(", ")} as the founders`;
       return `open the genesis record for ${step.founders === 1 ? "1 founder" : `${step.founders} founders`}`;
     case "seal":
       return step.purpose;
@@ -48,6 +51,10 @@ export function describeStep(step: Step): string {
       return `restart ${step.member}${step.downtime ? " (the only server, so there is downtime)" : ""}`;
     case "transfer":
       return `transfer leadership from ${step.from} to ${step.to}`;
+    case "evacuate":
+      return `move shards away from ${step.member}`;
+    case "unmark":
+      return "clear the exclusions";
     case "remove":
       return `remove ${step.peer.member ?? `the departed ${step.peer.name}`} from the voter set`;
     case "stop":

@@ -1,7 +1,8 @@
 /** The contract between a cluster component and a system, in the user's Pulumi program. */
 import type * as z from "zod";
+import type { AgentConfig, ConfigObject } from "../rules/agent-config";
 import type { VersionTable } from "../rules/version";
-import type { Placement, SystemProfile } from "./platform";
+import type { Files, Placement, SystemProfile } from "./platform";
 
 /** The settings that every cluster has, and that shape what its servers run with. */
 export interface CommonSettings {
@@ -35,6 +36,10 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   versions: VersionTable;
   /** The arguments that only this system has. */
   shape: z.ZodRawShape;
+  /** The common arguments that this system has no use for. */
+  lacks?: string[];
+  /** Reads `config`, where that is not HCL or JSON. Throws a `ConfigError`. */
+  readConfig?(input: string | ConfigObject): AgentConfig;
   /** Dotted keys that `config` must not set, each with what to do instead. */
   ownedKeys: Record<string, string>;
   /** Dotted keys that a cluster reads only when it is founded. */
@@ -45,7 +50,13 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   fixed(settings: Settings): Record<string, string>;
   /** The name that every server's certificate carries, and that callers verify. */
   serverName(settings: Settings): string;
+  /** The name in a client certificate with which the rollout proves itself, where it needs one. */
+  clientName?: string;
   agentConfig(settings: Settings): object;
+  /** Files that `SystemProfile.wrapper` runs. A change to them restarts nobody. */
+  scripts?: Files;
+  /** Further files for `Placement.secretsDir`. */
+  secretFiles?(settings: Settings, secrets: Secrets): Files;
   secretConfig(settings: Settings, secrets: Secrets): object;
   placementConfig(settings: Settings, placement: Placement): object;
   /** Becomes `DriverOptions.settings`. */

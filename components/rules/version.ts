@@ -19,6 +19,8 @@ export interface VersionTable<Feature extends string = string> {
   title: string;
   /** Every known release line, oldest first. */
   lines: string[];
+  /** The lines are major versions, and an upgrade may skip none. */
+  byMajor?: boolean;
   /** The oldest release that the components can run. */
   oldest: string;
   /** The first release with each feature. */
@@ -83,7 +85,7 @@ export function judgeVersion(
     problems.push(`version is ${version}, which is too old to manage safely; use ${table.oldest} or later`);
   }
   const newest = table.lines.at(-1);
-  if (isNewer(`${lineOf(version)}.0`, `${newest}.0`)) {
+  if (table.byMajor ? majorOf(version) > Number(newest) : isNewer(`${lineOf(version)}.0`, `${newest}.0`)) {
     warnings.push(
       `version ${version} is newer than ${table.title} ${newest}, the last line that this package knows; ` +
         `it is configured like ${newest}, so read its upgrade notes`,
@@ -101,21 +103,28 @@ export function upgradeProblem(table: VersionTable, from: string, to: string): s
   const stop = table.stops.find(
     (candidate) => isNewer(candidate.release, release(from)) && satisfies(release(to), candidate.before),
   );
+  const stopFirst = `${change}, past a release that ${table.title} must stop at; upgrade to ${stop?.release} first`;
+  if (table.byMajor) {
+    if (majorOf(to) - majorOf(from) <= 1) return stop && stopFirst;
+    return `${change}, but ${table.title} cannot skip a major version; upgrade to the latest ${majorOf(from) + 1}.x first`;
+  }
   const [start, end] = [lineIndex(table, from), lineIndex(table, to)];
   const longTermStep =
     isEnterprise(from) &&
     table.longTermLines.includes(lineOf(from)) &&
     table.longTermLines[table.longTermLines.indexOf(lineOf(from)) + 1] === lineOf(to);
   const tooFar = end - start > MAX_LINES_PER_UPGRADE && !longTermStep;
-  if (stop && lineIndex(table, stop.release) - start <= MAX_LINES_PER_UPGRADE) {
-    return `${change}, past a release that ${table.title} must stop at; upgrade to ${stop.release} first`;
-  }
+  if (stop && lineIndex(table, stop.release) - start <= MAX_LINES_PER_UPGRADE) return stopFirst;
   if (!tooFar) return undefined;
   const next = table.lines[start + MAX_LINES_PER_UPGRADE];
   return (
     `${change}, but ${table.title} moves at most ${MAX_LINES_PER_UPGRADE} release lines at a time; ` +
     `upgrade to ${next ? `the latest ${next}` : "a release in between"} first`
   );
+}
+
+function majorOf(version: string): number {
+  return Number.parseInt(version);
 }
 
 function lineOf(version: string): string {

@@ -61,11 +61,11 @@ export interface AwsArgs {
   access?: pulumi.Input<"ssm" | "direct">;
   /**
    * Where instances download the program. A mirror must have the same paths.
-   * @default "https://releases.hashicorp.com"
+   * @default the makers' site, such as "https://releases.hashicorp.com"
    */
   releasesUrl?: pulumi.Input<string>;
   /**
-   * The SHA-256 of each archive, by file name. Without it, the release's own `SHA256SUMS` is used.
+   * The SHA-256 of each archive, by file name. Without it, the checksum that is published beside it is used.
    * @example { "consul_1.21.4_linux_amd64.zip": "a641…" }
    */
   checksums?: pulumi.Input<Record<string, pulumi.Input<string>>>;
@@ -183,7 +183,8 @@ const shape = {
   securityGroupIds: setOf(id("sg")).default([]),
   access: shaped(/^(ssm|direct)$/, "ssm or direct").default("ssm") as z.ZodType<"ssm" | "direct", unknown>,
   releasesUrl: field((value, reject) => {
-    const text = String(value ?? "https://releases.hashicorp.com").trim();
+    if (value === undefined) return undefined;
+    const text = String(value).trim();
     // The value is not repeated, since the likely fault is a password in it.
     return /^https:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/i.test(text)
       ? text.replace(/\/+$/, "")

@@ -6,7 +6,7 @@ import { type AwsArgs, readSettings } from "./args";
 import { declareBundles } from "./bundles";
 import { declareGroup } from "./group";
 import { declareLaunchTemplate } from "./launch-template";
-import { CLUSTER_TAG, type Location, type Template } from "./layout";
+import { autoJoin, CLUSTER_TAG, type Location, type Template } from "./layout";
 import { declareLoadBalancer } from "./load-balancer";
 import { checkedSubnets } from "./lookups";
 import { declareRole } from "./role";
@@ -98,6 +98,9 @@ function declare(scope: Scope, draw: Parameters<Site["declare"]>[0]): Servers {
     template,
     revision,
     address: pulumi.interpolate`${schemeOf(scope.cluster)}://${dnsName}:${portNamed(scope.cluster, "api").number}`,
+    seeds: pulumi
+      .all([scope.settings.region, scope.group])
+      .apply(([region, name]) => [autoJoin(region, name)]),
     nodes: { ...security, ...balancing, ...bundles, ...permissions, launchTemplate, group },
   };
 }

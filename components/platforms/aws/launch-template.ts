@@ -1,8 +1,9 @@
 /** What a new instance is, and the revision that names it. */
+import { posix } from "node:path";
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../quorum/digest";
-import type { Blueprint } from "../../quorum/platform";
+import { archivePath, type Blueprint } from "../../quorum/platform";
 import { refuseLate } from "../../rules/inputs";
 import type { Bundles } from "./bundles";
 import { REVISION_TAG, VERSION_TAG } from "./layout";
@@ -11,6 +12,7 @@ import { type Scope, adjust } from "./scope";
 import { userData } from "./user-data";
 
 const MAX_USER_DATA_BYTES = 16_384;
+const HASHICORP = "https://releases.hashicorp.com";
 
 /**
  * Fields that do not make a running instance outdated. What matters in the user data is in the blueprint's
@@ -35,17 +37,20 @@ function encodedUserData(
   const download = pulumi
     .all([blueprint.version, image, settings.checksums])
     .apply(([version, on, checksums]) => {
-      const archive = `${system.name}_${version}_linux_${on.architecture}.zip`;
+      const path = system.distribution
+        ? archivePath(system.distribution, version, "linux", on.architecture)
+        : `${system.name}/${version}/${system.name}_${version}_linux_${on.architecture}.zip`;
+      const [folder, archive] = [posix.dirname(path), posix.basename(path)];
       refuseLate(
         checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
         parent,
       );
-      return { version, archive, checksum: checksums?.[archive] };
+      return { version, folder, archive, checksum: checksums?.[archive] };
     });
   const values = pulumi.output({
     group,
     region: settings.region,
-    releasesUrl: settings.releasesUrl,
+    releasesUrl: settings.releasesUrl.apply((url) => url ?? system.distribution?.site ?? HASHICORP),
     configVersion: configParameter.version,
     secretsVersion: secretsParameter.version,
   });

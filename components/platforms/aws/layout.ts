@@ -51,6 +51,11 @@ export function dataDir(system: string, instanceId: string): string {
   return `/var/lib/${system}/${instanceId}`;
 }
 
+/** The cloud auto-join string that finds a group's members. */
+export function autoJoin(region: string, group: string): string {
+  return `provider=aws region=${region} tag_key=${CLUSTER_TAG} tag_value=${group} addr_type=private_v4`;
+}
+
 export function parameterName(group: string, part: "config" | "secrets" | "genesis" | "lease"): string {
   return `/pulumi-quorum/${group}/${part}`;
 }

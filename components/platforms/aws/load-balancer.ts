@@ -38,9 +38,9 @@ export function declareLoadBalancer(
       deregistrationDelay: 30,
       connectionTermination: true,
       healthCheck: {
-        protocol: cluster.tls ? "HTTPS" : "HTTP",
-        path: cluster.system.readyPath,
-        matcher: "200-299",
+        ...(cluster.system.readyPath === undefined
+          ? { protocol: "TCP" }
+          : { protocol: cluster.tls ? "HTTPS" : "HTTP", path: cluster.system.readyPath, matcher: "200-299" }),
         interval: 5,
         timeout: 4,
         healthyThreshold: 2,

@@ -38,7 +38,8 @@ export class RecordStore {
       Type: "String",
       Value: JSON.stringify(record),
       // The record is opened only when it seems missing. If that read was stale, this write fails.
-      Overwrite: record.phase !== "open",
+      // Only the founders' names, which their launch gives, come in a second write.
+      Overwrite: record.phase !== "open" || Boolean(record.names?.length),
     });
     this.newest = Version;
     await this.read();

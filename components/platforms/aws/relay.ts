@@ -84,8 +84,8 @@ export class Relay {
     ].join("\n");
   }
 
-  private config({ method, path, headers, body, timeoutMs }: ApiRequest): string {
-    const { tls } = this.access;
+  private config({ method, path, headers, body, basicAuth, timeoutMs }: ApiRequest): string {
+    const { tls, secrets } = this.access;
     const { protocol, host, port } = new URL(this.origin);
     return [
       option("request", method),
@@ -93,6 +93,13 @@ export class Relay {
       option("connect-to", `::${host}`),
       option("max-time", String(timeoutMs / 1000)),
       ...(tls ? [option("cacert", "ca")] : []),
+      ...(secrets.clientKey
+        ? [
+            option("cert", `${this.secretsDir}/clientCertificate`),
+            option("key", `${this.secretsDir}/clientKey`),
+          ]
+        : []),
+      ...(basicAuth ? [option("user", basicAuth)] : []),
       ...Object.entries(headers).map(([name, value]) => option("header", `${name}: ${value}`)),
       // Without a type of its own, curl would call the body a form, and the server might consume it as one.
       ...(body === undefined

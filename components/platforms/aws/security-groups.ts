@@ -1,7 +1,7 @@
 /** Who may reach whom. */
 import * as aws from "@pulumi/aws";
 import type * as pulumi from "@pulumi/pulumi";
-import type { Port } from "../../quorum/platform";
+import { joinPort, type Port } from "../../quorum/platform";
 import { type Scope, adjust, portNamed } from "./scope";
 
 export interface SecurityGroups {
@@ -50,7 +50,7 @@ export function declareSecurityGroups(scope: Scope): SecurityGroups & Record<str
   const api = [portNamed(cluster, "api")];
   const forAgents = ports.filter((port) => port.audience !== "servers");
   // Agents that join the gossip pool are also called on that port, by servers and by each other.
-  const sharedGossip = forAgents.filter((port) => port.name === "gossip");
+  const sharedGossip = forAgents.filter((port) => port.name === joinPort(ports));
   const common = (role: string): aws.ec2.SecurityGroupArgs => ({
     name: group.apply((name) => `${name}-${role}`),
     description: `${cluster.system.name} ${role}`,

@@ -2,7 +2,15 @@
 import type { Fleet, FleetOptions } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
 import { parseRecord, type StoredRecord } from "../../quorum/record";
-import { DATA_DIR, foundingKey, type Location, ordinalOf, rosterKey, type Template } from "./layout";
+import {
+  DATA_DIR,
+  foundingKey,
+  type Location,
+  memberName,
+  ordinalOf,
+  rosterKey,
+  type Template,
+} from "./layout";
 import { Api, until } from "./rollout/api";
 import { sizeProblems } from "./rollout/claims";
 import { Launcher } from "./rollout/launcher";
@@ -59,6 +67,7 @@ export async function connect({
       return machines;
     },
     owns: (name) => ordinalOf(location.name, name) !== undefined,
+    nameAt: (ordinal) => memberName(location.name, ordinal),
     readRecord,
     async request({ name, address }, request) {
       if (absent.has(name)) throw new Error(absent.get(name));

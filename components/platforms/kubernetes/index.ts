@@ -1,11 +1,11 @@
 /** The `kubernetes` platform: members are the pods of a StatefulSet. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { Platform, Servers, Site } from "../../quorum/platform";
+import { joinPort, type Platform, type Servers, type Site } from "../../quorum/platform";
 import { applyTransform } from "../../quorum/transform";
 import type { KubernetesArgs } from "./args";
 import { host, type Hosted, metadata } from "./hosted";
-import type { Location, Template } from "./layout";
+import { type Location, portNumber, type Template } from "./layout";
 import { secretName } from "./pod";
 import { declareServices } from "./services";
 import { declareStatefulSet, outline } from "./stateful-set";
@@ -50,7 +50,7 @@ function site(hosted: Hosted): Site {
 }
 
 function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): Servers {
-  const { cluster, labels } = hosted;
+  const { cluster, labels, name, settings, ports } = hosted;
   const services = declareServices(hosted, opts);
   const blueprint = draw(services.hostnames);
   const { statefulSet, revision, claim } = declareStatefulSet(hosted, blueprint, opts);
@@ -70,6 +70,9 @@ function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): 
     template: template satisfies Record<keyof Template, unknown>,
     revision,
     address: services.address,
+    seeds: pulumi.output([
+      pulumi.interpolate`${name}.${settings.namespace}.svc:${portNumber(ports, joinPort(ports))}`,
+    ]),
     nodes: { ...services.nodes, statefulSet, disruptionBudget: declareBudget(hosted, opts) },
   };
 }

@@ -46,7 +46,7 @@ export function podTemplate(
       ],
       securityContext: {
         runAsNonRoot: true,
-        runAsUser: USER,
+        runAsUser: hosted.cluster.system.unprivileged?.imageUser ?? USER,
         runAsGroup: GROUP,
         fsGroup: GROUP,
         fsGroupChangePolicy: "OnRootMismatch",
@@ -80,6 +80,7 @@ export function podTemplate(
 function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.input.core.v1.Container {
   const { cluster, settings, name, ports } = hosted;
   const { system } = cluster;
+  const api = portNumber(ports, "api");
   return {
     name: CONTAINER,
     image: pulumi
@@ -101,11 +102,9 @@ function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.
     resources: settings.resources,
     // There is no liveness probe: a restart cannot bring a leader back, and may cost the last quorum.
     readinessProbe: {
-      httpGet: {
-        path: system.readyPath,
-        port: portNumber(ports, "api"),
-        scheme: cluster.tls ? "HTTPS" : "HTTP",
-      },
+      ...(system.readyPath === undefined
+        ? { tcpSocket: { port: api } }
+        : { httpGet: { path: system.readyPath, port: api, scheme: cluster.tls ? "HTTPS" : "HTTP" } }),
       periodSeconds: 2,
       timeoutSeconds: 5,
     },

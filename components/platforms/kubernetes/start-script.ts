@@ -2,6 +2,7 @@
 import { join as shellJoin } from "shlex";
 import {
   GENESIS_FILE,
+  joinPort,
   type Placement,
   PLACEMENT_FILE,
   type Port,
@@ -33,7 +34,13 @@ export function placement(ports: Port[]): Placement {
  * ordinals, which links all founders to the first.
  */
 export function startScript(system: SystemProfile, ports: Port[]): string {
-  const gossip = portNumber(ports, "gossip");
+  const gossip = portNumber(ports, joinPort(ports));
+  const directories = [CONFIG_DIR, RUN_DIR];
+  const command = [
+    ...(system.wrapper?.(directories, RUN_DIR) ?? []),
+    system.name,
+    ...system.args(directories),
+  ];
   return `set -eu
 address= incarnation= join=
 while read -r member ip id; do
@@ -64,6 +71,6 @@ printf %s "$QUORUM_PLACEMENT" |
   sed "s/@NAME@/$QUORUM_NAME/g; s/@ADDRESS@/$address/g; s/@JOIN@/\${join:-127.0.0.1:${gossip}}/g" >${RUN_DIR}/${PLACEMENT_FILE}
 rm -f ${RUN_DIR}/${GENESIS_FILE}
 [ -z "\${QUORUM_GENESIS:-}" ] || printf %s "$QUORUM_GENESIS" >${RUN_DIR}/${GENESIS_FILE}
-exec ${shellJoin([system.name, ...system.args([CONFIG_DIR, RUN_DIR])])} "$@"
+exec ${shellJoin(command)} "$@"
 `;
 }

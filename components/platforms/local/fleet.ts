@@ -8,7 +8,8 @@ import type { Fleet, FleetOptions, Lease, Machine } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
 import { parseRecord, type StoredRecord } from "../../quorum/record";
 import { MAX_SERVERS } from "../../rules/servers";
-import { clusterHome, type Location, type Template } from "./layout";
+import { accessProblem, folderMode } from "./account";
+import { clusterHome, type Location, memberName, type Template } from "./layout";
 import { LocalMember } from "./member";
 import { portProblem } from "./ports";
 import { allProcesses } from "./processes";
@@ -41,7 +42,9 @@ export function connect({ location, template, access }: FleetOptions<Location, T
   function program(version: string): Promise<string> {
     const path =
       programs.get(version) ??
-      import("./programs.js").then(({ obtainProgram }) => obtainProgram(location.program, version));
+      import("./programs.js").then(({ obtainProgram }) =>
+        obtainProgram(location.program, version, location.distribution),
+      );
     programs.set(version, path);
     return path;
   }
@@ -76,6 +79,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     pollMs: 50,
     checksPrograms: true,
     owns: (name) => members.some((member) => member.name === name),
+    nameAt: (ordinal) => memberName(location, ordinal),
     readRecord,
     request: (machine, request) => client.request(machine.address, request),
     listFiles: async (machine, directory) => memberOf(machine).listFiles(directory),
@@ -87,7 +91,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       const problems = await Promise.all([
         ...starting.map((member) => portProblem(location, member.ordinal)),
         program(version).then(
-          () => undefined,
+          (path) => accessProblem(location, path),
           (error: Error) => error.message,
         ),
       ]);
@@ -101,7 +105,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     },
 
     async lease() {
-      await mkdir(home, { recursive: true, mode: 0o700 });
+      await mkdir(home, { recursive: true, mode: folderMode(location) });
       const lease = await fileLease(home);
       // Until now, another rollout may have been starting servers.
       if (lease) findProcesses();

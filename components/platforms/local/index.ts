@@ -3,7 +3,14 @@ import { join, resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import { digest } from "../../quorum/digest";
-import type { Blueprint, ClusterContext, Platform, Servers, SystemProfile } from "../../quorum/platform";
+import {
+  type Blueprint,
+  type ClusterContext,
+  joinPort,
+  type Platform,
+  type Servers,
+  type SystemProfile,
+} from "../../quorum/platform";
 import { applyTransform, type Transform } from "../../quorum/transform";
 import { readArguments, refuse, refuseLate, wholeNumber } from "../../rules/inputs";
 import { MAX_SERVERS } from "../../rules/servers";
@@ -33,7 +40,7 @@ export interface LocalArgs {
    */
   directory?: pulumi.Input<string>;
   /**
-   * The first port. Consul takes the hundred from here, and Nomad the next. Fixed once a cluster exists.
+   * The first port. Consul takes the hundred from here, Nomad the next, and search the third. Fixed once a cluster exists.
    * @default 17000
    */
   basePort?: pulumi.Input<number | string>;
@@ -53,14 +60,14 @@ const processShape = { args: z.array(z.string()), env: z.record(z.string(), z.st
 
 export function local({ transform, ...args }: LocalArgs = {}): Platform {
   const { values, problems } = readArguments(shape, args, undefined);
-  const hosted = new Map<string, string>();
+  const hosted = new Map<number, string>();
   return {
     kind: "local",
     disposable: true,
 
-    async installedVersion({ name }) {
+    async installedVersion({ name, distribution }) {
       const { programOnPath } = await import("./programs.js");
-      const found = await programOnPath(name).catch((error: Error) => error);
+      const found = await programOnPath(name, distribution).catch((error: Error) => error);
       if (found && "version" in found) return found.version;
       const cause = found?.message ?? `${name} is not on PATH; name a release, which is then installed`;
       refuseLate([`version is missing, and ${cause}`], undefined);
@@ -69,7 +76,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
 
     locate(cluster) {
       const { system, label, tls, id, parent } = cluster;
-      const rival = hosted.get(system.name);
+      const rival = hosted.get(system.slot);
       const clash = `platform already hosts the ${system.name} cluster "${rival}" on the same ports; give this one its own local({ basePort })`;
       const unknown = Object.keys(transform ?? {}).filter((key) => key !== "process");
       refuse(
@@ -80,7 +87,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
         ],
         parent,
       );
-      hosted.set(system.name, cluster.name);
+      hosted.set(system.slot, cluster.name);
 
       const directory = values.directory.apply((path) => resolve(path));
       const location = {
@@ -90,6 +97,9 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
         tls,
         program: system.name,
         args: system.args([`${HOME_MARKER}/config`]),
+        wrapper: system.wrapper?.([`${HOME_MARKER}/config`], `${HOME_MARKER}/config`),
+        distribution: system.distribution,
+        unprivileged: system.unprivileged && true,
         stateDir: system.stateDir,
         basePort: values.basePort,
         firstPort: values.basePort.apply((port) => port + system.slot * PORTS_PER_SYSTEM),
@@ -123,6 +133,8 @@ function describeServers(
   });
 
   const ordinals = Array.from({ length: MAX_SERVERS }, (_, ordinal) => ordinal);
+  const seedsOf = (resolved: Location): string[] =>
+    ordinals.map((ordinal) => `${HOST}:${memberPorts(resolved, ordinal)[joinPort(resolved.ports)]}`);
   const placements = location.apply((resolved) =>
     blueprint.place.apply((place) =>
       ordinals.map((ordinal) =>
@@ -131,7 +143,7 @@ function describeServers(
           bindAddress: HOST,
           advertiseAddress: HOST,
           ports: memberPorts(resolved, ordinal),
-          join: ordinals.map((other) => `${HOST}:${memberPorts(resolved, other).gossip}`),
+          join: seedsOf(resolved),
           dataDir: join(memberHome(resolved, ordinal), "data"),
           secretsDir: join(memberHome(resolved, ordinal), "config"),
         }),
@@ -146,6 +158,7 @@ function describeServers(
     revision,
     // The first member is the last to go in any resize.
     address: location.apply((resolved) => memberUrl(resolved, 0)),
+    seeds: location.apply(seedsOf),
     nodes: {},
   };
 }

@@ -1,6 +1,6 @@
 /** Where a local cluster keeps its files, and which ports its members take. */
 import { join } from "node:path";
-import type { Files, Port } from "../../quorum/platform";
+import type { Distribution, Files, Port } from "../../quorum/platform";
 
 export const HOST = "127.0.0.1";
 export const PORTS_PER_MEMBER = 10;
@@ -16,6 +16,11 @@ export interface Location {
   program: string;
   /** The server's arguments. They name its directory, and so tell its process from any other. */
   args: string[];
+  /** `SystemProfile.wrapper`, with the same marker. */
+  wrapper?: string[];
+  distribution?: Distribution;
+  /** Under root, the server runs as `nobody`. */
+  unprivileged?: boolean;
   stateDir: string;
   tls: boolean;
   basePort: number;
@@ -57,6 +62,6 @@ export function memberUrl(location: Location, ordinal: number): string {
   return `${location.tls ? "https" : "http"}://${HOST}:${memberPorts(location, ordinal).api}`;
 }
 
-export function memberArgs(location: Location, ordinal: number): string[] {
-  return location.args.map((argument) => argument.replace(HOME_MARKER, () => memberHome(location, ordinal)));
+export function memberArgs(location: Location, ordinal: number, words: string[] = location.args): string[] {
+  return words.map((argument) => argument.replace(HOME_MARKER, () => memberHome(location, ordinal)));
 }

@@ -1,11 +1,12 @@
 /** One member's folder and process. */
 import type { ChildProcess } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import { chown, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { Machine } from "../../quorum/fleet";
 import { GENESIS_FILE, PLACEMENT_FILE } from "../../quorum/platform";
+import { accountFor, folderMode } from "./account";
 import {
   clusterHome,
   HOST,
@@ -87,7 +88,7 @@ export class LocalMember {
   async stage({ placements, deleteData: _, ...template }: Template): Promise<() => Promise<void>> {
     const files = { ...template.files, [PLACEMENT_FILE]: placements[this.ordinal] };
     const staged = join(this.home, "launch.next.json");
-    await mkdir(this.home, { recursive: true, mode: 0o700 });
+    await mkdir(this.home, { recursive: true, mode: folderMode(this.location) });
     await writeFileAtomic(staged, JSON.stringify({ ...template, files }), { mode: 0o600 });
     return () => rename(staged, join(this.home, "launch.json"));
   }
@@ -103,9 +104,19 @@ export class LocalMember {
     await mkdir(config, { mode: 0o700 });
     const all = Object.entries({ ...files, ...secretFiles, ...(founding && { [GENESIS_FILE]: founding }) });
     await Promise.all(all.map(([file, text]) => writeFile(join(config, file), text, { mode: 0o600 })));
+    const user = accountFor(this.location);
+    if (user) {
+      const data = join(this.home, "data");
+      await mkdir(data, { recursive: true, mode: 0o700 });
+      // The folder goes last, so that root follows nothing that the account could have put there.
+      for (const path of [...all.map(([file]) => join(config, file)), config, data])
+        await chown(path, user.uid, user.gid);
+    }
     const log = join(this.home, "server.log");
     if (existsSync(log)) await rename(log, join(this.home, "server.previous.log"));
-    this.child = await launch(program, [...this.args, ...extraArgs], { cwd: this.home, env, log });
+    const wrapper = memberArgs(this.location, this.ordinal, this.location.wrapper ?? []);
+    const [first = program, ...words] = [...wrapper, program, ...this.args, ...extraArgs];
+    this.child = await launch(first, words, { cwd: this.home, env, log, user });
     this.pids = this.child.pid === undefined ? [] : [this.child.pid];
   }
 

@@ -3,6 +3,7 @@ import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Account } from "./account";
 
 const GRACE_MS = 20_000;
 
@@ -47,7 +48,7 @@ export function isRunning(pid: number, args: string[]): boolean {
 export async function launch(
   program: string,
   args: string[],
-  options: { cwd: string; env: Record<string, string>; log: string },
+  options: { cwd: string; env: Record<string, string>; log: string; user?: Account },
 ): Promise<ChildProcess> {
   const log = openSync(options.log, "a", 0o600);
   try {
@@ -55,6 +56,7 @@ export async function launch(
     const child = spawn(program, args, {
       cwd: options.cwd,
       env,
+      ...options.user,
       detached: true,
       stdio: ["ignore", log, log],
     });

@@ -1,14 +1,15 @@
 /** Finds a program of a given version, and installs it into the user's cache if it has to. */
 import { existsSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, realpath, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import execa from "execa";
 import { lock } from "proper-lockfile";
 import which from "which";
 import { FatalError } from "../../quorum/errors";
+import type { Distribution } from "../../quorum/platform";
 import { normalizeVersion } from "../../rules/version";
-import { installFromHashiCorp } from "./download";
+import { installDistribution, installFromHashiCorp } from "./download";
 
 export interface Program {
   path: string;
@@ -22,21 +23,31 @@ export function cacheDirectory(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pulumi-quorum");
 }
 
-async function identify(path: string): Promise<Program> {
+async function statedVersion(path: string): Promise<string | undefined> {
   const { stdout } = await execa(path, ["version"], { env: { CHECKPOINT_DISABLE: "1" }, timeout: 60_000 });
-  const version = normalizeVersion(/v\d+\.\d+\.\d+\S*/.exec(stdout)?.[0] ?? "");
+  return /v\d+\.\d+\.\d+\S*/.exec(stdout)?.[0];
+}
+
+async function libraryVersion(name: string, path: string): Promise<string | undefined> {
+  const files = await readdir(join(await realpath(path), "../../lib")).catch(() => []);
+  return new RegExp(`^${name}-(\\d+\\.\\d+\\.\\d+)`, "m").exec(files.join("\n"))?.[1];
+}
+
+function identify(path: string, found: string = ""): Program {
+  const version = normalizeVersion(found);
   if (!version)
     throw new FatalError(`${path} does not tell its version; put a working program first on PATH`);
   return { path, version };
 }
 
-export async function programOnPath(name: string): Promise<Program | undefined> {
+export async function programOnPath(name: string, distribution?: Distribution): Promise<Program | undefined> {
   const path = await which(name, { nothrow: true });
-  return path ? identify(path) : undefined;
+  if (!path) return undefined;
+  return identify(path, await (distribution ? libraryVersion(name, path) : statedVersion(path)));
 }
 
-export function fromCondaForge(spec: string): Installer {
-  const args = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", spec];
+export function fromCondaForge(...specs: string[]): Installer {
+  const args = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", ...specs];
   return (prefix) => execa("micromamba", [...args, "--prefix", prefix]);
 }
 
@@ -71,14 +82,34 @@ export async function install(name: string, key: string, installers: Installer[]
   }
 }
 
-/** Consul or Nomad in exactly this version: from PATH, the cache, conda-forge or HashiCorp, in that order. */
-export async function obtainProgram(name: string, version: string): Promise<string> {
-  const installed = await programOnPath(name);
-  if (installed?.version === version) return installed.path;
-  const installers = [
-    fromCondaForge(`${name}==${version}`),
-    (prefix: string) => installFromHashiCorp(name, version, prefix),
+/** conda-forge's build of a distribution, if it has one. */
+export function condaBuild(name: string, version: string, { conda }: Distribution): Installer[] {
+  if (!conda) return [];
+  return [
+    async (prefix) => {
+      await fromCondaForge(`${name}==${version}`, ...conda.packages)(prefix);
+      for (const folder of conda.folders) await mkdir(join(prefix, folder), { recursive: true });
+    },
   ];
+}
+
+/**
+ * A program in exactly this version: from PATH, the cache, conda-forge or its makers, in that order. For a
+ * distribution the makers come before conda-forge, whose builds leave out the plugins.
+ */
+export async function obtainProgram(
+  name: string,
+  version: string,
+  distribution?: Distribution,
+): Promise<string> {
+  const installed = await programOnPath(name, distribution);
+  if (installed?.version === version) return installed.path;
+  const installers: Installer[] = distribution
+    ? [
+        (prefix) => installDistribution(distribution, version, prefix),
+        ...condaBuild(name, version, distribution),
+      ]
+    : [fromCondaForge(`${name}==${version}`), (prefix) => installFromHashiCorp(name, version, prefix)];
   return install(name, version, installers).catch((error: Error) => {
     throw new FatalError(
       `version is ${version}, but ${error.message}; check the number, or put that release on PATH`,

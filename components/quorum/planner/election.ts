@@ -38,8 +38,13 @@ export function election(survey: Survey): Step {
   // All is lost only when everyone who may hold data has answered, and nobody can gather a majority.
   const silent = able.find((seat) => !seat.report);
   const culprit = stuck ?? failed[0];
-  if (silent || electable) {
-    return { kind: "wait", reason: "a leader", member: (culprit ?? silent ?? survivors[0])?.name };
+  // A system that chooses its voters shows them only once it has a leader, so there a loss cannot be proved.
+  if (silent || electable || (goal.traits?.choosesVoters && !culprit && holders.length > 0)) {
+    return {
+      kind: "wait",
+      reason: "a leader",
+      member: (culprit ?? silent ?? survivors[0] ?? holders[0])?.name,
+    };
   }
   return culprit ? awaitSeat(culprit) : lostQuorum(survey, survivors);
 }

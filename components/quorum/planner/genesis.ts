@@ -1,5 +1,7 @@
 /** Bootstrap once: opening the genesis record, forming the cluster, and sealing it. */
+import { quorumOf } from "../../rules/servers";
 import { isAhead } from "../../rules/version";
+import type { OpenRecord } from "../record";
 import type { Step } from "../step";
 import { ledVersion } from "./refusals";
 import { awaitSeat } from "./safety";
@@ -15,11 +17,15 @@ export function genesis(survey: Survey): Step | undefined {
   if (record.phase === "sealed") {
     const led = ledVersion(survey) ?? record.ledVersion;
     if (led === record.ledVersion) return undefined;
-    return seal(led, record.revision, `record that ${led} has led, which rules out a downgrade`);
+    return seal(
+      led,
+      record.revision,
+      `record that ${led} has ${goal.traits?.neverDowngrades ? "joined" : "led"}, which rules out a downgrade`,
+    );
   }
   if (leader) return seal(leader.version, leader.revision, sealing);
   if (record.phase === "open") {
-    if (!goal.formed) return form(survey, record.founders);
+    if (!goal.formed) return form(survey, record);
     // An open record beside an existing cluster would let wiped members found a second one.
     const oldest = seats.map((seat) => seat.version).reduce((a, b) => (isAhead(a, b) ? b : a), goal.version);
     return seal(oldest, "", sealing);
@@ -29,7 +35,7 @@ export function genesis(survey: Survey): Step | undefined {
 }
 
 /** Until the first leader there is no quorum to keep, so every founder comes up at once. */
-function form(survey: Survey, founders: number): Step {
+function form(survey: Survey, { founders, names }: OpenRecord): Step {
   const { seats, goal } = survey;
   // Founders that have agreed on a voter set are about to elect a leader, and are left to do so.
   const agreed = seats.some((seat) => seat.report?.voters.length);
@@ -42,7 +48,20 @@ function form(survey: Survey, founders: number): Step {
   if (stopped) return { kind: "start", member: stopped.name };
   const failed = seats.find((seat) => seat.state === "failed");
   if (failed) return awaitSeat(failed);
+  // Names that come with a launch can be lost with it. A new list replaces the old once nobody runs on that.
+  const named = seats.filter((seat) => names?.includes(seat.name));
+  const rename = names !== undefined && goal.replacement === "surge" && named.length < quorumOf(founders);
+  if (rename && named[0]) return { kind: "stop", member: named[0].name };
   if (seats.length < founders) return { kind: "add", ordinal: lowestFreeOrdinal(survey) };
+  if (rename)
+    return {
+      kind: "found",
+      founders,
+      names: seats
+        .slice(-founders)
+        .map((seat) => seat.name)
+        .toReversed(),
+    };
   const suspect = seats.find((seat) => !seat.report) ?? seats[0];
   return { kind: "wait", reason: "the first leader", member: suspect?.name };
 }

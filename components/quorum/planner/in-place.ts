@@ -1,6 +1,7 @@
 /** Resizing and rolling where members keep their ordinal and their disk. */
 import { isAhead } from "../../rules/version";
 import type { Step } from "../step";
+import { unmark } from "./exclusion";
 import { awaitAll, remove, restart, retire } from "./safety";
 import { lowestFreeOrdinal, prefer, type Seat, type Survey } from "./survey";
 
@@ -18,7 +19,7 @@ export function inPlace(survey: Survey): Step | undefined {
   const next = nextToRoll(survey, staying);
   const unproven = awaitAll(proven, "settled");
 
-  const dropped = dropBroken(survey, leaving);
+  const dropped = unmark(survey, leaving) ?? dropBroken(survey, leaving);
   if (dropped) return dropped;
 
   // A wiped member's vote is void. It leaves the voter set, and comes back as a new server.
@@ -37,7 +38,14 @@ export function inPlace(survey: Survey): Step | undefined {
   if (ordinal < goal.servers) return awaitAll(proven, "caughtUp") ?? { kind: "add", ordinal };
   if (unproven) return unproven;
 
-  const victim = goal.replacement === "ordered" ? leaving[0] : prefer(leaving, (seat) => !seat.leader);
+  const victim =
+    goal.replacement === "ordered"
+      ? leaving[0]
+      : prefer(
+          leaving,
+          (seat) => seat.marked,
+          (seat) => !seat.leader,
+        );
   if (victim) return retire(survey, victim);
   return next && roll(survey, next);
 }
@@ -47,7 +55,10 @@ function dropBroken(survey: Survey, leaving: Seat[]): Step | undefined {
   const broken = leaving.filter((seat) => !seat.settled);
   const stoppable =
     survey.goal.replacement === "ordered" ? broken.filter((seat) => seat === leaving[0]) : broken;
-  const seat = stoppable.find((candidate) => !candidate.voter) ?? broken.find((candidate) => candidate.voter);
+  // A voter can leave Raft's voter set out of turn. An exclusion lasts only until it is cleared.
+  const removable = survey.goal.traits?.choosesVoters ? stoppable : broken;
+  const seat =
+    stoppable.find((candidate) => !candidate.admitted) ?? removable.find((candidate) => candidate.admitted);
   const step = seat && retire(survey, seat);
   return step?.kind === "wait" ? undefined : step;
 }
@@ -70,7 +81,9 @@ function nextToRoll({ seats, goal, record }: Survey, staying: Seat[]): Seat | un
 
 /** An older version cannot be trusted with a newer one's data, so such a member leaves and joins afresh. */
 function roll(survey: Survey, seat: Seat): Step {
-  if (!isAhead(seat.version, survey.goal.version)) return restart(survey, seat);
+  const { version, traits } = survey.goal;
+  // Where there is no way back, only a member that never joined on the newer version gets here.
+  if (traits?.neverDowngrades || !isAhead(seat.version, version)) return restart(survey, seat);
   if (seat.peer) return remove(survey, seat.peer);
   return { kind: "restart", member: seat.name, fresh: true, downtime: false };
 }

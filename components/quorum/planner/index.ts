@@ -2,6 +2,7 @@
 import type { Chore, Goal, Observation } from "../observation";
 import type { Step } from "../step";
 import { election } from "./election";
+import { awaitVoters, dropDeparted } from "./exclusion";
 import { genesis, seal } from "./genesis";
 import { inPlace } from "./in-place";
 import { refusal } from "./refusals";
@@ -20,7 +21,7 @@ export function plan(observation: Observation, goal: Goal): Step {
     departedPeer(survey) ??
     (goal.replacement === "surge" ? surge(survey) : inPlace(survey)) ??
     awaitAll(survey.seats, "settled") ??
-    awaitDeparted(survey) ??
+    (goal.traits?.choosesVoters ? (dropDeparted(survey) ?? awaitVoters(survey)) : awaitDeparted(survey)) ??
     chore(survey, "last") ??
     finish(survey)
   );
@@ -38,6 +39,8 @@ function unreadableLeader({ obstacle, leader }: Survey): Step | undefined {
 
 /** A peer without a member only raises the quorum, so it goes before anything else is stopped. */
 function departedPeer(survey: Survey): Step | undefined {
+  // Such a system cannot tell it from a member that is restarting, and swaps it for a live one by itself.
+  if (survey.goal.traits?.choosesVoters) return undefined;
   const step = awaitDeparted(survey);
   return step?.kind === "remove" ? step : undefined;
 }

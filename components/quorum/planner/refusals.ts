@@ -1,16 +1,26 @@
 /** Goals and states that no sequence of steps can make safe. */
-import { isAhead, release, upgradeProblem } from "../../rules/version";
+import { isAhead, isNewer, release, upgradeProblem } from "../../rules/version";
 import type { Hold } from "../step";
 import type { Survey } from "./survey";
 
 export function refusal(survey: Survey): Hold | undefined {
-  return foreignMember(survey) ?? unsafeVersion(survey) ?? wrongProgram(survey);
+  return (
+    foreignMember(survey) ??
+    unsafeVersion(survey) ??
+    olderDataNode(survey) ??
+    wrongProgram(survey) ??
+    tooFewNodes(survey)
+  );
 }
 
-/** The newest version that is known to have led. */
-export function ledVersion({ record, leader }: Survey): string | undefined {
-  const recorded = record.phase === "sealed" ? record.ledVersion : undefined;
-  return leader && (recorded === undefined || isAhead(leader.version, recorded)) ? leader.version : recorded;
+/** The newest version that is known to have led or, in a system that never downgrades, to have joined. */
+export function ledVersion({ record, seats, goal }: Survey): string | undefined {
+  return seats
+    .filter((seat) => seat.leader || (goal.traits?.neverDowngrades && seat.caughtUp))
+    .reduce<string | undefined>(
+      (newest, { version }) => (newest === undefined || isAhead(version, newest) ? version : newest),
+      record.phase === "sealed" ? record.ledVersion : undefined,
+    );
 }
 
 function foreignMember({ seats, peers }: Survey): Hold | undefined {
@@ -30,12 +40,12 @@ function foreignMember({ seats, peers }: Survey): Hold | undefined {
 }
 
 function unsafeVersion(survey: Survey): Hold | undefined {
-  const { version, versions } = survey.goal;
+  const { version, versions, traits } = survey.goal;
   const led = ledVersion(survey);
   if (led === undefined) return undefined;
   if (isAhead(led, version)) {
     const reason =
-      `version is ${version}, but ${versions.title} ${led} has led this cluster, ` +
+      `version is ${version}, but ${versions.title} ${led} has ${traits?.neverDowngrades ? "joined" : "led"} this cluster, ` +
       `and its data cannot be downgraded; use ${led} or later`;
     return { kind: "refuse", reason };
   }
@@ -46,9 +56,32 @@ function unsafeVersion(survey: Survey): Hold | undefined {
   return reason === undefined ? undefined : { kind: "refuse", reason };
 }
 
+/** An older node may be unable to join a newer leader. */
+function olderDataNode({ dataNodes = [], seats, goal }: Survey): Hold | undefined {
+  const older = dataNodes.find((node) => isNewer(release(goal.version), release(node.version)));
+  // Once a member has moved on, holding the rest back would protect nobody.
+  if (!older || seats.some((seat) => seat.caughtUp && seat.version === goal.version)) return undefined;
+  const reason =
+    `version is ${goal.version}, but the data node ${older.name} runs ${older.version} and may be unable to ` +
+    "join newer masters; upgrade the data nodes first";
+  return { kind: "refuse", reason };
+}
+
+/** A scale-down that would leave an index fewer nodes than it has copies. */
+function tooFewNodes({ widestIndex, dataNodes = [], seats, goal }: Survey): Hold | undefined {
+  // Sizes are odd, so one member too many is a replacement or a resize that is nearly done.
+  const shrinking = seats.filter((seat) => seat.admitted && seat.cargo).length > goal.servers + 1;
+  const left = goal.servers + dataNodes.length;
+  if (!shrinking || !widestIndex || widestIndex.copies <= left) return undefined;
+  const reason =
+    `servers is ${goal.servers}, which leaves nowhere to go for shards of the index ${widestIndex.name}: it keeps ` +
+    `${widestIndex.copies} copies of each; lower its number_of_replicas to ${left - 1}, or add data nodes`;
+  return { kind: "refuse", reason };
+}
+
 function wrongProgram({ seats, goal, voters }: Survey): Hold | undefined {
   if (goal.checksPrograms) return undefined;
-  for (const { name, outdated, report, voter } of seats) {
+  for (const { name, outdated, report, admitted } of seats) {
     if (outdated || report?.version === undefined || release(report.version) === release(goal.version))
       continue;
     const reason = `${name} runs ${report.version}, but version is ${goal.version}; make the image and version agree`;
@@ -56,7 +89,7 @@ function wrongProgram({ seats, goal, voters }: Survey): Hold | undefined {
       kind: "refuse",
       reason,
       member: name,
-      discard: goal.replacement === "surge" && voters > 0 && !voter,
+      discard: goal.replacement === "surge" && voters > 0 && !admitted,
     };
   }
   return undefined;

@@ -3,6 +3,7 @@ import { quorumOf } from "../../rules/servers";
 import { supports } from "../../rules/version";
 import type { Peer } from "../observation";
 import type { Hold, Step } from "../step";
+import { exclude } from "./exclusion";
 import { prefer, type Seat, type Survey } from "./survey";
 
 /** Waits for this member to be a caught-up voter. One that has crashed ends the rollout. */
@@ -28,14 +29,15 @@ export function awaitAll(seats: Seat[], ready: "caughtUp" | "settled"): Hold | u
 /** Holds unless the voters other than `leaving` can form a quorum of a set of `size`. */
 function requireQuorum({ seats }: Survey, leaving: string, size: number): Hold | undefined {
   const others = seats.filter((seat) => seat.name !== leaving);
-  if (others.filter((seat) => seat.settled).length >= quorumOf(size)) return undefined;
+  if (others.filter((seat) => seat.voter && seat.settled).length >= quorumOf(size)) return undefined;
   const hold = awaitAll(others, "settled") ?? { kind: "wait", reason: "enough voters" };
   return hold.kind === "wait" ? { ...hold, reason: `${hold.reason}, or quorum would be lost` } : hold;
 }
 
 /** Hands leadership to a member that will not be stopped soon, where the leader's version can. */
 function stepDown({ seats, goal }: Survey, seat: Seat): Step | undefined {
-  if (!seat.leader || !supports(goal.versions, seat.version, "transfer")) return undefined;
+  if (!seat.leader || goal.traits?.choosesVoters || !supports(goal.versions, seat.version, "transfer"))
+    return undefined;
   const heir = prefer(
     seats.filter((other) => other.settled && other !== seat),
     (other) => !other.outdated,
@@ -48,8 +50,15 @@ function stepDown({ seats, goal }: Survey, seat: Seat): Step | undefined {
 export function restart(survey: Survey, seat: Seat): Step {
   const downtime = survey.voters === 1 && survey.seats.length === 1 && survey.goal.servers === 1;
   const step: Step = { kind: "restart", member: seat.name, fresh: false, downtime };
-  if (downtime || !seat.voter || seat.state !== "running") return step;
-  return requireQuorum(survey, seat.name, survey.voters) ?? stepDown(survey, seat) ?? step;
+  if (downtime || !seat.admitted || seat.state !== "running") return step;
+  return (
+    requireQuorum(survey, seat.name, survey.voters) ?? requireCopies(seat) ?? stepDown(survey, seat) ?? step
+  );
+}
+
+function requireCopies({ cargo, caughtUp }: Seat): Hold | undefined {
+  // One that does not answer serves no shard either.
+  return caughtUp && cargo?.beforeRestart ? { kind: "wait", reason: cargo.beforeRestart } : undefined;
 }
 
 export function remove(survey: Survey, peer: Peer): Step {
@@ -63,5 +72,6 @@ export function remove(survey: Survey, peer: Peer): Step {
 
 /** A member leaves the voter set before it stops. */
 export function retire(survey: Survey, seat: Seat): Step {
+  if (survey.goal.traits?.choosesVoters) return exclude(survey, seat);
   return seat.peer ? remove(survey, seat.peer) : { kind: "stop", member: seat.name };
 }

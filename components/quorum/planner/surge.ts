@@ -1,5 +1,6 @@
 /** Resizing and rolling where a new member is launched before an old one retires. */
 import type { Hold, Step } from "../step";
+import { unmark } from "./exclusion";
 import { awaitAll, retire } from "./safety";
 import { lowestFreeOrdinal, prefer, type Seat, type Survey } from "./survey";
 
@@ -7,7 +8,9 @@ export function surge(survey: Survey): Step | undefined {
   const { seats, goal } = survey;
   const extra = seats.length - goal.servers;
   const victim = extra > 0 ? chooseVictim(survey) : undefined;
-  if (victim && !victim.voter) return retire(survey, victim);
+  const cleanup = unmark(survey, victim ? [victim] : []);
+  if (cleanup) return cleanup;
+  if (victim && !victim.admitted) return retire(survey, victim);
 
   const stopped = seats.find((seat) => seat.state === "stopped" && seat !== victim);
   if (stopped) return { kind: "start", member: stopped.name };
@@ -28,8 +31,9 @@ function chooseVictim({ seats }: Survey): Seat | undefined {
   return prefer(
     seats,
     (seat) => seat.outdated,
-    (seat) => !seat.voter,
+    (seat) => !seat.admitted,
     (seat) => !seat.settled,
+    (seat) => seat.marked,
     (seat) => !seat.leader,
     (seat) => seats.filter((other) => other.zone === seat.zone).length,
     (seat) => -seat.ordinal,
@@ -39,6 +43,6 @@ function chooseVictim({ seats }: Survey): Seat | undefined {
 function discardable({ seats }: Survey, hold: Hold): Hold {
   return {
     ...hold,
-    discard: seats.some((seat) => seat.name === hold.member && !seat.voter && !seat.outdated),
+    discard: seats.some((seat) => seat.name === hold.member && !seat.admitted && !seat.outdated),
   };
 }

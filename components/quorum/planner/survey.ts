@@ -7,7 +7,9 @@ export interface Seat extends Member {
   voter: boolean;
   leader: boolean;
   caughtUp: boolean;
-  /** A voter that has just proved that it is caught up. Only these count toward quorum. */
+  /** It is a full member: a voter or, where the system chooses its voters, one that it may choose. */
+  admitted: boolean;
+  /** A full member that has just proved that it is caught up. Only voters among these count toward quorum. */
   settled: boolean;
   /** It was launched from another template than the goal's. */
   outdated: boolean;
@@ -15,6 +17,8 @@ export interface Seat extends Member {
   due: boolean;
   /** Its ordinal is beyond the goal's size. Never true under `surge`, which picks who retires. */
   surplus: boolean;
+  /** Its removal has begun. */
+  marked: boolean;
 }
 
 export interface Survey extends Omit<Observation, "members" | "leader"> {
@@ -38,6 +42,7 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
     .map((member): Seat => {
       const peer = rest.peers.find((candidate) => candidate.member === member.name);
       const voter = peer?.voter ?? false;
+      const admitted = voter || (peer !== undefined && goal.traits?.choosesVoters === true);
       const caughtUp = peer !== undefined && member.state === "running" && member.report?.caughtUp === true;
       const outdated = member.revision !== goal.revision;
       return Object.assign({}, member, {
@@ -45,10 +50,12 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
         voter,
         leader: member.name === leader,
         caughtUp,
-        settled: voter && caughtUp,
+        admitted,
+        settled: admitted && caughtUp,
         outdated,
         due: outdated && !paused,
         surplus: isSurplus(member),
+        marked: markedNames(rest).includes(member.name),
       });
     })
     .toSorted((a, b) => b.ordinal - a.ordinal);
@@ -56,9 +63,13 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
   return { ...rest, goal, seats, voters, leader: seats.find((seat) => seat.leader) };
 }
 
+export function markedNames({ marks }: Pick<Observation, "marks">): string[] {
+  return marks ? [...marks.evacuated, ...marks.excluded] : [];
+}
+
 /** How many more voters could stop before quorum is lost. */
 export function failureTolerance({ seats, voters }: Survey): number {
-  return seats.filter((seat) => seat.settled).length - quorumOf(voters);
+  return seats.filter((seat) => seat.voter && seat.settled).length - quorumOf(voters);
 }
 
 /** The first seat under these preferences, strongest first. Ties keep their order. */

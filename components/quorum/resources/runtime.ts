@@ -49,6 +49,7 @@ export async function withSession<Result>(
       replacement,
       checksPrograms,
       versions: driver.versions,
+      traits: driver.traits,
     };
     return await work({ fleet, driver, goal });
   } finally {

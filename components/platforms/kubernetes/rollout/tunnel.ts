@@ -5,6 +5,7 @@ import { connect as connectTls } from "node:tls";
 import type { Socket } from "node:net";
 import type { buildConnector } from "undici";
 import type { Access } from "../../../quorum/fleet";
+import { tlsOptions } from "../../../quorum/http";
 import { CONTAINER } from "../layout";
 import type { Api } from "./api";
 
@@ -19,12 +20,13 @@ function asError(event: { message?: string }): Error {
  * Connects by port-forward to the pod that the host name starts with. Unlike the API server's proxy, it keeps
  * TLS end to end, so the member's certificate is verified and the token is seen by nobody else.
  */
-export function tunnel(api: Api, { tls }: Access): buildConnector.connector {
+export function tunnel(api: Api, access: Access): buildConnector.connector {
+  const { tls } = access;
   return ({ hostname, port }, callback) => {
     forward(api, hostname.split(".")[0] ?? "", Number(port)).then(
       (stream) => {
         if (!tls) return callback(null, Object.assign(stream, { ref() {}, unref() {} }) as Socket);
-        const socket = connectTls({ socket: stream, ca: tls.caCertificate, servername: tls.serverName });
+        const socket = connectTls({ socket: stream, ...tlsOptions(access), servername: tls.serverName });
         const fail = (error: Error): void => {
           stream.destroy();
           callback(error, null);

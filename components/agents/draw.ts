@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { AGENT_FILE, USER_FILE } from "../blueprint";
 import type { ClusterConnection } from "../connection";
 import type { Agent, AgentSet } from "../quorum/agent";
-import { digest, jsonText } from "../quorum/digest";
+import { digest, json } from "../quorum/digest";
 import type { KeyPair } from "../quorum/pki";
 import type { Files } from "../quorum/platform";
 import type { CertificateOutputs } from "../quorum/resources/certificate";
@@ -76,12 +76,12 @@ export function consulAgent(client: ConsulClient, consul: ClusterConnection, { p
   return {
     agent: { ...consulClientAgent(client), network, env: { ...consulProfile.env, ...env } },
     files: {
-      [AGENT_FILE]: jsonText(consulClientConfig(client)),
-      [CLIENT_FILES.config]: jsonText(tokens),
+      [AGENT_FILE]: json(consulClientConfig(client)),
+      [CLIENT_FILES.config]: json(tokens),
       ...tlsFiles(consul, pair),
       ...(license && { [CLIENT_FILES.license]: license }),
     },
-    seedFiles: facts.gossipEncryption ? { "41-gossip.json": jsonText({ encrypt: gossipKey }) } : {},
+    seedFiles: facts.gossipEncryption ? { "41-gossip.json": json({ encrypt: gossipKey }) } : {},
     config,
   };
 }
@@ -92,7 +92,7 @@ export function nomadAgent(client: NomadClient, nomad: ClusterConnection, { pair
   return {
     agent: { ...nomadClientAgent(client), network, env: { ...nomadProfile.env, ...env, ...nomadClientEnv(client) } },
     files: {
-      [AGENT_FILE]: jsonText(nomadClientConfig(client)),
+      [AGENT_FILE]: json(nomadClientConfig(client)),
       ...tlsFiles(nomad, pair),
       ...linked?.files,
       ...linked?.secretFiles,

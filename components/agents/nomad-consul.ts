@@ -1,6 +1,6 @@
 /** What Nomad's servers and clients both need from Consul. */
 import type { ClusterConnection, ClusterFacts } from "../connection";
-import { jsonText } from "../quorum/digest";
+import { json } from "../quorum/digest";
 import type { Files } from "../quorum/platform";
 import { isEnterprise, supports } from "../rules/version";
 import { type LoginGrant, WORKLOAD_AUDIENCE } from "../systems/consul/grant";
@@ -36,9 +36,9 @@ export function consulFiles(
   token: string,
 ): { files: Files; secretFiles: Files } {
   return {
-    files: { "16-consul.json": jsonText(consulConfig(version, use, role)) },
+    files: { "16-consul.json": json(consulConfig(version, use, role)) },
     secretFiles: {
-      ...(use.acl && { "46-consul.json": jsonText({ consul: { token } }) }),
+      ...(use.acl && { "46-consul.json": json({ consul: { token } }) }),
       ...(use.tls && { [CONSUL_CA_FILE]: consul.caCertificate }),
     },
   };

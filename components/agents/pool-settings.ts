@@ -28,8 +28,8 @@ const shape = {
   datacenter: dnsLabel.default("dc1"),
   consulVersion: versionField(consulVersions).optional(),
   nomadVersion: versionField(nomadVersions).optional(),
-  consulConfig: configField(consulClientOwnedKeys),
-  nomadConfig: configField(nomadClientOwnedKeys),
+  consulConfig: configField({ ownedKeys: consulClientOwnedKeys }),
+  nomadConfig: configField({ ownedKeys: nomadClientOwnedKeys }),
   env: z
     .record(z.string(), z.string().regex(/^\P{Cc}*$/u, "holds a line break or another control character; remove it"))
     .refine(

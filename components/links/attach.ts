@@ -1,6 +1,6 @@
 /** Adds what a cluster's links bring to its blueprint. */
 import * as pulumi from "@pulumi/pulumi";
-import { digest, jsonText } from "../quorum/digest";
+import { digest, json } from "../quorum/digest";
 import type { Blueprint, Files, Placement } from "../quorum/platform";
 import type { Attachment } from "./link";
 
@@ -17,7 +17,7 @@ function attach(blueprint: Blueprint, { files, secretFiles, join, place, compani
     fingerprint: pulumi.unsecret(pulumi.all([parts, blueprint.secrets.recoveryToken]).apply(digest)),
     place: pulumi.all([blueprint.place, join, place]).apply(([own, further = [], added]) => (placement: Placement) => {
       const text = own({ ...placement, join: [...placement.join, ...further] });
-      return added ? jsonText({ ...JSON.parse(text), ...added(placement) }) : text;
+      return added ? json({ ...JSON.parse(text), ...added(placement) }) : text;
     }),
     companion: companion ?? blueprint.companion,
   };

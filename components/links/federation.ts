@@ -1,7 +1,7 @@
 /** Makes a cluster a secondary datacenter of a Consul cluster, or a further region of a Nomad cluster. */
 import * as pulumi from "@pulumi/pulumi";
 import { type ClusterFacts, type ClusterReference, platformProblems, referTo } from "../connection";
-import { jsonText } from "../quorum/digest";
+import { json } from "../quorum/digest";
 import type { Files } from "../quorum/platform";
 import { declare } from "../quorum/resources/dynamic";
 import { deriveUuid, type SeedOutputs } from "../quorum/resources/seed";
@@ -65,7 +65,7 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
       });
       const grant = declare("Grant", `${name}-replication`, { grants }, options);
       const files = pulumi.unsecret(wiring).apply(({ facts, join }) => ({
-        [FILE]: jsonText({
+        [FILE]: json({
           primary_datacenter: facts.fixed.datacenter,
           retry_join_wan: join.wan,
           retry_interval_wan: "2s",
@@ -73,7 +73,7 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
         }),
       }));
       const secretFiles = secret.apply(
-        (replication): Files => (cluster.acl ? { [SECRET_FILE]: jsonText({ acl: { tokens: { replication } } }) } : {}),
+        (replication): Files => (cluster.acl ? { [SECRET_FILE]: json({ acl: { tokens: { replication } } }) } : {}),
       );
       return { files, secretFiles, nodes: { replicationSeed: seed, replicationGrant: grant } };
     },
@@ -86,9 +86,9 @@ export function nomadPrimary(given: unknown, context: LinkContext): Link {
   return {
     ...link,
     attach: () => ({
-      files: facts.apply(({ fixed }) => ({ [FILE]: jsonText({ server: { authoritative_region: fixed.region } }) })),
+      files: facts.apply(({ fixed }) => ({ [FILE]: json({ server: { authoritative_region: fixed.region } }) })),
       secretFiles: connection.apply(
-        ({ token }): Files => (token ? { [SECRET_FILE]: jsonText({ acl: { replication_token: token } }) } : {}),
+        ({ token }): Files => (token ? { [SECRET_FILE]: json({ acl: { replication_token: token } }) } : {}),
       ),
       join: pulumi.unsecret(connection.apply(({ wiring }) => wiring.join.gossip ?? [])),
       nodes: {},

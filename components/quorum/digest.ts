@@ -9,8 +9,8 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
-/** The text of a configuration file. */
-export function jsonText(value: object): string {
+/** The same as a file: indented, with each outer brace on a line of its own. */
+export function json(value: object): string {
   return `${JSON.stringify(JSON.parse(canonicalJson(value)), undefined, 2)}\n`;
 }
 

@@ -1,6 +1,6 @@
 /** A Consul client agent. */
 import type { Agent, AgentPlacement } from "../../quorum/agent";
-import { jsonText } from "../../quorum/digest";
+import { json } from "../../quorum/digest";
 import type { Port } from "../../quorum/platform";
 import { CLIENT_FILES } from "../../quorum/system";
 import { supports } from "../../rules/version";
@@ -75,7 +75,7 @@ export function consulClientAgent(client: ConsulClient): Omit<Agent, "network" |
     ports,
     tlsName: tls ? consulClientName(client) : undefined,
     joinedPath: "/v1/status/leader",
-    place: (placement) => jsonText(placementConfig(client, placement)),
+    place: (placement) => json(placementConfig(client, placement)),
   };
 }
 

@@ -1,6 +1,6 @@
 /** A Nomad client agent. */
 import type { Agent, AgentPlacement } from "../../quorum/agent";
-import { jsonText } from "../../quorum/digest";
+import { json } from "../../quorum/digest";
 import { CLIENT_FILES } from "../../quorum/system";
 import { supports } from "../../rules/version";
 import { owned } from "../raft/arguments";
@@ -99,7 +99,7 @@ export function nomadClientAgent(client: NomadClient): Omit<Agent, "network" | "
     workloadPorts: [20_000, 32_000],
     tlsName: client.tls ? nomadClientName(client) : undefined,
     joinedPath: "/v1/agent/health?type=client",
-    place: (placement) => jsonText(placementConfig(client, placement)),
+    place: (placement) => json(placementConfig(client, placement)),
   };
 }
 

@@ -83,7 +83,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       .all([ownFacts, pulumi.all(links.map((link) => link.facts))])
       .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added));
 
-    const given = pulumi.secret(
+    const given = pulumi.secret<object>(
       links.find((link) => link.credentials)?.credentials ?? { ca: values.ca, gossipKey: values.gossipKey, token: values.token },
     );
     const identityProps = { label, given, caCertificate: undefined, secrets: undefined };

@@ -127,7 +127,7 @@ export class NodePool extends pulumi.ComponentResource {
     this.adminPartition = ready.apply(({ partition }) => partition ?? DEFAULT_PARTITION);
     this.nodePool = ready.nodePool;
     this.constraint = ready.apply(({ nomad, partition }) => jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }));
-    this.agentAddress = ready.apply(() => workers.agentAddress);
+    this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
     const { adminPartition, nodePool, constraint, agentAddress } = this;
     this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress });
   }

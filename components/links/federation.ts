@@ -64,7 +64,7 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
         return cluster.acl ? { cluster: to.id, reach: to.reach, tokens: [grant], logins: [] } : undefined;
       });
       const grant = declare("Grant", `${name}-replication`, { grants }, options);
-      const files = pulumi.unsecret(wiring).apply(({ facts, join }) => ({
+      const files = pulumi.unsecret(wiring).apply(({ facts, join }): Files => ({
         [FILE]: json({
           primary_datacenter: facts.fixed.datacenter,
           retry_join_wan: join.wan,
@@ -86,7 +86,7 @@ export function nomadPrimary(given: unknown, context: LinkContext): Link {
   return {
     ...link,
     attach: () => ({
-      files: facts.apply(({ fixed }) => ({ [FILE]: json({ server: { authoritative_region: fixed.region } }) })),
+      files: facts.apply(({ fixed }): Files => ({ [FILE]: json({ server: { authoritative_region: fixed.region } }) })),
       secretFiles: connection.apply(
         ({ token }): Files => (token ? { [SECRET_FILE]: json({ acl: { replication_token: token } }) } : {}),
       ),

@@ -56,13 +56,14 @@ export class TestStack {
     readonly directory: string,
     readonly env: NodeJS.ProcessEnv,
     private readonly program: string,
+    private readonly name: string,
   ) {}
 
   /**
    * `program` is a CommonJS file that exports a function from arguments to stack outputs. A `standalone`
    * project installs the package and the SDK by itself.
    */
-  static async create(program: string, env: NodeJS.ProcessEnv = {}, { standalone = false } = {}) {
+  static async create(program: string, env: NodeJS.ProcessEnv = {}, { standalone = false, name = "test" } = {}) {
     const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
     const directory = mkdtempSync(join(tmpdir(), "quorum-"));
     for (const folder of ["state", "node_modules"]) mkdirSync(join(directory, folder));
@@ -82,6 +83,7 @@ export class TestStack {
       directory,
       { ...full, PATH: `${join(directory, "bin")}:${full.PATH}` },
       resolve(directory, program),
+      name,
     );
   }
 
@@ -97,7 +99,7 @@ export class TestStack {
       execArgv: [],
       silent: true,
     });
-    const request = { operation, stackName: "test", workDir: this.directory, program: this.program, args };
+    const request = { operation, stackName: this.name, workDir: this.directory, program: this.program, args };
     child.stdin!.end(JSON.stringify({ ...request, options: settings.options }));
     const outcome: Outcome = { ok: false, text: "", steps: [], plan: [], outputs: {} };
     let killed = false;
@@ -132,7 +134,7 @@ export class TestStack {
 
   async pulumi(...args: string[]) {
     const options = { env: this.env, cwd: this.directory, maxBuffer: 2 ** 26 };
-    return (await promisify(execFile)("pulumi", [...args, "--stack", "test"], options)).stdout;
+    return (await promisify(execFile)("pulumi", [...args, "--stack", this.name], options)).stdout;
   }
 
   /** The IDs of the provider processes that run this stack's rollouts. */

@@ -32,7 +32,7 @@ export interface AwsArgs {
    */
   instanceType?: pulumi.Input<string>;
   /**
-   * Your own image. It needs systemd, cloud-init, the SSM agent, the AWS CLI, curl, jq and unzip.
+   * Your own image. It needs systemd, cloud-init, the SSM agent, the AWS CLI, curl, jq, openssl and unzip.
    * @default the newest Amazon Linux 2023 at the time of each launch
    */
   imageId?: pulumi.Input<string>;
@@ -48,11 +48,16 @@ export interface AwsArgs {
   kmsKeyArn?: pulumi.Input<string>;
   /**
    * Who may call the API: IPv4 CIDR blocks, security group IDs and prefix list IDs. Without it, only members
-   * of the cluster's own security groups may.
+   * of the cluster's own security groups may. For a node pool: who may call its workloads.
    * @example ["10.0.0.0/16", bastion.id]
    */
   callers?: pulumi.Input<pulumi.Input<string>[]>;
-  /** Further security groups for the servers, for example to let them reach Vault. */
+  /**
+   * Where the servers of federated clusters run, in the same forms. Both sides of a federation need it.
+   * @example ["10.0.0.0/16", "10.1.0.0/16"]
+   */
+  peers?: pulumi.Input<pulumi.Input<string>[]>;
+  /** Further security groups for the instances, for example to let them reach Vault. */
   securityGroupIds?: pulumi.Input<pulumi.Input<string>[]>;
   /**
    * How the rollout reaches members: through Run Command, or by connecting to their private addresses.
@@ -69,7 +74,7 @@ export interface AwsArgs {
    * @example { "consul_1.21.4_linux_amd64.zip": "a641…" }
    */
   checksums?: pulumi.Input<Record<string, pulumi.Input<string>>>;
-  /** Bash that runs as root before each attempt at the server's first start. It may be a secret. */
+  /** Bash that runs as root before each attempt at the first start of a server or worker. It may be a secret. */
   setupScript?: pulumi.Input<string>;
   /** Tags for every resource, and for instances and disks that are launched from now on. */
   tags?: pulumi.Input<Record<string, pulumi.Input<string>>>;
@@ -94,9 +99,29 @@ export interface AwsTransforms {
   secretsParameter?: Transform<aws.ssm.ParameterArgs>;
   launchTemplate?: Transform<aws.ec2.LaunchTemplateArgs>;
   group?: Transform<aws.autoscaling.GroupArgs>;
+  /** For a node pool's children. Of the others, only `provider` applies to a pool. */
+  workers?: AwsWorkerTransforms;
 }
 
+export interface AwsWorkerTransforms extends Pick<AwsTransforms, "role" | "rolePolicy" | "instanceProfile" | "configParameter" | "secretsParameter" | "launchTemplate" | "group"> {
+  securityGroup?: Transform<aws.ec2.SecurityGroupArgs>;
+}
+
+export type Child = Exclude<keyof AwsTransforms, "workers"> | keyof AwsWorkerTransforms;
+
+const WORKER_CHILDREN: Record<keyof AwsWorkerTransforms, true> = {
+  securityGroup: true,
+  role: true,
+  rolePolicy: true,
+  instanceProfile: true,
+  configParameter: true,
+  secretsParameter: true,
+  launchTemplate: true,
+  group: true,
+};
+
 const CHILDREN: Record<keyof AwsTransforms, true> = {
+  workers: true,
   provider: true,
   serverSecurityGroup: true,
   clientSecurityGroup: true,
@@ -180,6 +205,7 @@ const shape = {
   volumeSizeGiB: wholeNumber(8, 16_384).default(50),
   kmsKeyArn: shaped(/^arn:[\w-]+:kms:[\w-]+:\d{12}:key\/\S+$/, "a key's ARN, not an alias", true).optional(),
   callers: setOf(caller).default([]),
+  peers: setOf(caller).default([]),
   securityGroupIds: setOf(id("sg")).default([]),
   access: shaped(/^(ssm|direct)$/, "ssm or direct").default("ssm") as z.ZodType<"ssm" | "direct", unknown>,
   releasesUrl: field((value, reject) => {
@@ -213,9 +239,13 @@ export function readSettings(args: AwsArgs, resource: pulumi.Resource): Settings
     },
     resource,
   );
-  const strangers = Object.keys(transform)
-    .filter((key) => !Object.hasOwn(CHILDREN, key))
-    .map((key) => `transform.${key} is not a child; use one of ${Object.keys(CHILDREN).join(", ")}`);
-  refuse([...problems, ...strangers], resource);
+  const strangers = (path: string, named: object, children: object): string[] =>
+    Object.keys(named)
+      .filter((key) => !Object.hasOwn(children, key))
+      .map((key) => `${path}.${key} is not a child; use one of ${Object.keys(children).join(", ")}`);
+  refuse(
+    [...problems, ...strangers("transform", transform, CHILDREN), ...strangers("transform.workers", transform.workers ?? {}, WORKER_CHILDREN)],
+    resource,
+  );
   return { ...values, transform };
 }

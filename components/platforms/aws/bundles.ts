@@ -5,10 +5,12 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { gzipSync } from "fflate";
+import type { AgentSet } from "../../quorum/agent";
 import { canonicalJson } from "../../quorum/digest";
+import type { Access } from "../../quorum/fleet";
 import type { Blueprint, Files } from "../../quorum/platform";
 import { refuseLate } from "../../rules/inputs";
-import { ACCESS_DIR, CONFIG_DIR, SECRETS_DIR, SETUP_FILE, parameterName } from "./layout";
+import { ACCESS_DIR, AGENTS_DIR, CONFIG_DIR, SECRETS_DIR, SETUP_FILE, parameterName } from "./layout";
 import { type Scope, adjust } from "./scope";
 
 const MAX_PARAMETER_BYTES = 8192;
@@ -27,7 +29,17 @@ function below(directory: string, files: Files): Files {
   return Object.fromEntries(Object.entries(files).map(([name, text]) => [`${directory}/${name}`, text]));
 }
 
-export function declareBundles(scope: Scope, blueprint: Blueprint): Bundles {
+function agentFiles(byProgram: Record<string, Files> = {}): Files {
+  return Object.assign({}, ...Object.entries(byProgram).map(([program, files]) => below(`${AGENTS_DIR}/${program}`, files)));
+}
+
+/** What goes into the parameters. A worker has no server, and most servers have no agents. */
+export interface Contents extends Partial<Pick<Blueprint, "files" | "secretFiles">> {
+  secrets: pulumi.Input<Partial<Access["secrets"]>>;
+  agents?: AgentSet;
+}
+
+export function declareBundles(scope: Scope, { agents, ...server }: Contents): Bundles {
   const { cluster, settings, group, tags } = scope;
   const declare = (
     part: "config" | "secrets",
@@ -51,13 +63,14 @@ export function declareBundles(scope: Scope, blueprint: Blueprint): Bundles {
         tags,
       }),
     );
-  const config = pulumi.all([blueprint.files, settings.setupScript]).apply(([files, setup]): Files => ({
+  const config = pulumi.all([server.files, agents?.files, settings.setupScript]).apply(([files = {}, beside, setup]): Files => ({
     ...below(CONFIG_DIR, files),
+    ...agentFiles(beside),
     ...(setup ? { [SETUP_FILE]: setup } : {}),
   }));
   const secrets = pulumi
-    .all([blueprint.secretFiles, blueprint.secrets])
-    .apply(([files, tokens]) => ({ ...below(SECRETS_DIR, files), ...below(ACCESS_DIR, tokens) }));
+    .all([server.secretFiles, agents?.secretFiles, server.secrets])
+    .apply(([files = {}, beside, tokens]) => ({ ...below(SECRETS_DIR, files), ...agentFiles(beside), ...below(ACCESS_DIR, tokens as Files) }));
   return {
     configParameter: declare("config", config, "config and setupScript"),
     secretsParameter: declare("secrets", secrets, "ca, license and the keys"),

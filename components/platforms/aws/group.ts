@@ -2,29 +2,29 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { type Scope, adjust } from "./scope";
-import { MAX_SIZE, SUSPENDED } from "./vet";
+import { MAX_POOL_SIZE, MAX_SIZE, SUSPENDED } from "./vet";
 
 export function declareGroup(
   scope: Scope,
   subnetIds: pulumi.Input<string[]>,
   launchTemplate: aws.ec2.LaunchTemplate,
-  targetGroup: aws.lb.TargetGroup,
+  targetGroups: aws.lb.TargetGroup[],
   /** What instances need for as long as they run. */
   needs: pulumi.Resource[],
 ): aws.autoscaling.Group {
-  const { cluster, group, tags } = scope;
+  const { cluster, role, group, tags } = scope;
   const [args, opts] = adjust<aws.autoscaling.GroupArgs>(scope, "group", {
     name: group,
     vpcZoneIdentifiers: subnetIds,
     launchTemplate: { id: launchTemplate.id, version: launchTemplate.latestVersion.apply(String) },
     // There is no desired capacity, and the bounds ignore the member count: the rollout alone sets it.
     minSize: 0,
-    maxSize: MAX_SIZE,
+    maxSize: role === "servers" ? MAX_SIZE : MAX_POOL_SIZE,
     protectFromScaleIn: true,
     suspendedProcesses: [...SUSPENDED],
     healthCheckType: "EC2",
     instanceMaintenancePolicy: { minHealthyPercentage: 100, maxHealthyPercentage: 110 },
-    targetGroupArns: [targetGroup.arn],
+    targetGroupArns: targetGroups.map(({ arn }) => arn),
     waitForCapacityTimeout: "0",
     forceDelete: true,
     tags: tags.apply((all) =>
@@ -32,7 +32,7 @@ export function declareGroup(
     ),
   });
   return new aws.autoscaling.Group(
-    `${cluster.name}-servers`,
+    `${cluster.name}-${role}`,
     args,
     pulumi.mergeOptions(opts, { dependsOn: needs }),
   );

@@ -3,13 +3,13 @@ import { posix } from "node:path";
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../../quorum/digest";
-import { archivePath, type Blueprint } from "../../quorum/platform";
+import { archivePath, type Distribution } from "../../quorum/platform";
 import { refuseLate } from "../../rules/inputs";
 import type { Bundles } from "./bundles";
 import { REVISION_TAG, VERSION_TAG } from "./layout";
 import { type Image, checkedImage } from "./lookups";
 import { type Scope, adjust } from "./scope";
-import { userData } from "./user-data";
+import { type Service, type Source, userData } from "./user-data";
 
 const MAX_USER_DATA_BYTES = 16_384;
 const HASHICORP = "https://releases.hashicorp.com";
@@ -20,48 +20,59 @@ const HASHICORP = "https://releases.hashicorp.com";
  */
 const INERT = new Set(["userData", "name", "namePrefix", "description", "tags", "tagSpecifications"]);
 
+/** A program that an instance runs. */
+export interface Program {
+  name: string;
+  version: string;
+  distribution?: Distribution;
+}
+
 export interface Ingredients extends Bundles {
-  blueprint: Blueprint;
+  programs: pulumi.Output<Program[]>;
+  /** Gives the instance's services, from the source of each of `programs`. */
+  services(sources: Source[]): pulumi.Output<Service[]>;
+  fingerprint: pulumi.Output<string>;
+  /** The value of `VERSION_TAG`. */
+  version: pulumi.Output<string>;
   subnetIds: pulumi.Output<string[]>;
-  securityGroup: aws.ec2.SecurityGroup;
+  securityGroupIds: pulumi.Input<pulumi.Input<string>[]>;
   instanceProfile: aws.iam.InstanceProfile;
 }
 
 function encodedUserData(
-  { cluster, settings, group }: Scope,
-  { blueprint, configParameter, secretsParameter }: Ingredients,
+  { cluster: { parent }, settings, group }: Scope,
+  { programs, services, configParameter, secretsParameter }: Ingredients,
   image: pulumi.Output<Image>,
 ): pulumi.Output<string> {
-  const { system, tls, label, parent } = cluster;
   // Apart from the rest, so that it is checked at a preview where the parameters' versions are unknown.
-  const download = pulumi
-    .all([blueprint.version, image, settings.checksums])
-    .apply(([version, on, checksums]) => {
-      const path = system.distribution
-        ? archivePath(system.distribution, version, "linux", on.architecture)
-        : `${system.name}/${version}/${system.name}_${version}_linux_${on.architecture}.zip`;
-      const [folder, archive] = [posix.dirname(path), posix.basename(path)];
-      refuseLate(
-        checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
-        parent,
-      );
-      return { version, folder, archive, checksum: checksums?.[archive] };
-    });
+  const downloads = pulumi
+    .all([programs, image, settings.checksums, settings.releasesUrl])
+    .apply(([all, on, checksums, mirror]) =>
+      all.map(({ name, version, distribution }) => {
+        const path = distribution
+          ? archivePath(distribution, version, "linux", on.architecture)
+          : `${name}/${version}/${name}_${version}_linux_${on.architecture}.zip`;
+        const [folder, archive] = [posix.dirname(path), posix.basename(path)];
+        refuseLate(checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [], parent);
+        const releasesUrl = mirror ?? distribution?.site ?? HASHICORP;
+        return { version, folder, archive, checksum: checksums?.[archive], releasesUrl };
+      }),
+    );
   const values = pulumi.output({
     group,
     region: settings.region,
-    releasesUrl: settings.releasesUrl.apply((url) => url ?? system.distribution?.site ?? HASHICORP),
     configVersion: configParameter.version,
     secretsVersion: secretsParameter.version,
   });
-  return pulumi.all([values, download]).apply(([known, release]) =>
-    blueprint.place.apply((place) => {
-      const script = Buffer.from(userData({ system, tls, label, place, ...known, ...release }));
-      const problem = `user data takes ${script.length} bytes, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl`;
+  return pulumi
+    .all([values, downloads])
+    .apply(([known, releases]) => services(releases.map((release) => ({ ...known, ...release }))))
+    .apply((all) => {
+      const script = Buffer.from(userData(all));
+      const problem = `user data takes ${script.length} bytes, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl or env`;
       refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
       return script.toString("base64");
-    }),
-  );
+    });
 }
 
 export function declareLaunchTemplate(
@@ -69,7 +80,7 @@ export function declareLaunchTemplate(
   ingredients: Ingredients,
 ): { launchTemplate: aws.ec2.LaunchTemplate; revision: pulumi.Output<string> } {
   const { cluster, settings, group, tags } = scope;
-  const { blueprint, subnetIds, securityGroup, instanceProfile } = ingredients;
+  const { fingerprint, subnetIds, securityGroupIds, instanceProfile } = ingredients;
   const image = checkedImage(scope);
   const [args, opts] = adjust<aws.ec2.LaunchTemplateArgs>(scope, "launchTemplate", {
     name: group,
@@ -95,7 +106,7 @@ export function declareLaunchTemplate(
         deviceIndex: 0,
         associatePublicIpAddress: "false",
         deleteOnTermination: "true",
-        securityGroups: settings.securityGroupIds.apply((ids) => [securityGroup.id, ...ids]),
+        securityGroups: pulumi.all([securityGroupIds, settings.securityGroupIds]).apply(([own, further]) => [...own, ...further]),
       },
     ],
     userData: encodedUserData(scope, ingredients, image),
@@ -104,11 +115,11 @@ export function declareLaunchTemplate(
 
   const machine = Object.fromEntries(Object.entries(args).filter(([key]) => !INERT.has(key)));
   const revision = pulumi.unsecret(
-    pulumi.output([blueprint.fingerprint, machine, subnetIds, settings.setupScript]).apply(digest),
+    pulumi.output([fingerprint, machine, subnetIds, settings.setupScript]).apply(digest),
   );
   // These tags are part of a template version, so an instance cannot be launched with another version's.
   const tagSpecifications = pulumi
-    .all([args.tagSpecifications, tags, group, revision, blueprint.version])
+    .all([args.tagSpecifications, tags, group, revision, ingredients.version])
     .apply(([given = [], common, Name, revisionName, version]) => [
       ...given.filter(({ resourceType }) => resourceType !== "instance" && resourceType !== "volume"),
       ...["instance", "volume"].map((resourceType) => ({
@@ -123,7 +134,7 @@ export function declareLaunchTemplate(
       })),
     ]);
   const launchTemplate = new aws.ec2.LaunchTemplate(
-    `${cluster.name}-servers`,
+    `${cluster.name}-${scope.role}`,
     { ...args, tagSpecifications },
     opts,
   );

@@ -1,6 +1,8 @@
 /** The stable address: an internal network load balancer that passes TLS through to the members. */
 import * as aws from "@pulumi/aws";
 import type * as pulumi from "@pulumi/pulumi";
+import type { ClusterContext } from "../../quorum/platform";
+import { COMPANION_PORT } from "./network";
 import { type Scope, adjust, portNamed } from "./scope";
 
 export interface Balancing {
@@ -10,7 +12,7 @@ export interface Balancing {
 }
 
 export function declareLoadBalancer(
-  scope: Scope,
+  scope: Scope<ClusterContext>,
   subnetIds: pulumi.Input<string[]>,
   securityGroup: aws.ec2.SecurityGroup,
 ): Balancing {
@@ -49,15 +51,15 @@ export function declareLoadBalancer(
       tags,
     }),
   );
-  const listener = new aws.lb.Listener(
-    `${cluster.name}-api`,
+  const listen = (suffix: string, number: number): aws.lb.Listener => new aws.lb.Listener(
+    `${cluster.name}-${suffix}`,
     ...adjust<aws.lb.ListenerArgs>(
       scope,
       "listener",
       {
         loadBalancerArn: loadBalancer.arn,
         protocol: "TCP",
-        port,
+        port: number,
         defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
         tags,
       },
@@ -65,5 +67,6 @@ export function declareLoadBalancer(
       { deleteBeforeReplace: true },
     ),
   );
-  return { loadBalancer, targetGroup, listener };
+  const listener = listen("api", port);
+  return { loadBalancer, targetGroup, listener, ...(cluster.companionNetwork && { keysListener: listen("keys", COMPANION_PORT) }) };
 }

@@ -34,7 +34,7 @@ export function checkedSubnets(scope: Scope): pulumi.Output<string[]> {
           ];
     });
     refuseLate(problems, cluster.parent);
-    if (subnets.length < 3) {
+    if (subnets.length < 3 && scope.role === "servers") {
       void pulumi.log.warn(
         "subnetIds covers fewer than three zones, so the loss of one can cost quorum; add subnets in other zones",
         cluster.parent,

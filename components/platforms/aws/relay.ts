@@ -1,13 +1,16 @@
 /**
  * Calls to a member's API, made by curl on its own instance. Tokens cross in neither direction: the script
- * reads them from the instance's disk, and masks them in the replies.
+ * reads them from the instance's disk, or unseals them with one that is there, and masks them in the replies.
  */
 import { randomUUID } from "node:crypto";
 import type { Access, ApiRequest, ApiResponse } from "../../quorum/fleet";
 import { ACCESS_DIR, HOME } from "./layout";
 import { OutputTooLong, literal } from "./run-command";
+import { unsealCommand } from "./seal";
 
 export type Run = (script: string, timeoutMs: number) => Promise<string>;
+
+type Secret = [name: string, value: string];
 
 interface Waiting {
   request: ApiRequest;
@@ -25,7 +28,7 @@ function option(name: string, value: string): string {
 /** One member's calls. Those that start in the same turn of the event loop share a command. */
 export class Relay {
   private waiting: Waiting[] = [];
-  private readonly secrets: [name: string, value: string][];
+  private readonly secrets: Secret[];
 
   constructor(
     private readonly run: Run,
@@ -46,10 +49,12 @@ export class Relay {
   private async send(batch: Waiting[]): Promise<void> {
     const requests = batch.map(({ request }) => request);
     const mask = randomUUID();
+    const carried = [...new Set(requests.flatMap((request) => request.secrets ?? []))];
+    const secrets = [...this.secrets, ...carried.map((value, index): Secret => [`carried${index}`, value])];
     try {
       const timeoutMs = Math.max(...requests.map((request) => request.timeoutMs));
-      const output = await this.run(this.script(requests, mask), timeoutMs);
-      const replies = this.secrets
+      const output = await this.run(this.script(requests, secrets, mask), timeoutMs);
+      const replies = secrets
         .reduce((text, [name, value]) => text.replaceAll(`${mask}:${name}`, () => value), output)
         .split("\0");
       batch.forEach(({ resolve, reject }, index) => {
@@ -65,20 +70,23 @@ export class Relay {
     }
   }
 
-  private script(requests: ApiRequest[], mask: string): string {
+  private script(requests: ApiRequest[], secrets: Secret[], mask: string): string {
     const { tls } = this.access;
+    const unseal = (value: string): string =>
+      unsealCommand(value, this.access.secrets.recoveryToken, `${this.secretsDir}/recoveryToken`);
     return [
       'cd "$(mktemp -d)" || exit',
       "trap 'rm -r \"$PWD\"' EXIT",
       ...this.secrets.map(([name]) => `${name}=$(<${literal(`${this.secretsDir}/${name}`)}) || exit`),
+      ...secrets.slice(this.secrets.length).map(([name, value]) => `${name}=$(${unseal(value)}) || exit`),
       ...(tls ? [`printf %s ${literal(tls.caCertificate)} >ca`] : []),
       "call() {",
       `  reply=$(curl --disable --silent --show-error --globoff --noproxy '*' --write-out '\\n%{http_code}' --config - 2>&1)`,
       '  reply="$? $reply"',
-      ...this.secrets.map(([name]) => `  reply=\${reply//"$${name}"/${mask}:${name}}`),
+      ...secrets.map(([name]) => `  reply=\${reply//"$${name}"/${mask}:${name}}`),
       `  printf '%s\\0' "$reply"`,
       "}",
-      ...requests.map((request, index) => `printf %s ${this.word(this.config(request))} | call >${index} &`),
+      ...requests.map((request, index) => `printf %s ${this.word(this.config(request), secrets)} | call >${index} &`),
       "wait",
       `cat ${requests.map((_, index) => index).join(" ")}`,
     ].join("\n");
@@ -109,7 +117,7 @@ export class Relay {
   }
 
   /** A shell word for this text, with a variable in place of each secret. */
-  private word(text: string, [secret, ...others]: Relay["secrets"] = this.secrets): string {
+  private word(text: string, [secret, ...others]: Secret[]): string {
     if (!secret) return literal(text);
     return text
       .split(secret[1])

@@ -34,7 +34,7 @@ function policy(statements: object[]): string {
 
 export function declareRole(scope: Scope, config: aws.ssm.Parameter): Permissions {
   const { cluster, settings, group, tags } = scope;
-  const name = `${cluster.name}-servers`;
+  const name = `${cluster.name}-${scope.role}`;
   const role = new aws.iam.Role(
     name,
     ...adjust<aws.iam.RoleArgs>(scope, "role", {
@@ -46,10 +46,10 @@ export function declareRole(scope: Scope, config: aws.ssm.Parameter): Permission
   const rolePolicy = new aws.iam.RolePolicy(
     name,
     ...adjust<aws.iam.RolePolicyArgs>(scope, "rolePolicy", {
-      name: "server",
+      name: scope.role === "servers" ? "server" : "worker",
       role: role.name,
       policy: pulumi.all([config.arn, settings.kmsKeyArn]).apply(([configArn, key]) => {
-        const parameters = ["config", "secrets", "genesis"].map((part) => configArn.replace(/config$/, part));
+        const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map((part) => configArn.replace(/config$/, part));
         const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
         return policy([
           { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },

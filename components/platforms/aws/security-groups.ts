@@ -1,12 +1,13 @@
 /** Who may reach whom. */
 import * as aws from "@pulumi/aws";
-import type * as pulumi from "@pulumi/pulumi";
-import { joinPort, type Port } from "../../quorum/platform";
+import * as pulumi from "@pulumi/pulumi";
+import { type ClusterContext, joinPort, type Port } from "../../quorum/platform";
+import { COMPANION_PORT, networkOf } from "./network";
 import { type Scope, adjust, portNamed } from "./scope";
 
 export interface SecurityGroups {
   serverSecurityGroup: aws.ec2.SecurityGroup;
-  /** For instances that run client agents. It has no member until the user gives it some. */
+  /** For instances that run client agents. Node pools join it. */
   clientSecurityGroup: aws.ec2.SecurityGroup;
   loadBalancerSecurityGroup: aws.ec2.SecurityGroup;
 }
@@ -18,7 +19,7 @@ interface Opening {
   description: string;
 }
 
-function openings(ports: Port[]): Opening[] {
+export function openings(ports: Port[]): Opening[] {
   return ports.flatMap(({ name, number, udp }) =>
     (udp ? ["tcp", "udp"] : ["tcp"]).map((protocol) => ({
       protocol,
@@ -29,7 +30,7 @@ function openings(ports: Port[]): Opening[] {
   );
 }
 
-function sources(
+export function sources(
   callers: string[],
   ...groups: pulumi.Input<string>[]
 ): Pick<aws.types.input.ec2.SecurityGroupIngress, "cidrBlocks" | "prefixListIds" | "securityGroups"> {
@@ -44,7 +45,7 @@ function sources(
  * The servers' group refers to the other two, so their rules that refer back are resources of their own.
  * The rest are inline, where a list of callers can change without one rule colliding with another.
  */
-export function declareSecurityGroups(scope: Scope): SecurityGroups & Record<string, pulumi.Resource> {
+export function declareSecurityGroups(scope: Scope<ClusterContext>): SecurityGroups & Record<string, pulumi.Resource> {
   const { cluster, settings, group, tags } = scope;
   const ports = cluster.system.ports(cluster.tls);
   const api = [portNamed(cluster, "api")];
@@ -66,9 +67,16 @@ export function declareSecurityGroups(scope: Scope): SecurityGroups & Record<str
     `${cluster.name}-load-balancer`,
     ...adjust<aws.ec2.SecurityGroupArgs>(scope, "loadBalancerSecurityGroup", {
       ...common("load-balancer"),
-      ingress: openings(api).map((opening) =>
-        settings.callers.apply((callers) => ({ ...opening, ...sources(callers, clients.id) })),
-      ),
+      ingress: [
+        ...openings(api).map((opening) => settings.callers.apply((callers) => ({ ...opening, ...sources(callers, clients.id) }))),
+        ...[cluster.companionNetwork ?? []].flat().map((network) => ({
+          protocol: "tcp",
+          fromPort: COMPANION_PORT,
+          toPort: COMPANION_PORT,
+          description: "signing keys",
+          securityGroups: [network.apply((data) => networkOf(data).serverSecurityGroupId)],
+        })),
+      ],
     }),
   );
   const servers = new aws.ec2.SecurityGroup(
@@ -77,11 +85,11 @@ export function declareSecurityGroups(scope: Scope): SecurityGroups & Record<str
       ...common("servers"),
       ingress: ports.flatMap((port) =>
         openings([port]).map((opening) =>
-          settings.callers.apply((callers) => ({
+          pulumi.all([settings.callers, settings.peers]).apply(([callers, peers]) => ({
             ...opening,
             self: true,
             ...sources(
-              port.audience === "callers" ? callers : [],
+              port.audience === "callers" ? callers : peers,
               ...(forAgents.includes(port) ? [clients.id] : []),
               ...(port.name === "api" ? [balancer.id] : []),
             ),
@@ -90,11 +98,13 @@ export function declareSecurityGroups(scope: Scope): SecurityGroups & Record<str
       ),
       egress: [
         ...ports.flatMap((port) =>
-          openings([port]).map((opening) => ({
-            ...opening,
-            self: true,
-            securityGroups: sharedGossip.includes(port) ? [clients.id] : [],
-          })),
+          openings([port]).map((opening) =>
+            settings.peers.apply((peers) => ({
+              ...opening,
+              self: true,
+              ...sources(port.audience === "callers" ? [] : peers, ...(sharedGossip.includes(port) ? [clients.id] : [])),
+            })),
+          ),
         ),
         {
           protocol: "tcp",

@@ -2,10 +2,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { isPlain, refuse, refuseLate } from "../../rules/inputs";
 import { MAX_SERVERS } from "../../rules/servers";
-import type { AwsTransforms } from "./args";
+import type { Child } from "./args";
 
 /** Room for the largest cluster, a newcomer, and the group's own replacements. */
 export const MAX_SIZE = 2 * MAX_SERVERS;
+
+/** The same for the largest node pool and its largest batch. */
+export const MAX_POOL_SIZE = 1200;
 
 /** The group's processes that would terminate members, or change their number, by themselves. */
 export const SUSPENDED = ["AZRebalance", "AlarmNotification", "InstanceRefresh", "ScheduledActions"];
@@ -18,7 +21,9 @@ const unset =
   (value) =>
     value ? `${harm}; remove it` : undefined;
 
-const RULES: { [Child in keyof AwsTransforms]?: Record<string, Rule> } = {
+type Rules = Partial<Record<Child, Record<string, Rule>>>;
+
+const SERVER_RULES = {
   group: {
     instanceRefresh: unset("terminates members without asking Raft"),
     maxInstanceLifetime: unset("can terminate several members at once"),
@@ -58,14 +63,33 @@ const RULES: { [Child in keyof AwsTransforms]?: Record<string, Rule> } = {
     type: (value) =>
       value === "SecureString" ? undefined : "would store keys in the clear; use SecureString",
   },
+} satisfies Rules;
+
+const undrained = unset("terminates workers without draining them");
+
+/** Workers may run on Spot, and their disks hold nothing that a cluster needs. */
+const WORKER_RULES: Rules = {
+  secretsParameter: SERVER_RULES.secretsParameter,
+  group: {
+    ...SERVER_RULES.group,
+    instanceRefresh: undrained,
+    maxInstanceLifetime: undrained,
+    capacityRebalance: undrained,
+    mixedInstancesPolicy: unset("hides the template that a worker was launched from"),
+    warmPool: unset("starts workers outside the rollout"),
+    desiredCapacity: (value) => (value === undefined ? undefined : "would fight the rollout; set the pool's size instead"),
+    maxSize: (value) => (Number(value) >= MAX_POOL_SIZE ? undefined : `may leave no room for newcomers; use ${MAX_POOL_SIZE} or more`),
+  },
 };
+
+const RULES: Record<"servers" | "workers", Rules> = { servers: SERVER_RULES, workers: WORKER_RULES };
 
 const BY_NAME = "the rollout and the instances find it by this name";
 const PARAMETER = { name: BY_NAME, value: "set the cluster's own arguments instead" };
 const SAME_CREDENTIALS = "the rollout must use the same credentials, so use region, profile and roleArn";
 
 /** Fields that must stay as they were given, each with the reason or the argument to use. */
-const OWNED: { [Child in keyof AwsTransforms]?: Record<string, string> } = {
+const OWNED: Partial<Record<Child, Record<string, string>>> = {
   provider: Object.fromEntries(
     ["region", "profile", "assumeRoles", "assumeRoleWithWebIdentity", "accessKey"].map((key) => [
       key,
@@ -87,18 +111,20 @@ const OWNED: { [Child in keyof AwsTransforms]?: Record<string, string> } = {
 
 /** Refuses plain values at once, and the others when they arrive. */
 export function vet<Args extends object>(
-  child: keyof AwsTransforms,
+  role: keyof typeof RULES,
+  child: Child,
   original: Args,
   adjusted: Args,
   resource: pulumi.Resource,
 ): Args {
   const args = { ...adjusted } as Record<string, unknown>;
+  const argument = role === "workers" ? `transform.workers.${child}` : `transform.${child}`;
   const problems = Object.entries(OWNED[child] ?? {})
     .filter(([key]) => args[key] !== original[key as keyof Args])
-    .map(([key, why]) => `transform.${child} may not change ${key}; ${why}`);
-  for (const [key, rule] of Object.entries(RULES[child] ?? {})) {
+    .map(([key, why]) => `${argument} may not change ${key}; ${why}`);
+  for (const [key, rule] of Object.entries(RULES[role][child] ?? {})) {
     const judge = (value: unknown): string[] =>
-      [rule(value) ?? []].flat().map((problem) => `transform.${child} sets ${key}, which ${problem}`);
+      [rule(value) ?? []].flat().map((problem) => `${argument} sets ${key}, which ${problem}`);
     if (isPlain(args[key])) {
       problems.push(...judge(args[key]));
     } else {

@@ -1,49 +1,41 @@
 /** The `kubernetes` platform: members are the pods of a StatefulSet. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { joinPort, type Platform, type Servers, type Site } from "../../quorum/platform";
+import { type Platform, type Servers, type Site } from "../../quorum/platform";
 import { applyTransform } from "../../quorum/transform";
 import type { KubernetesArgs } from "./args";
 import { host, type Hosted, metadata } from "./hosted";
-import { type Location, portNumber, type Template } from "./layout";
-import { secretName } from "./pod";
+import { type Location, type Template } from "./layout";
+import { companionFiles, secretName } from "./pod";
+import { locatePool } from "./pool";
+import { declareProvider, placeOf } from "./provider";
 import { declareServices } from "./services";
 import { declareStatefulSet, outline } from "./stateful-set";
 
 export type { KubernetesArgs, KubernetesTransforms, LoadBalancerArgs } from "./args";
 
 /**
- * Runs servers on Kubernetes. One platform can host several clusters.
+ * Runs servers and Consul agents on Kubernetes. One platform can host several clusters and pools.
  * @example new ConsulCluster("consul", { platform: kubernetes({ namespace: "consul" }), version: "1.21.4" })
  */
 export function kubernetes(args: KubernetesArgs = {}): Platform {
-  return { kind: "kubernetes", disposable: false, locate: (cluster) => site(host(args, cluster)) };
+  return {
+    kind: "kubernetes",
+    disposable: false,
+    locate: (cluster) => site(host(args, cluster)),
+    pools: { onEveryNode: true, locate: (pool) => locatePool(args, pool) },
+  };
 }
 
 function site(hosted: Hosted): Site {
-  const { cluster, settings, name, ports } = hosted;
+  const { cluster, ports } = hosted;
   const { fixed, storageSize } = outline(hosted);
-  const { context, namespace } = settings;
-  const kubeconfig = settings.kubeconfig.apply(
-    (text) => text && pulumi.secret(text),
-  ) as pulumi.Output<string>;
-  const location = { kubeconfig, context, namespace, name, tls: cluster.tls, ports, storageSize };
+  const location = { ...placeOf(hosted), tls: cluster.tls, ports, storageSize };
   return {
     location: location satisfies Record<keyof Location, unknown>,
     fixed,
     declare(draw, opts) {
-      const provider = new k8s.Provider(
-        `${cluster.name}-kubernetes`,
-        {
-          kubeconfig,
-          context: context as pulumi.Output<string>,
-          // Without this, new credentials or a new API address would replace every resource.
-          clusterIdentifier: name,
-          // Inert templates rest on it, so the environment must not turn it off.
-          enableServerSideApply: true,
-        },
-        opts,
-      );
+      const provider = declareProvider(hosted, cluster.name, opts);
       return declare(hosted, draw, { ...opts, provider });
     },
   };
@@ -55,8 +47,8 @@ function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): 
   const blueprint = draw(services.hostnames);
   const { statefulSet, revision, claim } = declareStatefulSet(hosted, blueprint, opts);
   const files = pulumi
-    .all([blueprint.files, blueprint.secretFiles])
-    .apply(([plain, secret]) => ({ ...plain, ...secret }));
+    .all([blueprint.files, blueprint.secretFiles, companionFiles(blueprint)])
+    .apply(([plain, secret, beside]) => ({ ...plain, ...secret, ...beside }));
   const template = {
     uid: statefulSet.metadata.uid,
     revision,
@@ -70,9 +62,8 @@ function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): 
     template: template satisfies Record<keyof Template, unknown>,
     revision,
     address: services.address,
-    seeds: pulumi.output([
-      pulumi.interpolate`${name}.${settings.namespace}.svc:${portNumber(ports, joinPort(ports))}`,
-    ]),
+    companionAddress: services.innerAddress,
+    join: (port) => pulumi.output([pulumi.interpolate`${name}.${settings.namespace}.svc:${port.number}`]),
     nodes: { ...services.nodes, statefulSet, disruptionBudget: declareBudget(hosted, opts) },
   };
 }

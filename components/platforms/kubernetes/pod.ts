@@ -1,8 +1,11 @@
 /** The pod template of a server. */
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { Blueprint } from "../../quorum/platform";
-import type { Hosted } from "./hosted";
+import { type Agent, allFiles, customaryPorts } from "../../quorum/agent";
+import { type Blueprint, companionName, type Files } from "../../quorum/platform";
+import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
+import type { Settings } from "./args";
+import type { Hosted, Tenant } from "./hosted";
 import {
   CONTAINER,
   DATA_CLAIM,
@@ -15,7 +18,7 @@ import {
 import { CONFIG_DIR, placement, RUN_DIR, startScript } from "./start-script";
 
 /** The part of a blueprint that shows in a pod. */
-export type PodBlueprint = Pick<Blueprint, "version" | "fingerprint" | "place">;
+export type PodBlueprint = Pick<Blueprint, "version" | "fingerprint" | "place" | "companion">;
 
 /** The `consul` user and group of the makers' image. Nomad's image has no user, and takes any. */
 const USER = 100;
@@ -24,29 +27,19 @@ const GROUP = 1000;
 /** Lets every node take a stopping pod out of its Services before the server stops answering. */
 const DRAIN_SEC = 3;
 
+const COMPANION_ENDING = ".companion";
+
 /** Each configuration has a Secret of its own, so that a pod on an earlier template keeps its configuration. */
-export function secretName({ name }: Hosted, { fingerprint }: PodBlueprint): pulumi.Output<string> {
+export function secretName({ name }: Tenant, { fingerprint }: Pick<Blueprint, "fingerprint">): pulumi.Output<string> {
   return pulumi.interpolate`${name}-config-${fingerprint}`;
 }
 
-export function podTemplate(
-  hosted: Hosted,
-  blueprint: PodBlueprint,
-): k8s.types.input.core.v1.PodTemplateSpec {
-  const { settings, selector, labels } = hosted;
-  const apart = { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" };
+/** What the pods of servers and of node pools share. */
+export function commonPodSpec(settings: Settings, user: number = USER): Omit<k8s.types.input.core.v1.PodSpec, "containers"> {
   return {
-    metadata: { labels, annotations: settings.annotations },
-    spec: {
-      containers: [container(hosted, blueprint)],
-      volumes: [
-        { name: "config", secret: { secretName: secretName(hosted, blueprint), defaultMode: 0o440 } },
-        { name: "run", emptyDir: {} },
-        { name: "tmp", emptyDir: {} },
-      ],
       securityContext: {
         runAsNonRoot: true,
-        runAsUser: hosted.cluster.system.unprivileged?.imageUser ?? USER,
+        runAsUser: user,
         runAsGroup: GROUP,
         fsGroup: GROUP,
         fsGroupChangePolicy: "OnRootMismatch",
@@ -58,6 +51,49 @@ export function podTemplate(
       imagePullSecrets: settings.imagePullSecrets.apply((names) => names.map((name) => ({ name }))),
       nodeSelector: settings.nodeSelector,
       tolerations: settings.tolerations,
+  };
+}
+
+/** They share the server's Secret. The ending keeps the server from reading them as its own configuration. */
+export function companionFiles({ companion }: PodBlueprint): pulumi.Output<Files> {
+  return pulumi.output(companion && allFiles(companion)).apply((all) =>
+    Object.fromEntries(
+      Object.values(all ?? {}).flatMap((files) => Object.entries(files).map(([name, text]) => [name + COMPANION_ENDING, text])),
+    ),
+  );
+}
+
+function companionParts(hosted: Hosted, blueprint: PodBlueprint): { containers: pulumi.Input<k8s.types.input.core.v1.Container>[]; volumes: k8s.types.input.core.v1.Volume[] } {
+  const { companion } = blueprint;
+  if (!companion) return { containers: [], volumes: [] };
+  const container = pulumi
+    .all([companion.agents, hosted.cluster.id, hosted.settings.agentImage])
+    .apply(([[agent], id, image]) => agentContainer(agent as Agent, { name: (pod) => companionName(id, pod), shared: false, image }));
+  const items = pulumi
+    .unsecret(companionFiles(blueprint).apply(Object.keys))
+    .apply((keys) => keys.toSorted().map((key) => ({ key, path: key.slice(0, -COMPANION_ENDING.length) })));
+  const secret = { secretName: secretName(hosted, blueprint), defaultMode: 0o440, items };
+  return { containers: [container], volumes: [{ name: AGENT_CONFIG, secret }, AGENT_SCRATCH] };
+}
+
+export function podTemplate(
+  hosted: Hosted,
+  blueprint: PodBlueprint,
+): k8s.types.input.core.v1.PodTemplateSpec {
+  const { settings, selector, labels } = hosted;
+  const apart = { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" };
+  const beside = companionParts(hosted, blueprint);
+  return {
+    metadata: { labels, annotations: settings.annotations },
+    spec: {
+      containers: [container(hosted, blueprint), ...beside.containers],
+      volumes: [
+        { name: "config", secret: { secretName: secretName(hosted, blueprint), defaultMode: 0o440 } },
+        { name: "run", emptyDir: {} },
+        { name: "tmp", emptyDir: {} },
+        ...beside.volumes,
+      ],
+      ...commonPodSpec(settings, hosted.cluster.system.unprivileged?.imageUser),
       affinity: {
         podAntiAffinity: settings.spread.apply((spread): k8s.types.input.core.v1.PodAntiAffinity =>
           spread === "required"
@@ -77,7 +113,7 @@ export function podTemplate(
   };
 }
 
-function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.input.core.v1.Container {
+function container(hosted: Hosted, { version, place, companion }: PodBlueprint): k8s.types.input.core.v1.Container {
   const { cluster, settings, name, ports } = hosted;
   const { system } = cluster;
   const api = portNumber(ports, "api");
@@ -91,7 +127,7 @@ function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.
     env: [
       ...Object.entries(system.env).map(([key, value]) => ({ name: key, value })),
       { name: "QUORUM_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
-      { name: "QUORUM_PLACEMENT", value: place.apply((render) => render(placement(ports))) },
+      { name: "QUORUM_PLACEMENT", value: pulumi.all([place, companion?.agents ?? []]).apply(([render, agents]) => render({ ...placement(ports), companionPorts: Object.values(customaryPorts(agents))[0] })) },
       { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(rosterKey) } },
       {
         name: "QUORUM_GENESIS",
@@ -109,11 +145,7 @@ function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.
       timeoutSeconds: 5,
     },
     lifecycle: { preStop: { exec: { command: ["sleep", String(DRAIN_SEC)] } } },
-    securityContext: {
-      allowPrivilegeEscalation: false,
-      readOnlyRootFilesystem: true,
-      capabilities: { drop: ["ALL"] },
-    },
+    securityContext: CONTAINER_SECURITY,
     volumeMounts: [
       { name: DATA_CLAIM, mountPath: VOLUME_PATH },
       { name: "config", mountPath: CONFIG_DIR, readOnly: true },
@@ -121,9 +153,4 @@ function container(hosted: Hosted, { version, place }: PodBlueprint): k8s.types.
       { name: "tmp", mountPath: "/tmp" },
     ],
   };
-}
-
-function imageFor(override: string | undefined, official: string): string {
-  if (override === undefined) return official;
-  return /[:@][^/]*$/.test(override) ? override : override + official.slice(official.lastIndexOf(":"));
 }

@@ -11,6 +11,8 @@ export interface Services {
   /** Every name and address that callers may use. */
   hostnames: pulumi.Output<string[]>;
   address: pulumi.Output<string>;
+  /** The address for pods, which needs no load balancer. */
+  innerAddress: pulumi.Output<string>;
 }
 
 type Role = "headlessService" | "clientService" | "loadBalancer";
@@ -45,10 +47,8 @@ export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptio
         ])
         .filter((name) => name !== `*.${set}`),
     );
-  if (!settings.hasLoadBalancer) {
-    const address = pulumi.interpolate`${scheme}://${client.name}.${settings.namespace}.svc:${api}`;
-    return { nodes, hostnames: inside, address };
-  }
+  const innerAddress = pulumi.interpolate`${scheme}://${client.name}.${settings.namespace}.svc:${api}`;
+  if (!settings.hasLoadBalancer) return { nodes, hostnames: inside, address: innerAddress, innerAddress };
 
   const wanted = settings.loadBalancer.apply(
     (given) => given ?? { hostnames: [], annotations: {}, sourceRanges: [] },
@@ -72,6 +72,7 @@ export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptio
     ]);
   return {
     nodes: { ...nodes, loadBalancer: service },
+    innerAddress,
     hostnames: pulumi.all([inside, outside]).apply((lists) => lists.flat()),
     address: pulumi.all([outside, spec]).apply(([[name], { ports: open }]) => {
       return new URL(`${scheme}://${name?.includes(":") ? `[${name}]` : name}:${open?.[0]?.port}`).origin;

@@ -1,4 +1,4 @@
-/** The account that a server runs as when Pulumi runs as root and the program will not. */
+/** The account that a program runs as when Pulumi runs as root and it must not. */
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Location } from "./layout";
@@ -10,17 +10,17 @@ export interface Account {
 
 const NOBODY: Account = { uid: 65_534, gid: 65_534 };
 
-export function accountFor({ unprivileged }: Location): Account | undefined {
+export function accountFor({ unprivileged }: Pick<Location, "unprivileged">): Account | undefined {
   return unprivileged && process.getuid?.() === 0 ? NOBODY : undefined;
 }
 
 /** That account must pass through the cluster's folders, and need not list them. */
-export function folderMode(location: Location): number {
+export function folderMode(location: Pick<Location, "unprivileged">): number {
   return accountFor(location) ? 0o711 : 0o700;
 }
 
 /** The highest folder on this path that other users cannot enter. */
-function closedFolder(path: string): string | undefined {
+export function closedFolder(path: string): string | undefined {
   const above = path === dirname(path) ? undefined : closedFolder(dirname(path));
   return above ?? (existsSync(path) && (statSync(path).mode & 0o001) === 0 ? path : undefined);
 }

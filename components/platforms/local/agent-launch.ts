@@ -12,11 +12,10 @@ export function portsFrom(first: number, agents: Agent[]): AgentPlacement["ports
   );
 }
 
-/** The agent gets the folder below `parent` that is named after its program. */
 export function agentLaunch(
   agent: Agent,
   files: Record<string, Files>,
-  parent: string,
+  home: string,
   place: Pick<AgentPlacement, "name" | "ports" | "guestPorts">,
 ): AgentLaunch {
   const { program, version, env } = agent;
@@ -25,8 +24,8 @@ export function agentLaunch(
     bindAddress: HOST,
     apiAddress: HOST,
     advertiseAddress: HOST,
-    dataDir: join(parent, program, "data"),
-    secretsDir: join(parent, program, "config"),
+    dataDir: join(home, "data"),
+    secretsDir: join(home, "config"),
   });
   const args = agent.args([`${HOME_MARKER}/config`]);
   return { program, version, args, env, files: { ...files[program], [PLACEMENT_FILE]: placement } };

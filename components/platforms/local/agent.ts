@@ -31,11 +31,6 @@ export class LocalAgent {
     return ownChild || this.found.some(({ pid, args }) => isRunning(pid, args));
   }
 
-  /** This run launched it, and it has ended since. */
-  get failed(): boolean {
-    return this.child !== undefined && !this.running;
-  }
-
   async start(program: string, { args, env, files }: AgentLaunch, user?: Account): Promise<void> {
     const data = join(this.home, "data");
     await rm(this.config, { recursive: true, force: true });

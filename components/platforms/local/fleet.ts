@@ -1,22 +1,18 @@
 /** The rollout's view of a local cluster. */
-import { mkdir, readdir, readFile, rm } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { lock } from "proper-lockfile";
 import writeFileAtomic from "write-file-atomic";
 import { FatalError } from "../../quorum/errors";
-import type { Fleet, FleetOptions, Lease, Machine } from "../../quorum/fleet";
+import type { Fleet, FleetOptions, Machine } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
 import { parseRecord, type StoredRecord } from "../../quorum/record";
 import { MAX_SERVERS } from "../../rules/servers";
 import { accessProblem, folderMode } from "./account";
 import { clusterHome, type Location, memberName, type Template } from "./layout";
+import { fileLease, vacate } from "./lease";
 import { LocalMember } from "./member";
 import { portProblem } from "./ports";
 import { allProcesses } from "./processes";
-
-/** A holder renews its lease twice in this time, so one that was killed loses it after this long. */
-const LEASE_MS = 10_000;
-const LOCK_FILE = "rollout.lock";
 
 export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
   const home = clusterHome(location);
@@ -60,6 +56,14 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     const launched = member.launched ?? desired();
     const [path, record] = await Promise.all([program(launched.version), readRecord()]);
     await member.start(path, launched, record.phase === "open" ? record.config : undefined);
+    await launchCompanion(member);
+  }
+
+  async function launchCompanion({ companion, launched }: LocalMember): Promise<void> {
+    const plan = launched?.companion;
+    if (!plan || companion.running) return;
+    const { obtainProgram } = await import("./programs.js");
+    await companion.start(await obtainProgram(plan.program, plan.version), plan);
   }
 
   async function start(member: LocalMember): Promise<void> {
@@ -104,9 +108,13 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       return members.filter((member) => member.exists).map((member) => member.describe(assumed));
     },
 
+    repairs: async () =>
+      members
+        .filter(({ running, companion, launched }) => running && launched?.companion && !companion.running)
+        .map((member) => ({ description: `start the agent beside ${member.name}`, run: () => launchCompanion(member) })),
+
     async lease() {
-      await mkdir(home, { recursive: true, mode: folderMode(location) });
-      const lease = await fileLease(home);
+      const lease = await fileLease(home, folderMode(location));
       // Until now, another rollout may have been starting servers.
       if (lease) findProcesses();
       return lease;
@@ -144,29 +152,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
 
     async teardown({ deleteData }) {
       await Promise.all(members.map((member) => member.stop()));
-      const empty = (await readdir(home)).every((entry) => entry === LOCK_FILE);
-      if (deleteData || empty) await rm(home, { recursive: true, force: true });
-      else console.log(`${location.label}: the members' data stays in ${home}`);
+      await vacate(home, location.label, deleteData);
     },
-  };
-}
-
-async function fileLease(home: string): Promise<Lease | undefined> {
-  let lost = false;
-  const options = {
-    lockfilePath: join(home, LOCK_FILE),
-    stale: LEASE_MS,
-    onCompromised: () => (lost = true),
-  };
-  const release = await lock(home, options).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "ELOCKED") throw error;
-  });
-  if (!release) return undefined;
-  return {
-    async check() {
-      if (lost) throw new FatalError("this rollout lost its lease to another one; run the update again");
-    },
-    // Releasing fails only when the lock is gone already.
-    release: () => release().catch(() => undefined),
   };
 }

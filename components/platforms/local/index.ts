@@ -1,41 +1,19 @@
-/** The `local` platform: servers as processes on loopback. It needs no account and no root. */
-import { join, resolve } from "node:path";
+/** The `local` platform: servers and workers as processes on loopback. It needs no account and no root. */
+import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { digest } from "../../quorum/digest";
-import {
-  type Blueprint,
-  type ClusterContext,
-  joinPort,
-  type Platform,
-  type Servers,
-  type SystemProfile,
-} from "../../quorum/platform";
-import { applyTransform, type Transform } from "../../quorum/transform";
+import type { Platform } from "../../quorum/platform";
+import type { Transform } from "../../quorum/transform";
 import { readArguments, refuse, refuseLate, wholeNumber } from "../../rules/inputs";
-import { MAX_SERVERS } from "../../rules/servers";
-import {
-  HOME_MARKER,
-  HOST,
-  type Location,
-  memberHome,
-  memberName,
-  memberPorts,
-  memberUrl,
-  PORTS_PER_SYSTEM,
-} from "./layout";
+import { HOME_MARKER, PORTS_PER_SYSTEM } from "./layout";
+import { locatePool } from "./pool";
+import { describeServers, type LocalProcessArgs } from "./servers";
 
-/** What is added to each server process. */
-export interface LocalProcessArgs {
-  /** Further command-line flags. */
-  args: pulumi.Input<pulumi.Input<string>[]>;
-  /** Environment variables. A server inherits only PATH and HOME. */
-  env: pulumi.Input<Record<string, pulumi.Input<string>>>;
-}
+export type { LocalProcessArgs };
 
 export interface LocalArgs {
   /**
-   * Where each cluster gets a folder for its data, configuration and logs. Fixed once a cluster exists.
+   * Where each cluster and pool gets a folder for its data, configuration and logs. Fixed once a cluster exists.
    * @default ".quorum", in the working directory
    */
   directory?: pulumi.Input<string>;
@@ -56,14 +34,19 @@ const shape = {
   basePort: wholeNumber(1024, 65_000).default(17_000),
 };
 
-const processShape = { args: z.array(z.string()), env: z.record(z.string(), z.string()) };
-
 export function local({ transform, ...args }: LocalArgs = {}): Platform {
   const { values, problems } = readArguments(shape, args, undefined);
   const hosted = new Map<number, string>();
   return {
     kind: "local",
     disposable: true,
+    pools: {
+      onEveryNode: false,
+      locate(pool) {
+        refuse(problems, pool.parent);
+        return locatePool(pool, values.directory);
+      },
+    },
 
     async installedVersion({ name, distribution }) {
       const { programOnPath } = await import("./programs.js");
@@ -112,63 +95,4 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
       };
     },
   };
-}
-
-/** Here the template is only data: nothing reaches a member's folder until the rollout launches that member. */
-function describeServers(
-  { name, system, deleteData, parent }: ClusterContext,
-  location: pulumi.Output<Location>,
-  blueprint: Blueprint,
-  transform: Transform<LocalProcessArgs> | undefined,
-): Servers {
-  const [process] = applyTransform<LocalProcessArgs>(transform, name, { args: [], env: {} }, {});
-  const { values, known, problems } = readArguments(processShape, process, parent);
-  refuse(
-    [...problems.map((problem) => `transform.process.${problem}`), ...flagProblems(system, known.args ?? [])],
-    parent,
-  );
-  const extraArgs = values.args.apply((flags) => {
-    refuseLate(flagProblems(system, flags), parent);
-    return flags;
-  });
-
-  const ordinals = Array.from({ length: MAX_SERVERS }, (_, ordinal) => ordinal);
-  const seedsOf = (resolved: Location): string[] =>
-    ordinals.map((ordinal) => `${HOST}:${memberPorts(resolved, ordinal)[joinPort(resolved.ports)]}`);
-  const placements = location.apply((resolved) =>
-    blueprint.place.apply((place) =>
-      ordinals.map((ordinal) =>
-        place({
-          name: memberName(resolved, ordinal),
-          bindAddress: HOST,
-          advertiseAddress: HOST,
-          ports: memberPorts(resolved, ordinal),
-          join: seedsOf(resolved),
-          dataDir: join(memberHome(resolved, ordinal), "data"),
-          secretsDir: join(memberHome(resolved, ordinal), "config"),
-        }),
-      ),
-    ),
-  );
-  const { version, files, secretFiles, fingerprint } = blueprint;
-  const revision = pulumi.unsecret(pulumi.all([fingerprint, extraArgs, values.env]).apply(digest));
-  const env = values.env.apply((own) => ({ ...system.env, ...own }));
-  return {
-    template: { revision, version, files, secretFiles, placements, extraArgs, env, deleteData },
-    revision,
-    // The first member is the last to go in any resize.
-    address: location.apply((resolved) => memberUrl(resolved, 0)),
-    seeds: location.apply(seedsOf),
-    nodes: {},
-  };
-}
-
-function flagProblems({ ownedFlags }: SystemProfile, flags: string[]): string[] {
-  return flags
-    .map((flag) => /^--?([^=]+)/.exec(flag)?.[1] ?? "")
-    .filter((flag) => ownedFlags.includes(flag))
-    .map(
-      (flag) =>
-        `transform.process.args has -${flag}, which the component owns; remove it and use the cluster's arguments`,
-    );
 }

@@ -28,6 +28,19 @@ export interface Location {
   ports: Pick<Port, "name" | "udp">[];
 }
 
+/** All that it takes to start a client agent. */
+export interface AgentLaunch {
+  program: string;
+  version: string;
+  /** With `HOME_MARKER` for the agent's own folder. */
+  args: string[];
+  env: Record<string, string>;
+  files: Files;
+}
+
+/** The folder, in a member's own, of the agent that runs beside it. */
+export const COMPANION_DIR = "companion";
+
 export interface Template {
   revision: string;
   version: string;
@@ -35,6 +48,8 @@ export interface Template {
   secretFiles: Files;
   /** The placement file of each possible member, by ordinal. */
   placements: string[];
+  /** The agent beside each possible member, by ordinal. */
+  companions?: AgentLaunch[];
   extraArgs: string[];
   env: Record<string, string>;
   deleteData: boolean;

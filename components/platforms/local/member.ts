@@ -1,14 +1,17 @@
 /** One member's folder and process. */
 import type { ChildProcess } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { chown, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import { chown, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { Machine } from "../../quorum/fleet";
 import { GENESIS_FILE, PLACEMENT_FILE } from "../../quorum/platform";
 import { accountFor, folderMode } from "./account";
+import { LocalAgent } from "./agent";
 import {
+  type AgentLaunch,
   clusterHome,
+  COMPANION_DIR,
   HOST,
   type Location,
   memberArgs,
@@ -18,16 +21,15 @@ import {
   memberUrl,
   type Template,
 } from "./layout";
+import { logTail, startLog } from "./logs";
 import { isRunning, launch, runsWith, terminate } from "./processes";
 
 /** All that it takes to start this member again as it was. It is one file, so that it changes in one step. */
-type Launch = Omit<Template, "placements" | "deleteData">;
-
-const LOG_TAIL_BYTES = 8192;
-const LOG_TAIL_LINES = 25;
+type Launch = Omit<Template, "placements" | "companions" | "deleteData"> & { companion?: AgentLaunch };
 
 export class LocalMember {
   readonly name: string;
+  readonly companion: LocalAgent;
   private readonly home: string;
   private readonly args: string[];
   private pids: number[] = [];
@@ -41,10 +43,12 @@ export class LocalMember {
     this.name = memberName(location, ordinal);
     this.home = memberHome(location, ordinal);
     this.args = memberArgs(location, ordinal);
+    this.companion = new LocalAgent(join(this.home, COMPANION_DIR));
   }
 
   findProcess(processes: Map<number, string>): void {
     this.pids = [...processes].filter(([, line]) => runsWith(line, this.args)).map(([pid]) => pid);
+    this.companion.findProcess(processes);
   }
 
   get running(): boolean {
@@ -85,11 +89,11 @@ export class LocalMember {
   }
 
   /** Puts the template on disk beside the member's own. The function that it gives makes the switch. */
-  async stage({ placements, deleteData: _, ...template }: Template): Promise<() => Promise<void>> {
+  async stage({ placements, companions, deleteData: _, ...template }: Template): Promise<() => Promise<void>> {
     const files = { ...template.files, [PLACEMENT_FILE]: placements[this.ordinal] };
     const staged = join(this.home, "launch.next.json");
     await mkdir(this.home, { recursive: true, mode: folderMode(this.location) });
-    await writeFileAtomic(staged, JSON.stringify({ ...template, files }), { mode: 0o600 });
+    await writeFileAtomic(staged, JSON.stringify({ ...template, files, companion: companions?.[this.ordinal] }), { mode: 0o600 });
     return () => rename(staged, join(this.home, "launch.json"));
   }
 
@@ -112,8 +116,7 @@ export class LocalMember {
       for (const path of [...all.map(([file]) => join(config, file)), config, data])
         await chown(path, user.uid, user.gid);
     }
-    const log = join(this.home, "server.log");
-    if (existsSync(log)) await rename(log, join(this.home, "server.previous.log"));
+    const log = await startLog(this.home, "server");
     const wrapper = memberArgs(this.location, this.ordinal, this.location.wrapper ?? []);
     const [first = program, ...words] = [...wrapper, program, ...this.args, ...extraArgs];
     this.child = await launch(first, words, { cwd: this.home, env, log, user });
@@ -121,7 +124,7 @@ export class LocalMember {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(this.pids.map((pid) => terminate(pid, this.args)));
+    await Promise.all([...this.pids.map((pid) => terminate(pid, this.args)), this.companion.stop()]);
     this.child = undefined;
   }
 
@@ -139,16 +142,7 @@ export class LocalMember {
     return target;
   }
 
-  async logTail(): Promise<string> {
-    const path = join(this.home, "server.log");
-    const file = await open(path);
-    try {
-      const position = Math.max(0, (await file.stat()).size - LOG_TAIL_BYTES);
-      const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(LOG_TAIL_BYTES), position });
-      const lines = buffer.toString("utf8", 0, bytesRead).trimEnd().split("\n").slice(-LOG_TAIL_LINES);
-      return [...lines, `(all of it is in ${path})`].join("\n");
-    } finally {
-      await file.close();
-    }
+  logTail(): Promise<string> {
+    return logTail(this.home, "server");
   }
 }

@@ -25,7 +25,7 @@ export function locatePool({ id, label, deleteData }: PoolContext, folder: pulum
           return {
             revision: name,
             agents: agents.map((agent) => ({
-              ...agentLaunch(agent, files, join(poolHome(place), NAME_MARKER), where),
+              ...agentLaunch(agent, files, join(poolHome(place), NAME_MARKER, agent.program), where),
               joinedPath: agent.joinedPath,
             })),
             tls: agents[0]?.tlsName !== undefined,

@@ -1,7 +1,10 @@
+import { randomInt } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { FatalError } from "../../quorum/errors";
 import { HOST, type Location, memberName, memberPorts } from "./layout";
+import { AGENT_PORTS, BLOCKS } from "./pool-layout";
 
 async function isFree(port: number, protocol: "tcp" | "udp"): Promise<boolean> {
   const socket =
@@ -26,4 +29,22 @@ export async function portProblem(location: Location, ordinal: number): Promise<
     );
   }
   return undefined;
+}
+
+/**
+ * Gives the first port of a free block for a worker. Until this process ends, it listens on a port of that
+ * block, so that no other rollout picks it before the worker's agents are up.
+ */
+export async function claimBlock(taken: (number | undefined)[]): Promise<number> {
+  const start = randomInt(BLOCKS.count);
+  for (let step = 0; step < BLOCKS.count; step++) {
+    const first = BLOCKS.first + ((start + step) % BLOCKS.count) * BLOCKS.size;
+    const ports = Array.from({ length: AGENT_PORTS - 1 }, (_, offset) => first + offset);
+    if (taken.includes(first)) continue;
+    const claim = createServer().listen(first + AGENT_PORTS - 1, HOST).unref();
+    const claimed = await once(claim, "listening").then(() => true, () => false);
+    if (claimed && !(await Promise.all(ports.map((port) => isFree(port, "tcp")))).includes(false)) return first;
+    claim.close(() => {});
+  }
+  throw new FatalError(`ports from ${BLOCKS.first} on have no room for another worker; lower size`);
 }

@@ -83,3 +83,14 @@ export async function terminate(pid: number, args: string[]): Promise<void> {
     await sleep(3);
   }
 }
+
+/** Kills the processes that have this `NAME=value` in their environment, where the system shows that. */
+export function killMarked(mark: string): void {
+  for (const pid of process.platform === "linux" ? allProcesses().keys() : []) {
+    try {
+      if (readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(mark)) process.kill(pid, "SIGKILL");
+    } catch {
+      // It has ended, or it is another user's.
+    }
+  }
+}

@@ -1,0 +1,31 @@
+/** How the instances of one group are let in by the servers of another. */
+import * as pulumi from "@pulumi/pulumi";
+import type { Agent } from "../../quorum/agent";
+import { refuseLate } from "../../rules/inputs";
+import type { Scope } from "./scope";
+
+/** `Servers.network`. */
+export interface Network {
+  vpcId: string;
+  clientSecurityGroupId: string;
+  serverSecurityGroupId: string;
+}
+
+/** Every cluster's servers may call this port anywhere, so a cluster that they must call listens on it too. */
+export const COMPANION_PORT = 443;
+
+export function networkOf(data: Record<string, unknown>): Network {
+  return data as unknown as Network;
+}
+
+/** The security groups that let these agents reach their servers. */
+export function admissions({ cluster, settings }: Scope, agents: pulumi.Input<Agent[]>): pulumi.Output<string[]> {
+  return pulumi.all([agents, settings.vpcId]).apply(([all, vpcId]) =>
+    all.map(({ program, network }) => {
+      const theirs = networkOf(network);
+      const problem = `vpcId is ${vpcId}, but the ${program} servers are in ${theirs.vpcId}, and agents join them by security group; use that VPC`;
+      refuseLate(theirs.vpcId === vpcId ? [] : [problem], cluster.parent);
+      return theirs.clientSecurityGroupId;
+    }),
+  );
+}

@@ -63,11 +63,20 @@ export class AdminPartition extends pulumi.ComponentResource {
       [
         ...problems,
         ...(consul ? [] : ["consul is missing; give a ConsulCluster, or its connection output"]),
-        ...(isPlain(args.deleteData) ? [] : ["deleteData is an output, but it is a resource option; give true or false"]),
-        ...(opaque ? ["policies is an output, but it decides which resources exist; give a plain object with outputs inside"] : []),
+        ...(isPlain(args.deleteData)
+          ? []
+          : ["deleteData is an output, but it is a resource option; give true or false"]),
+        ...(opaque
+          ? [
+              "policies is an output, but it decides which resources exist; give a plain object with outputs inside",
+            ]
+          : []),
         ...keys
           .filter((key) => key === ADMIN || !/^[\w-]{1,128}$/.test(key))
-          .map((key) => `policies has the name ${JSON.stringify(key)}; use up to 128 letters, digits, - and _, other than ${ADMIN}`),
+          .map(
+            (key) =>
+              `policies has the name ${JSON.stringify(key)}; use up to 128 letters, digits, - and _, other than ${ADMIN}`,
+          ),
       ],
       this,
     );
@@ -77,8 +86,12 @@ export class AdminPartition extends pulumi.ComponentResource {
       refuseLate(
         [
           ...partitionProblems(consulVersions, use).map(({ text }) => `name ${text}`),
-          ...(partition === DEFAULT_PARTITION ? [`name is "${partition}", which always exists; choose another`] : []),
-          ...(acl ? [] : ["consul has no ACLs, so nothing would keep a partition's users apart; turn acl on"]),
+          ...(partition === DEFAULT_PARTITION
+            ? [`name is "${partition}", which always exists; choose another`]
+            : []),
+          ...(acl
+            ? []
+            : ["consul has no ACLs, so nothing would keep a partition's users apart; turn acl on"]),
         ],
         this,
       );
@@ -97,14 +110,28 @@ export class AdminPartition extends pulumi.ComponentResource {
     this.nodes = { provider, partition: resource };
     const issue = (key: string, rules: pulumi.Input<string>): pulumi.Output<string> => {
       const policy = new sdk.AclPolicy(`${name}-${key}`, { name: key, partition, rules }, options);
-      const token = new sdk.AclToken(`${name}-${key}`, { description: key, partition, policies: [policy.name] }, options);
+      const token = new sdk.AclToken(
+        `${name}-${key}`,
+        { description: key, partition, policies: [policy.name] },
+        options,
+      );
       Object.assign(this.nodes, { [`${key}Policy`]: policy, [`${key}Token`]: token });
-      return pulumi.secret(sdk.getAclTokenSecretIdOutput({ accessorId: token.id, partition }, options).secretId);
+      return pulumi.secret(
+        sdk.getAclTokenSecretIdOutput({ accessorId: token.id, partition }, options).secretId,
+      );
     };
     this.name = partition;
     this.token = issue(ADMIN, scope.apply(partitionAdminRules));
     this.tokens = pulumi.secret(
-      Object.fromEntries(keys.map((key) => [key, issue(key, values.policies.apply((all) => all[key] ?? ""))])),
+      Object.fromEntries(
+        keys.map((key) => [
+          key,
+          issue(
+            key,
+            values.policies.apply((all) => all[key] ?? ""),
+          ),
+        ]),
+      ),
     );
     this.clusterId = pulumi.unsecret(connection.wiring.id);
     this.registerOutputs({ name: this.name, token: this.token, tokens: this.tokens });

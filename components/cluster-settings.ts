@@ -38,7 +38,10 @@ export function versionField(table: VersionTable): z.ZodType<string, unknown> {
   });
 }
 
-export function configField({ ownedKeys, readConfig }: Pick<System, "ownedKeys" | "readConfig">): z.ZodType<AgentConfig, unknown> {
+export function configField({
+  ownedKeys,
+  readConfig,
+}: Pick<System, "ownedKeys" | "readConfig">): z.ZodType<AgentConfig, unknown> {
   return field((value = {}, reject) => {
     if (typeof value !== "string" && !isObject(value))
       return reject(`has the wrong type; give an object, or ${readConfig ? "YAML" : "HCL"} or JSON text`);
@@ -62,7 +65,8 @@ export const restartField = z
   .default("");
 
 export function refuseNonPlatform(platform: Platform | undefined, component: pulumi.Resource): void {
-  const problem = 'platform is missing or is not a platform; pass one, such as local() from "pulumi-quorum/local"';
+  const problem =
+    'platform is missing or is not a platform; pass one, such as local() from "pulumi-quorum/local"';
   refuse(typeof platform?.locate === "function" ? [] : [problem], component);
 }
 

@@ -64,19 +64,17 @@ export abstract class Cluster extends pulumi.ComponentResource {
       ...(deletionProtection && { protect: true }),
     });
 
-    const ownFacts = settings.apply(
-      (resolved): ClusterFacts => ({
-        system: system.profile.name,
-        platform: platform.kind,
-        version: resolved.version,
-        tls,
-        acl,
-        gossipEncryption,
-        licensed: resolved.licensed,
-        fixed: system.fixed(resolved),
-        federationProblem: platform.federationProblem,
-      }),
-    );
+    const ownFacts = settings.apply((resolved): ClusterFacts => ({
+      system: system.profile.name,
+      platform: platform.kind,
+      version: resolved.version,
+      tls,
+      acl,
+      gossipEncryption,
+      licensed: resolved.licensed,
+      fixed: system.fixed(resolved),
+      federationProblem: platform.federationProblem,
+    }));
     const linkContext = { name, label, cluster, facts: ownFacts, parent: this };
     const links = linking.flatMap(([key, other]) => linkers[key]?.(other, linkContext) ?? []);
     const linkedFacts = pulumi
@@ -84,7 +82,11 @@ export abstract class Cluster extends pulumi.ComponentResource {
       .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added));
 
     const given = pulumi.secret<object>(
-      links.find((link) => link.credentials)?.credentials ?? { ca: values.ca, gossipKey: values.gossipKey, token: values.token },
+      links.find((link) => link.credentials)?.credentials ?? {
+        ca: values.ca,
+        gossipKey: values.gossipKey,
+        token: values.token,
+      },
     );
     const identityProps = { label, given, caCertificate: undefined, secrets: undefined };
     const identity = declare<IdentityOutputs>(
@@ -165,13 +167,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
     const attached = Object.assign({}, ...attachments.map(({ nodes }) => nodes)) as Cluster["nodes"];
     const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
       attachAll(drawBlueprint(system, cluster, identity.secrets, pair, credentials), attachments);
-    const servers = site.declare((hostnames) => {
-      if (!tls) return draw();
-      const names = pulumi
-        .all([serverName, hostnames])
-        .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
-      return draw(issue("", names, guarded));
-    }, { parent: this, dependsOn: [guard, ...Object.values(attached)] });
+    const servers = site.declare(
+      (hostnames) => {
+        if (!tls) return draw();
+        const names = pulumi
+          .all([serverName, hostnames])
+          .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
+        return draw(issue("", names, guarded));
+      },
+      { parent: this, dependsOn: [guard, ...Object.values(attached)] },
+    );
     const ports = system.profile.ports(tls);
     const join = Object.fromEntries(ports.map((port) => [port.name, servers.join(port)]));
     this.parts = { settings, seeds: join[joinPort(ports)] ?? [], client, issue };
@@ -190,11 +195,19 @@ export abstract class Cluster extends pulumi.ComponentResource {
         members: undefined,
         pending: undefined,
       },
-      { ...keep(["access", "template"]), dependsOn: [guard, ...Object.values({ ...attached, ...servers.nodes })] },
+      {
+        ...keep(["access", "template"]),
+        dependsOn: [guard, ...Object.values({ ...attached, ...servers.nodes })],
+      },
     );
     const trusted = tls ? identity.caCertificate : "";
     const companionAddress = servers.companionAddress ?? servers.address;
-    const formed = { members: rollout.members, revision: servers.revision, address: companionAddress, caCertificate: trusted };
+    const formed = {
+      members: rollout.members,
+      revision: servers.revision,
+      address: companionAddress,
+      caCertificate: trusted,
+    };
     const finishing: Record<string, pulumi.CustomResource> = Object.assign(
       { rollout },
       ...attachments.map((attachment) => attachment.finish?.(formed)),
@@ -212,11 +225,18 @@ export abstract class Cluster extends pulumi.ComponentResource {
     this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
     const { address, members, pending, caCertificate, token } = this;
     // A pause may leave servers on an earlier version, and no client may overtake them.
-    const facts = pulumi.all([linkedFacts, pauseAfter]).apply(([own, pause]) =>
-      pause === undefined
-        ? pulumi.output(own)
-        : members.apply((all) => ({ ...own, version: all.map((member) => member.version).reduce((a, b) => (isNewer(a, b) ? b : a), own.version) })),
-    ) as pulumi.Output<ClusterFacts>;
+    const facts = pulumi
+      .all([linkedFacts, pauseAfter])
+      .apply(([own, pause]) =>
+        pause === undefined
+          ? pulumi.output(own)
+          : members.apply((all) => ({
+              ...own,
+              version: all
+                .map((member) => member.version)
+                .reduce((a, b) => (isNewer(a, b) ? b : a), own.version),
+            })),
+      ) as pulumi.Output<ClusterFacts>;
     const wiring = {
       format: 1,
       facts,
@@ -230,7 +250,15 @@ export abstract class Cluster extends pulumi.ComponentResource {
       companionAddress,
       ...Object.assign({}, ...attachments.map((attachment) => attachment.wiring)),
     };
-    const connection = { system: shared.system, version: facts.version, address, serverName, caCertificate, token, wiring };
+    const connection = {
+      system: shared.system,
+      version: facts.version,
+      address,
+      serverName,
+      caCertificate,
+      token,
+      wiring,
+    };
     this.connection = pulumi.secret(connection) as pulumi.Output<ClusterConnection>;
     register(this, { facts, connection: this.connection });
     this.registerOutputs({ address, members, pending, caCertificate, token });

@@ -101,5 +101,7 @@ export function referTo(
 export function platformProblems(argument: string, facts: ClusterFacts, platform: string): string[] {
   return facts.platform === platform
     ? []
-    : [`${argument} runs on ${facts.platform}, but platform is ${platform}, whose agents could not find it; use one platform for both`];
+    : [
+        `${argument} runs on ${facts.platform}, but platform is ${platform}, whose agents could not find it; use one platform for both`,
+      ];
 }

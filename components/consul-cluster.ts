@@ -49,6 +49,11 @@ export class ConsulCluster extends Cluster {
    * route to `address`.
    */
   get provider(): ProviderResource {
-    return (this.#provider ??= declareProvider(loadConsulSdk("provider", this), this.#name, this.connection, this));
+    return (this.#provider ??= declareProvider(
+      loadConsulSdk("provider", this),
+      this.#name,
+      this.connection,
+      this,
+    ));
   }
 }

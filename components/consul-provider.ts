@@ -9,7 +9,10 @@ export function loadConsulSdk(user: string, component: pulumi.Resource): typeof 
   try {
     require.resolve("@pulumi/consul");
   } catch {
-    refuse([`${user} needs @pulumi/consul, which is not installed; run npm install @pulumi/consul`], component);
+    refuse(
+      [`${user} needs @pulumi/consul, which is not installed; run npm install @pulumi/consul`],
+      component,
+    );
   }
   return require("@pulumi/consul");
 }

@@ -32,7 +32,12 @@ export class NodePool extends pulumi.ComponentResource {
   constructor(name: string, { after = [], ...args }: NodePoolArgs, opts?: pulumi.ComponentResourceOptions) {
     super("quorum:index:NodePool", name, {}, opts);
     const earlier = [after].flat();
-    refuse(earlier.every((pool) => pool instanceof NodePool) ? [] : ["after holds something that is not a NodePool; give the pools themselves"], this);
+    refuse(
+      earlier.every((pool) => pool instanceof NodePool)
+        ? []
+        : ["after holds something that is not a NodePool; give the pools themselves"],
+      this,
+    );
     const { platform, values, plan, clusters } = readPool(args, this);
     const label = labelOf(name);
     const secretly = (outputs: string[], dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({
@@ -41,7 +46,12 @@ export class NodePool extends pulumi.ComponentResource {
       additionalSecretOutputs: outputs,
     });
 
-    const seed = declare<SeedOutputs>("Seed", `${name}-seed`, { secret: undefined }, secretly(["secret"], []));
+    const seed = declare<SeedOutputs>(
+      "Seed",
+      `${name}-seed`,
+      { secret: undefined },
+      secretly(["secret"], []),
+    );
     const { deleteData, size, batchSize, drainTimeoutSec, stepTimeoutSec } = values;
     const site = platform.pools.locate({
       name,
@@ -49,7 +59,9 @@ export class NodePool extends pulumi.ComponentResource {
       id: seed.id,
       deleteData,
       envProblems: (env, argument) =>
-        pulumi.all([env, plan]).apply(([variables, { partition }]) => envProblems(variables, partition, argument)),
+        pulumi
+          .all([env, plan])
+          .apply(([variables, { partition }]) => envProblems(variables, partition, argument)),
       parent: this,
     });
     const programs = plan.apply(({ consul, nomad }) => ({
@@ -57,16 +69,23 @@ export class NodePool extends pulumi.ComponentResource {
       ...(nomad && { nomad: nomad.version }),
     }));
     const shared = { label, platform: platform.kind, location: site.location, size, batchSize, programs };
-    const fixed = pulumi.all([site.fixed, plan, pulumi.unsecret(clusters)]).apply(([placed, { partition }, { consul, nomad }]) => ({
-      ...placed,
-      platform: platform.kind,
-      adminPartition: partition ?? DEFAULT_PARTITION,
-      // Workers could not be drained from a cluster that the pool no longer knows. Consul may come and go with Nomad's.
-      "nomad (by its ID)": nomad?.wiring.id ?? "none",
-      ...(consul && { "consul (by its ID)": consul.wiring.id }),
-    }));
+    const fixed = pulumi
+      .all([site.fixed, plan, pulumi.unsecret(clusters)])
+      .apply(([placed, { partition }, { consul, nomad }]) => ({
+        ...placed,
+        platform: platform.kind,
+        adminPartition: partition ?? DEFAULT_PARTITION,
+        // Workers could not be drained from a cluster that the pool no longer knows. Consul may come and go with Nomad's.
+        "nomad (by its ID)": nomad?.wiring.id ?? "none",
+        ...(consul && { "consul (by its ID)": consul.wiring.id }),
+      }));
     const predecessors = earlier.map((pool) => pool.nodes.rollout as pulumi.Resource);
-    const guard = declare("PoolGuard", `${name}-guard`, { ...shared, fixed, deleteData }, secretly([], predecessors));
+    const guard = declare(
+      "PoolGuard",
+      `${name}-guard`,
+      { ...shared, fixed, deleteData },
+      secretly([], predecessors),
+    );
     const guarded = { parent: this, dependsOn: [guard] };
 
     const design = pulumi
@@ -76,24 +95,61 @@ export class NodePool extends pulumi.ComponentResource {
       .all([design, site.hostnames])
       .apply(([{ consul }, more]) => (consul ? [consulClientName(consul.client), ...more] : []));
     const nomadNames = design.apply(({ nomad }) => (nomad ? [nomadClientName(nomad.client)] : []));
-    const consulCertificate = certify(`${name}-consul`, clusters.apply(({ consul }) => consul), consulNames, guarded);
-    const nomadCertificate = certify(`${name}-nomad`, clusters.apply(({ nomad }) => nomad), nomadNames, guarded);
+    const consulCertificate = certify(
+      `${name}-consul`,
+      clusters.apply(({ consul }) => consul),
+      consulNames,
+      guarded,
+    );
+    const nomadCertificate = certify(
+      `${name}-nomad`,
+      clusters.apply(({ nomad }) => nomad),
+      nomadNames,
+      guarded,
+    );
     const seeded = pulumi.all([design, seed.secret]);
     const grants = seeded.apply((both) => poolGrants(...both));
     const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants", "held"], [guard]));
 
     const drawings = pulumi
-      .all([seeded, plan, consulCertificate.pair, nomadCertificate.pair, values.consulConfig, values.nomadConfig])
+      .all([
+        seeded,
+        plan,
+        consulCertificate.pair,
+        nomadCertificate.pair,
+        values.consulConfig,
+        values.nomadConfig,
+      ])
       .apply(([[{ consul, nomad }, secret], { env }, consulPair, nomadPair, consulConfig, nomadConfig]) => [
-        ...(consul ? [consulAgent(consul.client, consul.servers, { pair: consulPair, seed: secret, env, config: consulConfig })] : []),
-        ...(nomad ? [nomadAgent(nomad.client, nomad.servers, { pair: nomadPair, seed: secret, env, config: nomadConfig })] : []),
+        ...(consul
+          ? [
+              consulAgent(consul.client, consul.servers, {
+                pair: consulPair,
+                seed: secret,
+                env,
+                config: consulConfig,
+              }),
+            ]
+          : []),
+        ...(nomad
+          ? [
+              nomadAgent(nomad.client, nomad.servers, {
+                pair: nomadPair,
+                seed: secret,
+                env,
+                config: nomadConfig,
+              }),
+            ]
+          : []),
       ]);
     const recoveryToken = seed.secret.apply((secret) => deriveUuid(secret, "recovery"));
     const set = agentSet(drawings, pulumi.interpolate`${seed.secret} ${values.restart}`);
     const workers = site.declare(set, recoveryToken, { parent: this, dependsOn: [guard, grant] });
 
     const tls = design.apply(({ consul }) =>
-      consul?.client.tls ? { caCertificate: consul.servers.caCertificate, serverName: consulClientName(consul.client) } : undefined,
+      consul?.client.tls
+        ? { caCertificate: consul.servers.caCertificate, serverName: consulClientName(consul.client) }
+        : undefined,
     );
     const rollout = declare<PoolRolloutOutputs>(
       "PoolRollout",
@@ -126,7 +182,9 @@ export class NodePool extends pulumi.ComponentResource {
     this.workers = rollout.workers;
     this.adminPartition = ready.apply(({ partition }) => partition ?? DEFAULT_PARTITION);
     this.nodePool = ready.nodePool;
-    this.constraint = ready.apply(({ nomad, partition }) => jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }));
+    this.constraint = ready.apply(({ nomad, partition }) =>
+      jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }),
+    );
     this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
     const { adminPartition, nodePool, constraint, agentAddress } = this;
     this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress });

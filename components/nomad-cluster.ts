@@ -35,6 +35,9 @@ export interface NomadClusterArgs extends ClusterArgs {
 /** Nomad servers that keep quorum through every change. */
 export class NomadCluster extends Cluster {
   constructor(name: string, args: NomadClusterArgs, opts?: ComponentResourceOptions) {
-    super("quorum:index:NomadCluster", name, nomad, args, opts, { primary: nomadPrimary, consul: nomadConsul });
+    super("quorum:index:NomadCluster", name, nomad, args, opts, {
+      primary: nomadPrimary,
+      consul: nomadConsul,
+    });
   }
 }

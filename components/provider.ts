@@ -23,10 +23,13 @@ const FAMILIES: Record<string, string> = { elasticsearch: "search", opensearch: 
 /** Each platform is loaded only when a cluster uses it, and its SDK with it. */
 const runtime: Runtime & PoolRuntime = {
   fleet: async (platform, options) => require(`./platforms/${platform}/fleet`).connect(options),
-  driver: async (system, options) => require(`./systems/${FAMILIES[system] ?? system}/driver`).connect(options),
+  driver: async (system, options) =>
+    require(`./systems/${FAMILIES[system] ?? system}/driver`).connect(options),
   crew: async (platform, options) => require(`./platforms/${platform}/crew`).connect(options),
-  registry: async (system, route, settings) => require(`./systems/${system}/registry`).connect(route, settings),
-  gateway: async ({ platform, location, access }) => gateway(await runtime.fleet(platform, { location, access }), access),
+  registry: async (system, route, settings) =>
+    require(`./systems/${system}/registry`).connect(route, settings),
+  gateway: async ({ platform, location, access }) =>
+    gateway(await runtime.fleet(platform, { location, access }), access),
   checkEngine,
 };
 

@@ -11,9 +11,19 @@ import { declare } from "../quorum/resources/dynamic";
 import { deriveUuid } from "../quorum/resources/seed";
 import { CLIENT_FILES } from "../quorum/system";
 import type { AgentConfig } from "../rules/agent-config";
-import { type ConsulClient, consulClientAgent, consulClientConfig, consulClientTokens } from "../systems/consul/client";
+import {
+  type ConsulClient,
+  consulClientAgent,
+  consulClientConfig,
+  consulClientTokens,
+} from "../systems/consul/client";
 import { consulProfile } from "../systems/consul/profile";
-import { type NomadClient, nomadClientAgent, nomadClientConfig, nomadClientEnv } from "../systems/nomad/client";
+import {
+  type NomadClient,
+  nomadClientAgent,
+  nomadClientConfig,
+  nomadClientEnv,
+} from "../systems/nomad/client";
 import { nomadProfile } from "../systems/nomad/profile";
 import { consulFiles } from "./nomad-consul";
 
@@ -54,12 +64,19 @@ export function certify(
     },
     { ...opts, additionalSecretOutputs: ["ca", "privateKey"] },
   );
-  return { resource, pair: pulumi.output({ certificate: resource.certificate, privateKey: resource.privateKey }) };
+  return {
+    resource,
+    pair: pulumi.output({ certificate: resource.certificate, privateKey: resource.privateKey }),
+  };
 }
 
 function tlsFiles({ caCertificate, wiring }: ClusterConnection, { certificate, privateKey }: KeyPair): Files {
   if (!wiring.facts.tls) return {};
-  return { [CLIENT_FILES.ca]: caCertificate, [CLIENT_FILES.certificate]: certificate, [CLIENT_FILES.key]: privateKey };
+  return {
+    [CLIENT_FILES.ca]: caCertificate,
+    [CLIENT_FILES.certificate]: certificate,
+    [CLIENT_FILES.key]: privateKey,
+  };
 }
 
 /** A client of this cluster that runs the servers' version, in the default admin partition. */
@@ -70,7 +87,11 @@ export function consulClientOf({ wiring: { facts, join } }: ClusterConnection, g
   return { version, tls, acl, licensed, datacenter, primaryDatacenter, group, join: join.gossip ?? [] };
 }
 
-export function consulAgent(client: ConsulClient, consul: ClusterConnection, { pair, seed, env, config }: Extras): Drawing {
+export function consulAgent(
+  client: ConsulClient,
+  consul: ClusterConnection,
+  { pair, seed, env, config }: Extras,
+): Drawing {
   const { network, license, gossipKey, facts } = consul.wiring;
   const tokens = consulClientTokens(client, deriveUuid(seed, "agent"), deriveUuid(seed, "recovery"));
   return {
@@ -86,11 +107,22 @@ export function consulAgent(client: ConsulClient, consul: ClusterConnection, { p
   };
 }
 
-export function nomadAgent(client: NomadClient, nomad: ClusterConnection, { pair, seed, env, config }: Extras): Drawing {
+export function nomadAgent(
+  client: NomadClient,
+  nomad: ClusterConnection,
+  { pair, seed, env, config }: Extras,
+): Drawing {
   const { network, consul } = nomad.wiring;
-  const linked = consul && client.consul && consulFiles(client.version, client.consul, "client", consul, deriveUuid(seed, "nomad"));
+  const linked =
+    consul &&
+    client.consul &&
+    consulFiles(client.version, client.consul, "client", consul, deriveUuid(seed, "nomad"));
   return {
-    agent: { ...nomadClientAgent(client), network, env: { ...nomadProfile.env, ...env, ...nomadClientEnv(client) } },
+    agent: {
+      ...nomadClientAgent(client),
+      network,
+      env: { ...nomadProfile.env, ...env, ...nomadClientEnv(client) },
+    },
     files: {
       [AGENT_FILE]: json(nomadClientConfig(client)),
       ...tlsFiles(nomad, pair),
@@ -105,9 +137,16 @@ export function nomadAgent(client: NomadClient, nomad: ClusterConnection, { pair
 /** `salt` is a secret, so that the fingerprint gives away nothing about the files. */
 export function agentSet(drawings: pulumi.Output<Drawing[]>, salt: pulumi.Input<string>): AgentSet {
   const byProgram = (pick: (drawing: Drawing) => Files): pulumi.Output<Record<string, Files>> =>
-    pulumi.secret(drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, pick(one)]))));
+    pulumi.secret(
+      drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, pick(one)]))),
+    );
   // The user's settings count by their meaning, so that rewriting them from HCL to JSON replaces nobody.
-  const essence = ({ agent, files, config }: Drawing): unknown => [agent.version, agent.env, files, config?.settings];
+  const essence = ({ agent, files, config }: Drawing): unknown => [
+    agent.version,
+    agent.env,
+    files,
+    config?.settings,
+  ];
   return {
     agents: pulumi.unsecret(drawings.apply((all) => all.map(({ agent }) => agent))),
     files: byProgram(({ config }) => (config ? { [`${USER_FILE}.${config.format}`]: config.text } : {})),

@@ -22,7 +22,12 @@ export function consulUse({ tls, acl }: ClusterFacts, authMethod: string): Consu
 }
 
 /** `address` is where Consul's servers reach Nomad's. They fetch its keys, which rotate by themselves. */
-export function loginGrant(use: ConsulUse, consul: ClusterFacts, address: string, caCertificate: string): LoginGrant {
+export function loginGrant(
+  use: ConsulUse,
+  consul: ClusterFacts,
+  address: string,
+  caCertificate: string,
+): LoginGrant {
   const keysUrl = `${address}/.well-known/jwks.json`;
   return { name: use.authMethod, keysUrl, caCertificate, namespaces: isEnterprise(consul.version) };
 }

@@ -32,7 +32,10 @@ export function designPool(
   const group = `${label}-${id}`;
   const design: PoolDesign = { group };
   if (consul && plan.consul) {
-    design.consul = { servers: consul, client: { ...consulClientOf(consul, group), version: plan.consul.version, partition } };
+    design.consul = {
+      servers: consul,
+      client: { ...consulClientOf(consul, group), version: plan.consul.version, partition },
+    };
   }
   if (nomad && plan.nomad) {
     const { facts, join, authMethod = "" } = nomad.wiring;
@@ -63,7 +66,9 @@ export function poolGrants({ group, consul, nomad }: PoolDesign, seed: string): 
   const scope = { version: facts.version, partition };
   const rules = {
     agent: agentRules(scope, `${group}-`),
-    ...(nomad && { nomad: nomadRules(scope, `${group}-`, "client", allowsLegacyTokens(nomad.client.version)) }),
+    ...(nomad && {
+      nomad: nomadRules(scope, `${group}-`, "client", allowsLegacyTokens(nomad.client.version)),
+    }),
   };
   const tokens = Object.entries(rules).map(([holder, text]) => ({
     name: `${group}-${holder}`,
@@ -80,11 +85,19 @@ export function poolGrants({ group, consul, nomad }: PoolDesign, seed: string): 
 }
 
 /** How the rollout follows the workers in each cluster. */
-export function poolClusters({ group, consul, nomad }: PoolDesign, seed: string): PoolRolloutInputs["clusters"] {
+export function poolClusters(
+  { group, consul, nomad }: PoolDesign,
+  seed: string,
+): PoolRolloutInputs["clusters"] {
   const clusters: PoolRolloutInputs["clusters"] = [];
   if (consul) {
     const { version, partition } = consul.client;
-    const settings: ConsulRegistrySettings = { group, version, partition, recoveryToken: deriveUuid(seed, "recovery") };
+    const settings: ConsulRegistrySettings = {
+      group,
+      version,
+      partition,
+      recoveryToken: deriveUuid(seed, "recovery"),
+    };
     clusters.push({ system: "consul", reach: consul.servers.wiring.reach, settings });
   }
   if (nomad) {

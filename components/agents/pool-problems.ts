@@ -29,14 +29,20 @@ export function poolProblems(pool: PoolChoices): string[] {
   const idle = (system: "consul" | "nomad"): string[] =>
     particular[system].map((key) => `${key} is set, but the pool has no ${system}; give one, or remove it`);
   return [
-    ...(consul ? [...platformProblems("consul", consul, platform), ...consulProblems(pool, consul)] : idle("consul")),
-    ...(nomad ? [...platformProblems("nomad", nomad, platform), ...nomadProblems(pool, nomad)] : idle("nomad")),
+    ...(consul
+      ? [...platformProblems("consul", consul, platform), ...consulProblems(pool, consul)]
+      : idle("consul")),
+    ...(nomad
+      ? [...platformProblems("nomad", nomad, platform), ...nomadProblems(pool, nomad)]
+      : idle("nomad")),
   ];
 }
 
 function aheadOfServers(table: VersionTable, argument: string, version: string, servers: string): string[] {
   return isNewer(release(version), release(servers))
-    ? [`${argument} is ${version}, but a client may not be newer than its servers, which run ${table.title} ${servers}; upgrade them first`]
+    ? [
+        `${argument} is ${version}, but a client may not be newer than its servers, which run ${table.title} ${servers}; upgrade them first`,
+      ]
     : [];
 }
 
@@ -48,10 +54,17 @@ function consulProblems({ consulVersion, partition }: PoolChoices, servers: Clus
     ...aheadOfServers(consulVersions, "consulVersion", version, servers.version),
     ...(isEnterprise(version) === enterprise
       ? []
-      : [`consulVersion is ${version}, but the servers run ${servers.version}, another edition; use ${edition}`]),
+      : [
+          `consulVersion is ${version}, but the servers run ${servers.version}, another edition; use ${edition}`,
+        ]),
     ...(partition === undefined
       ? []
-      : partitionProblems(consulVersions, { name: partition, version, enterprise, licensed: servers.licensed })
+      : partitionProblems(consulVersions, {
+          name: partition,
+          version,
+          enterprise,
+          licensed: servers.licensed,
+        })
     ).map(({ text }) => `adminPartition ${text}`),
   ];
 }
@@ -76,7 +89,9 @@ function nomadProblems(pool: PoolChoices, servers: ClusterFacts): string[] {
       : []),
     ...(nodePool === undefined ? [] : tooOld("nodePools", "which has no node pools for nodePool to name")),
     ...(consul && !servers.consul
-      ? ["consul is set, but the Nomad cluster has none, so its workloads could not use it; give that cluster a consul"]
+      ? [
+          "consul is set, but the Nomad cluster has none, so its workloads could not use it; give that cluster a consul",
+        ]
       : []),
     ...(consul ? nomadConsulProblems(version, pool.consulVersion ?? consul.version, "consulVersion") : []),
     ...(partition !== undefined && nodePool !== undefined && nodePool !== partition
@@ -89,8 +104,13 @@ function nomadProblems(pool: PoolChoices, servers: ClusterFacts): string[] {
 }
 
 /** `argument` names where the user set these variables. */
-export function envProblems(env: Record<string, string>, partition: string | undefined, argument: string): string[] {
+export function envProblems(
+  env: Record<string, string>,
+  partition: string | undefined,
+  argument: string,
+): string[] {
   const requested = env.CONSUL_PARTITION;
-  const mismatch = requested === undefined ? undefined : partitionMismatch(requested, partition ?? DEFAULT_PARTITION);
+  const mismatch =
+    requested === undefined ? undefined : partitionMismatch(requested, partition ?? DEFAULT_PARTITION);
   return mismatch === undefined ? [] : [`CONSUL_PARTITION in ${argument} ${mismatch}`];
 }

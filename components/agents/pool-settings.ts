@@ -31,7 +31,10 @@ const shape = {
   consulConfig: configField({ ownedKeys: consulClientOwnedKeys }),
   nomadConfig: configField({ ownedKeys: nomadClientOwnedKeys }),
   env: z
-    .record(z.string(), z.string().regex(/^\P{Cc}*$/u, "holds a line break or another control character; remove it"))
+    .record(
+      z.string(),
+      z.string().regex(/^\P{Cc}*$/u, "holds a line break or another control character; remove it"),
+    )
     .refine(
       (env) => Object.keys(env).every((key) => /^[A-Za-z_]\w*$/.test(key)),
       "has a name that a variable cannot have; use letters, digits and _",
@@ -79,10 +82,16 @@ export function readPool(
   refuse(
     [
       ...problems,
-      ...(consul || nomad ? [] : ["consul and nomad are both missing, so a worker would run nothing; give one or both"]),
-      ...(onEveryNode && nomad ? [`nomad is set, but a pool on ${platform.kind} runs only Consul agents; remove it`] : []),
+      ...(consul || nomad
+        ? []
+        : ["consul and nomad are both missing, so a worker would run nothing; give one or both"]),
+      ...(onEveryNode && nomad
+        ? [`nomad is set, but a pool on ${platform.kind} runs only Consul agents; remove it`]
+        : []),
       ...(onEveryNode && isSet("size")
-        ? [`size is set, but a pool on ${platform.kind} has one agent on each node; remove it, and use the platform's nodeSelector`]
+        ? [
+            `size is set, but a pool on ${platform.kind} has one agent on each node; remove it, and use the platform's nodeSelector`,
+          ]
         : []),
     ],
     component,
@@ -104,7 +113,9 @@ export function readPool(
           [
             ...poolProblems({ ...choices, platform: platform.kind, particular }),
             ...envProblems(resolved.env, partition, "env"),
-            ...(secretEnv ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"] : []),
+            ...(secretEnv
+              ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"]
+              : []),
           ],
           component,
         );
@@ -114,8 +125,14 @@ export function readPool(
         ];
         for (const warning of warnings) void pulumi.log.warn(warning, component);
         return {
-          consul: choices.consul && { facts: choices.consul, version: choices.consulVersion ?? choices.consul.version },
-          nomad: choices.nomad && { facts: choices.nomad, version: choices.nomadVersion ?? choices.nomad.version },
+          consul: choices.consul && {
+            facts: choices.consul,
+            version: choices.consulVersion ?? choices.consul.version,
+          },
+          nomad: choices.nomad && {
+            facts: choices.nomad,
+            version: choices.nomadVersion ?? choices.nomad.version,
+          },
           partition,
           nodePool: partition ?? choices.nodePool ?? "default",
           env: resolved.env,
@@ -127,7 +144,10 @@ export function readPool(
     .all([own?.connection, scheduler?.connection, declared?.clusterId])
     .apply(([direct, nomadServers, partitionOwner]): PoolClusters => {
       const consulServers = direct ?? nomadServers?.wiring.consul;
-      const others = { "the Nomad cluster's consul": nomadServers?.wiring.consul?.wiring.id, "adminPartition's consul": partitionOwner };
+      const others = {
+        "the Nomad cluster's consul": nomadServers?.wiring.consul?.wiring.id,
+        "adminPartition's consul": partitionOwner,
+      };
       refuseLate(
         Object.entries(others)
           .filter(([, id]) => id !== undefined && consulServers && id !== consulServers.wiring.id)

@@ -15,10 +15,12 @@ function attach(blueprint: Blueprint, { files, secretFiles, join, place, compani
     files: merge(blueprint.files, files),
     secretFiles: pulumi.secret(merge(blueprint.secretFiles, secretFiles)),
     fingerprint: pulumi.unsecret(pulumi.all([parts, blueprint.secrets.recoveryToken]).apply(digest)),
-    place: pulumi.all([blueprint.place, join, place]).apply(([own, further = [], added]) => (placement: Placement) => {
-      const text = own({ ...placement, join: [...placement.join, ...further] });
-      return added ? json({ ...JSON.parse(text), ...added(placement) }) : text;
-    }),
+    place: pulumi
+      .all([blueprint.place, join, place])
+      .apply(([own, further = [], added]) => (placement: Placement) => {
+        const text = own({ ...placement, join: [...placement.join, ...further] });
+        return added ? json({ ...JSON.parse(text), ...added(placement) }) : text;
+      }),
     companion: companion ?? blueprint.companion,
   };
 }

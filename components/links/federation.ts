@@ -19,10 +19,14 @@ function problems(own: ClusterFacts, primary: ClusterFacts, scope: string, given
     ...given.map((key) => `${key} is set, but a cluster with a primary takes the primary's; remove it`),
     ...platformProblems("primary", primary, own.platform),
     ...(primary.primary
-      ? [`primary is ${primary.fixed[scope]}, which is itself a secondary; give ${primary.primary.fixed[scope]}`]
+      ? [
+          `primary is ${primary.fixed[scope]}, which is itself a secondary; give ${primary.primary.fixed[scope]}`,
+        ]
       : []),
     ...(own.fixed[scope] === primary.fixed[scope]
-      ? [`${scope} is "${own.fixed[scope]}", and so is the primary's, which would merge the two; choose another`]
+      ? [
+          `${scope} is "${own.fixed[scope]}", and so is the primary's, which would merge the two; choose another`,
+        ]
       : []),
     ...(["tls", "acl", "gossipEncryption"] as const)
       .filter((key) => own[key] !== primary[key])
@@ -45,7 +49,11 @@ function follow(
   });
   const credentials = pulumi
     .all([primary.connection, checked])
-    .apply(([{ wiring }]) => ({ ca: wiring.ca, gossipKey: wiring.gossipKey, token: wiring.reach.access.secrets.token }));
+    .apply(([{ wiring }]) => ({
+      ca: wiring.ca,
+      gossipKey: wiring.gossipKey,
+      token: wiring.reach.access.secrets.token,
+    }));
   return [primary, { facts: checked, credentials }];
 }
 
@@ -60,7 +68,11 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
       const seed = declare<SeedOutputs>("Seed", `${name}-replication`, { secret: undefined }, options);
       const secret = seed.secret.apply((value) => deriveUuid(value, "replication"));
       const grants = pulumi.all([wiring, secret, id]).apply(([to, token, own]): GrantInputs["grants"] => {
-        const grant = { name: `${label}-${own}-replication`, rules: replicationRules(to.facts), secret: token };
+        const grant = {
+          name: `${label}-${own}-replication`,
+          rules: replicationRules(to.facts),
+          secret: token,
+        };
         return cluster.acl ? { cluster: to.id, reach: to.reach, tokens: [grant], logins: [] } : undefined;
       });
       const grant = declare("Grant", `${name}-replication`, { grants }, options);
@@ -72,8 +84,8 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
           ...(cluster.acl && { acl: { enable_token_replication: true } }),
         }),
       }));
-      const secretFiles = secret.apply(
-        (replication): Files => (cluster.acl ? { [SECRET_FILE]: json({ acl: { tokens: { replication } } }) } : {}),
+      const secretFiles = secret.apply((replication): Files =>
+        cluster.acl ? { [SECRET_FILE]: json({ acl: { tokens: { replication } } }) } : {},
       );
       return { files, secretFiles, nodes: { replicationSeed: seed, replicationGrant: grant } };
     },
@@ -86,9 +98,11 @@ export function nomadPrimary(given: unknown, context: LinkContext): Link {
   return {
     ...link,
     attach: () => ({
-      files: facts.apply(({ fixed }): Files => ({ [FILE]: json({ server: { authoritative_region: fixed.region } }) })),
-      secretFiles: connection.apply(
-        ({ token }): Files => (token ? { [SECRET_FILE]: json({ acl: { replication_token: token } }) } : {}),
+      files: facts.apply(({ fixed }): Files => ({
+        [FILE]: json({ server: { authoritative_region: fixed.region } }),
+      })),
+      secretFiles: connection.apply(({ token }): Files =>
+        token ? { [SECRET_FILE]: json({ acl: { replication_token: token } }) } : {},
       ),
       join: pulumi.unsecret(connection.apply(({ wiring }) => wiring.join.gossip ?? [])),
       nodes: {},

@@ -11,24 +11,33 @@ import { refuseLate } from "../rules/inputs";
 import { consulClientName } from "../systems/consul/client";
 import type { GrantInputs, Grants } from "../systems/consul/grant";
 import { agentRules, nomadRules } from "../systems/consul/policies";
-import { allowsLegacyTokens, consulOwnedKeys, consulPlacement, usesIdentities } from "../systems/nomad/consul";
+import {
+  allowsLegacyTokens,
+  consulOwnedKeys,
+  consulPlacement,
+  usesIdentities,
+} from "../systems/nomad/consul";
 import type { Link, LinkContext } from "./link";
 
 export function nomadConsul(given: unknown, { name, label, cluster, facts, parent }: LinkContext): Link {
   const consul = referTo("consul", "consul", given, parent);
   const { version, config } = cluster.values;
-  const checked = pulumi.all([consul.facts, facts, version, config]).apply(([theirs, own, wanted, { settings }]) => {
-    const overridden = Object.entries(consulOwnedKeys).filter(([key]) => valuesAt(settings, key).length > 0);
-    refuseLate(
-      [
-        ...platformProblems("consul", theirs, own.platform),
-        ...nomadConsulProblems(wanted, theirs.version, "consul"),
-        ...overridden.map(([key, advice]) => `config sets ${key}, which the component owns; ${advice}`),
-      ],
-      parent,
-    );
-    return { consul: theirs };
-  });
+  const checked = pulumi
+    .all([consul.facts, facts, version, config])
+    .apply(([theirs, own, wanted, { settings }]) => {
+      const overridden = Object.entries(consulOwnedKeys).filter(
+        ([key]) => valuesAt(settings, key).length > 0,
+      );
+      refuseLate(
+        [
+          ...platformProblems("consul", theirs, own.platform),
+          ...nomadConsulProblems(wanted, theirs.version, "consul"),
+          ...overridden.map(([key, advice]) => `config sets ${key}, which the component owns; ${advice}`),
+        ],
+        parent,
+      );
+      return { consul: theirs };
+    });
   const { connection } = consul;
 
   return {
@@ -39,43 +48,62 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
       const seed = declare<SeedOutputs>("Seed", `${name}-consul`, { secret: undefined }, options);
       const group = pulumi.interpolate`${label}-${id}`;
       const client = pulumi.all([connection, group]).apply(([to, own]) => consulClientOf(to, own));
-      const certificate = certify(`${name}-consul`, connection, client.apply((own) => [consulClientName(own)]), opts);
-      const grant = (suffix: string, what: pulumi.Output<Pick<Grants, "tokens" | "logins">>): pulumi.CustomResource => {
+      const certificate = certify(
+        `${name}-consul`,
+        connection,
+        client.apply((own) => [consulClientName(own)]),
+        opts,
+      );
+      const grant = (
+        suffix: string,
+        what: pulumi.Output<Pick<Grants, "tokens" | "logins">>,
+      ): pulumi.CustomResource => {
         const grants = pulumi
           .all([connection.wiring, what])
-          .apply(([to, own]): GrantInputs["grants"] => (to.facts.acl ? { cluster: to.id, reach: to.reach, ...own } : undefined));
+          .apply(([to, own]): GrantInputs["grants"] =>
+            to.facts.acl ? { cluster: to.id, reach: to.reach, ...own } : undefined,
+          );
         return declare("Grant", `${name}-consul-${suffix}`, { grants }, options);
       };
 
-      const tokens = pulumi.all([consul.facts, version, id, seed.secret]).apply(([scope, wanted, own, secret]) => {
-        const prefix = companionName(own, "");
-        const rules = {
-          agent: agentRules(scope, prefix),
-          nomad: nomadRules(scope, prefix, "server", allowsLegacyTokens(wanted)),
-        };
-        return Object.entries(rules).map(([holder, text]) => ({
-          name: `${label}-${own}-${holder}`,
-          rules: text,
-          secret: deriveUuid(secret, holder),
-        }));
-      });
-      const tokenGrant = grant("tokens", tokens.apply((all) => ({ tokens: all, logins: [] })));
+      const tokens = pulumi
+        .all([consul.facts, version, id, seed.secret])
+        .apply(([scope, wanted, own, secret]) => {
+          const prefix = companionName(own, "");
+          const rules = {
+            agent: agentRules(scope, prefix),
+            nomad: nomadRules(scope, prefix, "server", allowsLegacyTokens(wanted)),
+          };
+          return Object.entries(rules).map(([holder, text]) => ({
+            name: `${label}-${own}-${holder}`,
+            rules: text,
+            secret: deriveUuid(secret, holder),
+          }));
+        });
+      const tokenGrant = grant(
+        "tokens",
+        tokens.apply((all) => ({ tokens: all, logins: [] })),
+      );
       const use = pulumi.all([consul.facts, group]).apply(([theirs, method]) => consulUse(theirs, method));
       const own = pulumi
         .all([version, use, connection, seed.secret])
-        .apply(([wanted, how, to, secret]) => consulFiles(wanted, how, "server", to, deriveUuid(secret, "nomad")));
+        .apply(([wanted, how, to, secret]) =>
+          consulFiles(wanted, how, "server", to, deriveUuid(secret, "nomad")),
+        );
       const agent = pulumi
         .all([client, connection, certificate.pair, seed.secret])
-        .apply(([settings, to, pair, secret]) => [consulAgent(settings, to, { pair, seed: secret, env: {} })]);
+        .apply(([settings, to, pair, secret]) => [
+          consulAgent(settings, to, { pair, seed: secret, env: {} }),
+        ]);
 
       return {
         files: pulumi.unsecret(own.files),
         secretFiles: own.secretFiles,
-        place: pulumi
-          .all([version, consul.facts])
-          .apply(([wanted, theirs]) => ({ companionPorts = {}, secretsDir }: Placement) =>
-            consulPlacement(wanted, theirs, companionPorts, secretsDir),
-          ),
+        place: pulumi.all([version, consul.facts]).apply(
+          ([wanted, theirs]) =>
+            ({ companionPorts = {}, secretsDir }: Placement) =>
+              consulPlacement(wanted, theirs, companionPorts, secretsDir),
+        ),
         companion: agentSet(agent, seed.secret),
         nodes: { consulSeed: seed, consulCertificate: certificate.resource, consulTokens: tokenGrant },
         wiring: { consul: connection, authMethod: group },
@@ -86,9 +114,14 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
               tokens: [],
               logins: usesIdentities(wanted, how) ? [loginGrant(how, theirs, url, ca)] : [],
             }));
-          const names = pulumi.all([members, id]).apply(([all, prefix]) => all.map((member) => companionName(prefix, member.name)));
+          const names = pulumi
+            .all([members, id])
+            .apply(([all, prefix]) => all.map((member) => companionName(prefix, member.name)));
           const props = { reach: connection.wiring.reach, group, names, revision };
-          return { consulLogin: grant("login", logins), consulPresence: declare("Presence", `${name}-consul`, props, options) };
+          return {
+            consulLogin: grant("login", logins),
+            consulPresence: declare("Presence", `${name}-consul`, props, options),
+          };
         },
       };
     },

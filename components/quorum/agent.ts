@@ -101,7 +101,9 @@ export interface PoolHost {
 export function allFiles({ files, secretFiles }: AgentSet): pulumi.Output<Record<string, Files>> {
   return secretFiles.apply((secret) =>
     files.apply((plain) =>
-      Object.fromEntries(Object.entries(secret).map(([program, own]) => [program, { ...own, ...plain[program] }])),
+      Object.fromEntries(
+        Object.entries(secret).map(([program, own]) => [program, { ...own, ...plain[program] }]),
+      ),
     ),
   );
 }

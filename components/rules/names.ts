@@ -21,5 +21,7 @@ export function labelOf(name: string): string {
 
 /** An admin partition's name in lower case, as Consul stores it. `partitionProblems` judges the rest. */
 export const partitionName: z.ZodType<string, unknown> = field((value, reject) =>
-  typeof value === "string" ? value.trim().toLowerCase() : reject("has the wrong type; give a name or an AdminPartition"),
+  typeof value === "string"
+    ? value.trim().toLowerCase()
+    : reject("has the wrong type; give a name or an AdminPartition"),
 );

@@ -19,12 +19,17 @@ async function enterprise(context: TestContext, nomadVersion: string, partition:
   const state = await installEnterprise(site.stack.directory);
   await site.up();
   const { attribute, value } = site.outputs.workers.constraint;
-  const job = { NodePool: site.outputs.workers.nodePool, Constraints: [{ LTarget: attribute, RTarget: value, Operand: "=" }] };
+  const job = {
+    NodePool: site.outputs.workers.nodePool,
+    Constraints: [{ LTarget: attribute, RTarget: value, Operand: "=" }],
+  };
   return { site, state, job, web: new Service(site.caller("consul"), "web", "&partition=staging") };
 }
 
 test("the agent, Nomad and the node pool agree on the admin partition", async (context) => {
-  const { site, state, job, web } = await enterprise(context, "1.11.3", { policies: { deploy: 'key_prefix "app/" { policy = "write" }' } });
+  const { site, state, job, web } = await enterprise(context, "1.11.3", {
+    policies: { deploy: 'key_prefix "app/" { policy = "write" }' },
+  });
   const [catalog, scheduler] = [site.caller("consul"), site.caller("nomad")];
   const [worker] = site.workers("workers");
   expect(site.outputs.workers).toMatchObject({
@@ -44,10 +49,15 @@ test("the agent, Nomad and the node pool agree on the admin partition", async (c
   );
   await agent.close();
 
-  const writes = readFileSync(join(state, "log-acl"), "utf8").trim().split("\n").map((line) => JSON.parse(line));
+  const writes = readFileSync(join(state, "log-acl"), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const inside = writes.filter(({ target }) => target === "staging");
   expect(inside.filter(({ path }) => path === "/v1/acl/auth-method")).toHaveLength(1);
-  const policies = inside.filter(({ path }) => path === "/v1/acl/policy").map(({ body }) => body.Name.split("-").at(-1));
+  const policies = inside
+    .filter(({ path }) => path === "/v1/acl/policy")
+    .map(({ body }) => body.Name.split("-").at(-1));
   expect(policies.toSorted()).toEqual(["admin", "agent", "deploy", "nomad"]);
   await catalog("PUT", "/v1/kv/app/x", 1, site.outputs.staging.tokens.deploy);
   await catalog("PUT", "/v1/kv/any", 1, site.outputs.staging.token);
@@ -65,10 +75,19 @@ test("the agent, Nomad and the node pool agree on the admin partition", async (c
 
 test.skipIf(CORE)("before Nomad 1.7.3, a variable and node metadata carry it", async (context) => {
   const { site, state, job, web } = await enterprise(context, "1.6.3", { deleteData: true });
-  expect(site.outputs.workers.constraint).toEqual({ attribute: "${meta.consul_partition}", value: "staging" });
+  expect(site.outputs.workers.constraint).toEqual({
+    attribute: "${meta.consul_partition}",
+    value: "staging",
+  });
   const client = site.agents().find(({ home }) => /workers-.*\/nomad$/.test(home))!;
-  expect(readFileSync(`/proc/${client.pid}/environ`, "utf8").split("\0")).toContain("CONSUL_PARTITION=staging");
-  await site.caller("nomad")("PUT", "/v1/jobs", webJob("web", 1, { job: { ...job, ConsulToken: site.outputs.consul.token } }));
+  expect(readFileSync(`/proc/${client.pid}/environ`, "utf8").split("\0")).toContain(
+    "CONSUL_PARTITION=staging",
+  );
+  await site.caller("nomad")(
+    "PUT",
+    "/v1/jobs",
+    webJob("web", 1, { job: { ...job, ConsulToken: site.outputs.consul.token } }),
+  );
   expect(await web.reach(1)).toEqual(site.workers("workers"));
 
   // An Enterprise agent that names no partition is in the default one.

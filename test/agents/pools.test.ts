@@ -36,7 +36,10 @@ test("servers, then staging, then production are upgraded under a running job", 
   expect(held).not.toContain(site.outputs.nomad.connection.wiring.gossipKey);
   for (const program of ["consul", "nomad"])
     expect(new X509Certificate(files[`${program}/client.pem`]).subjectAltName).not.toContain("server.");
-  const tokens = [JSON.parse(files["consul/40-secrets.json"]).acl.tokens.agent, JSON.parse(files["nomad/46-consul.json"]).consul.token];
+  const tokens = [
+    JSON.parse(files["consul/40-secrets.json"]).acl.tokens.agent,
+    JSON.parse(files["nomad/46-consul.json"]).consul.token,
+  ];
   for (const token of tokens) {
     await expect(catalog("PUT", "/v1/kv/stolen", "x", token)).rejects.toThrow("403");
     await expect(catalog("GET", "/v1/acl/tokens", undefined, token)).rejects.toThrow("403");
@@ -45,11 +48,18 @@ test("servers, then staging, then production are upgraded under a running job", 
   }
 
   const { attribute, value } = site.outputs.production.constraint;
-  await scheduler("PUT", "/v1/jobs", webJob("web", 2, { job: { Constraints: [{ LTarget: attribute, RTarget: value, Operand: "=" }] } }));
+  await scheduler(
+    "PUT",
+    "/v1/jobs",
+    webJob("web", 2, { job: { Constraints: [{ LTarget: attribute, RTarget: value, Operand: "=" }] } }),
+  );
   const web = new Service(catalog, "web");
   await web.reach(2);
   const logins = (await catalog("GET", "/v1/acl/tokens")).filter((token: any) => token.AuthMethod);
-  expect(logins.map((token: any) => token.ServiceIdentities)).toEqual([[{ ServiceName: "web" }], [{ ServiceName: "web" }]]);
+  expect(logins.map((token: any) => token.ServiceIdentities)).toEqual([
+    [{ ServiceName: "web" }],
+    [{ ServiceName: "web" }],
+  ]);
   web.watch();
   context.onTestFinished(() => web.stop());
 
@@ -71,7 +81,9 @@ test("servers, then staging, then production are upgraded under a running job", 
     "1.11.3 ready staging",
   ]);
   // The data of a retired worker is set aside.
-  expect(existsSync(site.workerHome(before[0]).replace(before[0], `set-aside/${before[0]}/nomad/data`))).toBe(true);
+  expect(existsSync(site.workerHome(before[0]).replace(before[0], `set-aside/${before[0]}/nomad/data`))).toBe(
+    true,
+  );
 
   const broken = { nomadConfig: { ...CLIENT, no_such_setting: 1 } };
   const failed = await site.attempt("up", { staging: broken, production: broken });
@@ -94,44 +106,51 @@ test("servers, then staging, then production are upgraded under a running job", 
   expect(web.fewest).toBeGreaterThan(0);
 });
 
-test.skipIf(CORE)("a killed engine, a dead worker and a removed pool cost the job nothing", async (context) => {
-  const site = await Site.declare(context, {
-    consul: consul({ version: CONSUL }),
-    nomad: nomad({ version: "1.11.3", consul: "@consul" }),
-    blue: pool({ nomad: "@nomad", size: 2, batchSize: 2 }),
-  });
-  await site.up();
-  const [catalog, scheduler] = [site.caller("consul"), site.caller("nomad")];
-  await scheduler("PUT", "/v1/jobs", webJob("web", 2));
-  const web = new Service(catalog, "web");
-  await web.reach(2);
-  web.watch();
-  context.onTestFinished(() => web.stop());
-  expect((await site.up()).changes).toEqual({ same: expect.any(Number) });
+test.skipIf(CORE)(
+  "a killed engine, a dead worker and a removed pool cost the job nothing",
+  async (context) => {
+    const site = await Site.declare(context, {
+      consul: consul({ version: CONSUL }),
+      nomad: nomad({ version: "1.11.3", consul: "@consul" }),
+      blue: pool({ nomad: "@nomad", size: 2, batchSize: 2 }),
+    });
+    await site.up();
+    const [catalog, scheduler] = [site.caller("consul"), site.caller("nomad")];
+    await scheduler("PUT", "/v1/jobs", webJob("web", 2));
+    const web = new Service(catalog, "web");
+    await web.reach(2);
+    web.watch();
+    context.onTestFinished(() => web.stop());
+    expect((await site.up()).changes).toEqual({ same: expect.any(Number) });
 
-  const change = { blue: { restart: 1 } };
-  expect((await site.attempt("preview", change)).plan).toEqual(["replace 2 workers, 2 at a time; at least 2 stay ready"]);
-  const before = site.workers("blue");
-  expect((await site.attempt("up", change, { killAt: /^wait for .* to drain|^retire/ })).ok).toBe(false);
-  await site.up(change);
-  expect(site.workers("blue").filter((name) => before.includes(name))).toEqual([]);
-  expect(await scheduler("GET", "/v1/nodes")).toHaveLength(2);
+    const change = { blue: { restart: 1 } };
+    expect((await site.attempt("preview", change)).plan).toEqual([
+      "replace 2 workers, 2 at a time; at least 2 stay ready",
+    ]);
+    const before = site.workers("blue");
+    expect((await site.attempt("up", change, { killAt: /^wait for .* to drain|^retire/ })).ok).toBe(false);
+    await site.up(change);
+    expect(site.workers("blue").filter((name) => before.includes(name))).toEqual([]);
+    expect(await scheduler("GET", "/v1/nodes")).toHaveLength(2);
 
-  await site.up({ green: pool({ nomad: "@nomad" }) });
-  const [dead] = site.workers("green");
-  for (const { pid } of site.agents().filter(({ home }) => home.includes(dead))) process.kill(pid, "SIGKILL");
-  await site.up();
-  expect(site.workers("green")).toEqual([expect.not.stringMatching(dead)]);
+    await site.up({ green: pool({ nomad: "@nomad" }) });
+    const [dead] = site.workers("green");
+    for (const { pid } of site.agents().filter(({ home }) => home.includes(dead)))
+      process.kill(pid, "SIGKILL");
+    await site.up();
+    expect(site.workers("green")).toEqual([expect.not.stringMatching(dead)]);
 
-  const token = JSON.parse(site.workerFiles(site.workers("blue")[0])["consul/40-secrets.json"]).acl.tokens.agent;
-  await site.up({ blue: null });
-  expect(await web.reach(2)).toEqual([...site.workers("green"), ...site.workers("green")]);
-  expect(web.fewest).toBeGreaterThan(0);
-  expect(site.agents().filter(({ home }) => home.includes("blue-"))).toEqual([]);
-  await expect(catalog("GET", "/v1/acl/token/self", undefined, token)).rejects.toThrow("ACL not found");
-  const names = (await catalog("GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
-  expect(names.filter((name: string) => name.startsWith("blue-") || name === dead)).toEqual([]);
-});
+    const token = JSON.parse(site.workerFiles(site.workers("blue")[0])["consul/40-secrets.json"]).acl.tokens
+      .agent;
+    await site.up({ blue: null });
+    expect(await web.reach(2)).toEqual([...site.workers("green"), ...site.workers("green")]);
+    expect(web.fewest).toBeGreaterThan(0);
+    expect(site.agents().filter(({ home }) => home.includes("blue-"))).toEqual([]);
+    await expect(catalog("GET", "/v1/acl/token/self", undefined, token)).rejects.toThrow("ACL not found");
+    const names = (await catalog("GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
+    expect(names.filter((name: string) => name.startsWith("blue-") || name === dead)).toEqual([]);
+  },
+);
 
 test.skipIf(CORE)("before workload identity, a job brings a Consul token", async (context) => {
   const site = await Site.declare(context, {
@@ -151,7 +170,9 @@ test.skipIf(CORE)("before workload identity, a job brings a Consul token", async
   await scheduler("PUT", "/v1/jobs", webJob("web", 1, { job: { ConsulToken: site.outputs.consul.token } }));
   expect(await new Service(catalog, "web").reach(1)).toEqual(site.workers("workers"));
   const names = (await catalog("GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
-  expect(names.filter((name: string) => name.startsWith("agents-")).toSorted()).toEqual(site.workers("agents").toSorted());
+  expect(names.filter((name: string) => name.startsWith("agents-")).toSorted()).toEqual(
+    site.workers("agents").toSorted(),
+  );
   expect(names).not.toContain(before[0]);
 });
 

@@ -4,13 +4,17 @@ const pulumi = require("@pulumi/pulumi");
 const quorum = require("pulumi-quorum");
 
 const OUTPUTS =
-  "address members token tokens caCertificate connection name workers constraint nodePool adminPartition agentAddress".split(" ");
+  "address members token tokens caCertificate connection name workers constraint nodePool adminPartition agentAddress".split(
+    " ",
+  );
 
 module.exports = ({ kind = "local", platform: common, components, keys }) => {
   const made = {};
   const stacks = {};
   const resolve = (value) => {
     if (Array.isArray(value)) return value.map(resolve);
+    if (value && typeof value === "object")
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, resolve(item)]));
     if (typeof value !== "string" || !value.startsWith("@")) return value;
     const [stack, exported] = value.slice(1).split("/");
     if (exported) {
@@ -21,8 +25,9 @@ module.exports = ({ kind = "local", platform: common, components, keys }) => {
     return output ? made[name][output] : made[name];
   };
   for (const [name, { type, platform, ...given }] of Object.entries(components)) {
-    const args = Object.fromEntries(Object.entries(given).map(([key, value]) => [key, resolve(value)]));
-    if (type !== "AdminPartition") args.platform = require(`pulumi-quorum/${kind}`)[kind]({ ...common, ...platform });
+    const args = resolve(given);
+    if (type !== "AdminPartition")
+      args.platform = require(`pulumi-quorum/${kind}`)[kind]({ ...common, ...platform });
     made[name] = new quorum[type](name, args);
   }
   if (keys) {

@@ -13,7 +13,16 @@ export function buildConsul(): Promise<string> {
   const build = (prefix: string) =>
     promisify(execFile)(
       "go",
-      ["build", "-C", join(__dirname, "tools"), "-buildvcs=false", "-ldflags=-s -w", "-o", join(prefix, "bin/consul"), "github.com/hashicorp/consul"],
+      [
+        "build",
+        "-C",
+        join(__dirname, "tools"),
+        "-buildvcs=false",
+        "-ldflags=-s -w",
+        "-o",
+        join(prefix, "bin/consul"),
+        "github.com/hashicorp/consul",
+      ],
       { env: { ...process.env, CGO_ENABLED: "0" } },
     );
   return built("components/platforms/local/programs").install("consul", CONSUL, [build]);
@@ -22,8 +31,13 @@ export function buildConsul(): Promise<string> {
 /** The environment in which the engine finds the stand-in for the plugin of @pulumi/consul. */
 export async function consulPlugin() {
   const { install, fromCondaForge } = built("components/platforms/local/programs");
-  const tofu = await install("tofu", "with-consul", [fromCondaForge("opentofu", "terraform-provider-consul=2.23.0")]);
-  return { QUORUM_TOFU_PREFIX: dirname(dirname(tofu)), PATH: `${join(__dirname, "stand-in")}:${process.env.PATH}` };
+  const tofu = await install("tofu", "with-consul", [
+    fromCondaForge("opentofu", "terraform-provider-consul=2.23.0"),
+  ]);
+  return {
+    QUORUM_TOFU_PREFIX: dirname(dirname(tofu)),
+    PATH: `${join(__dirname, "stand-in")}:${process.env.PATH}`,
+  };
 }
 
 /** Puts the stand-in for Consul Enterprise first on a stack's PATH, and gives the folder that holds its state. */

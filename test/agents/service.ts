@@ -4,7 +4,8 @@ import { expect, vi } from "vitest";
 
 type Call = (method: "GET" | "PUT" | "DELETE", path: string, body?: unknown) => Promise<any>;
 
-const SERVER = 'require("http").createServer((_, reply) => reply.end("up")).listen(process.env.NOMAD_PORT_http, process.env.NOMAD_IP_http)';
+const SERVER =
+  'require("http").createServer((_, reply) => reply.end("up")).listen(process.env.NOMAD_PORT_http, process.env.NOMAD_IP_http)';
 const SECOND = 1e9;
 
 export function webJob(name: string, count: number, { job = {}, group = {} } = {}) {
@@ -57,7 +58,10 @@ export class Service {
   }
 
   async reach(count: number) {
-    await vi.waitFor(async () => expect(await this.copies()).toHaveLength(count), { timeout: 90_000, interval: 500 });
+    await vi.waitFor(async () => expect(await this.copies()).toHaveLength(count), {
+      timeout: 90_000,
+      interval: 500,
+    });
     return this.copies();
   }
 

@@ -14,7 +14,12 @@ export const nomad = (args: object) => ({ type: "NomadCluster", ...QUICK, ...arg
 
 /** Nomad clients look for no container runtime, and claim a CPU speed where the machine does not tell it. */
 export const CLIENT = { client: { cpu_total_compute: 2000, options: { "driver.allowlist": "raw_exec" } } };
-export const pool = (args: any) => ({ type: "NodePool", stepTimeoutSec: 120, ...(args.nomad && { nomadConfig: CLIENT }), ...args });
+export const pool = (args: any) => ({
+  type: "NodePool",
+  stepTimeoutSec: 120,
+  ...(args.nomad && { nomadConfig: CLIENT }),
+  ...args,
+});
 
 let sites = 0;
 
@@ -33,11 +38,19 @@ export class Site {
   ) {}
 
   /** Declares the components without creating them. They are destroyed when the test ends. */
-  static async declare(context: Pick<TestContext, "onTestFinished">, components: Record<string, any>, env = {}, name = "test") {
+  static async declare(
+    context: Pick<TestContext, "onTestFinished">,
+    components: Record<string, any>,
+    env = {},
+    name = "test",
+  ) {
     const stack = await TestStack.create(join(__dirname, "program.cjs"), env, { name });
     // Under root, workers run as nobody.
     chmodSync(stack.directory, 0o711);
-    const site = new Site(stack, components, { directory: join(stack.directory, "machines"), basePort: freePorts() });
+    const site = new Site(stack, components, {
+      directory: join(stack.directory, "machines"),
+      basePort: freePorts(),
+    });
     context.onTestFinished(async () => {
       await Promise.all(site.apis.map((api) => api.close()));
       await stack.dispose();
@@ -106,8 +119,12 @@ export class Site {
       .filter(Number)
       .flatMap((pid) => {
         try {
-          const home = /\0agent\0-config(?:-dir)?=(.*)\/config\0/.exec(readFileSync(`/proc/${pid}/cmdline`, "utf8"))?.[1];
-          return home?.startsWith(this.platform.directory) ? [{ pid: Number(pid), home, uid: statSync(`/proc/${pid}`).uid }] : [];
+          const home = /\0agent\0-config(?:-dir)?=(.*)\/config\0/.exec(
+            readFileSync(`/proc/${pid}/cmdline`, "utf8"),
+          )?.[1];
+          return home?.startsWith(this.platform.directory)
+            ? [{ pid: Number(pid), home, uid: statSync(`/proc/${pid}`).uid }]
+            : [];
         } catch {
           return [];
         }
@@ -117,6 +134,8 @@ export class Site {
 
 /** What the rollouts printed, as `label: step`, without waits. */
 export function actions(text: string) {
-  const lines = [...text.matchAll(/pulumi:pulumi:Stack .*? ([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm)];
+  const lines = [
+    ...text.matchAll(/pulumi:pulumi:Stack .*? ([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm),
+  ];
   return lines.map(([, line]) => line).filter((line, index, all) => line !== all[index - 1]);
 }

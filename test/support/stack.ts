@@ -63,7 +63,11 @@ export class TestStack {
    * `program` is a CommonJS file that exports a function from arguments to stack outputs. A `standalone`
    * project installs the package and the SDK by itself.
    */
-  static async create(program: string, env: NodeJS.ProcessEnv = {}, { standalone = false, name = "test" } = {}) {
+  static async create(
+    program: string,
+    env: NodeJS.ProcessEnv = {},
+    { standalone = false, name = "test" } = {},
+  ) {
     const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
     const directory = mkdtempSync(join(tmpdir(), "quorum-"));
     for (const folder of ["state", "node_modules"]) mkdirSync(join(directory, folder));

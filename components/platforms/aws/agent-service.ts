@@ -30,7 +30,11 @@ done
 `;
 }
 
-export function agentService(agent: Agent, { agents, name, besideServer }: AgentBoot, source: Source): Service {
+export function agentService(
+  agent: Agent,
+  { agents, name, besideServer }: AgentBoot,
+  source: Source,
+): Service {
   const { program, env } = agent;
   const [first = agent] = agents;
   const folder = `${AGENTS_DIR}/${program}`;

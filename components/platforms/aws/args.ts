@@ -103,7 +103,16 @@ export interface AwsTransforms {
   workers?: AwsWorkerTransforms;
 }
 
-export interface AwsWorkerTransforms extends Pick<AwsTransforms, "role" | "rolePolicy" | "instanceProfile" | "configParameter" | "secretsParameter" | "launchTemplate" | "group"> {
+export interface AwsWorkerTransforms extends Pick<
+  AwsTransforms,
+  | "role"
+  | "rolePolicy"
+  | "instanceProfile"
+  | "configParameter"
+  | "secretsParameter"
+  | "launchTemplate"
+  | "group"
+> {
   securityGroup?: Transform<aws.ec2.SecurityGroupArgs>;
 }
 
@@ -244,7 +253,11 @@ export function readSettings(args: AwsArgs, resource: pulumi.Resource): Settings
       .filter((key) => !Object.hasOwn(children, key))
       .map((key) => `${path}.${key} is not a child; use one of ${Object.keys(children).join(", ")}`);
   refuse(
-    [...problems, ...strangers("transform", transform, CHILDREN), ...strangers("transform.workers", transform.workers ?? {}, WORKER_CHILDREN)],
+    [
+      ...problems,
+      ...strangers("transform", transform, CHILDREN),
+      ...strangers("transform.workers", transform.workers ?? {}, WORKER_CHILDREN),
+    ],
     resource,
   );
   return { ...values, transform };

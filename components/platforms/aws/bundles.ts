@@ -30,7 +30,10 @@ function below(directory: string, files: Files): Files {
 }
 
 function agentFiles(byProgram: Record<string, Files> = {}): Files {
-  return Object.assign({}, ...Object.entries(byProgram).map(([program, files]) => below(`${AGENTS_DIR}/${program}`, files)));
+  return Object.assign(
+    {},
+    ...Object.entries(byProgram).map(([program, files]) => below(`${AGENTS_DIR}/${program}`, files)),
+  );
 }
 
 /** What goes into the parameters. A worker has no server, and most servers have no agents. */
@@ -63,14 +66,20 @@ export function declareBundles(scope: Scope, { agents, ...server }: Contents): B
         tags,
       }),
     );
-  const config = pulumi.all([server.files, agents?.files, settings.setupScript]).apply(([files = {}, beside, setup]): Files => ({
-    ...below(CONFIG_DIR, files),
-    ...agentFiles(beside),
-    ...(setup ? { [SETUP_FILE]: setup } : {}),
-  }));
+  const config = pulumi
+    .all([server.files, agents?.files, settings.setupScript])
+    .apply(([files = {}, beside, setup]): Files => ({
+      ...below(CONFIG_DIR, files),
+      ...agentFiles(beside),
+      ...(setup ? { [SETUP_FILE]: setup } : {}),
+    }));
   const secrets = pulumi
     .all([server.secretFiles, agents?.secretFiles, server.secrets])
-    .apply(([files = {}, beside, tokens]) => ({ ...below(SECRETS_DIR, files), ...agentFiles(beside), ...below(ACCESS_DIR, tokens as Files) }));
+    .apply(([files = {}, beside, tokens]) => ({
+      ...below(SECRETS_DIR, files),
+      ...agentFiles(beside),
+      ...below(ACCESS_DIR, tokens as Files),
+    }));
   return {
     configParameter: declare("config", config, "config and setupScript"),
     secretsParameter: declare("secrets", secrets, "ca, license and the keys"),

@@ -31,7 +31,11 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
     pollMs: 2000,
     preflight: async () => [],
     lease: () => squad.leases.take(),
-    add: (count, leaving) => squad.launch(count, leaving.map(({ zone }) => zone)),
+    add: (count, leaving) =>
+      squad.launch(
+        count,
+        leaving.map(({ zone }) => zone),
+      ),
     tidy: async () => squad.holdCapacity(await squad.ownGroup(), listed.size),
     close: async () => squad.close(),
 
@@ -47,7 +51,11 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
 
     // An agent's API listens only on its own instance, so Run Command is the one way in.
     request: (machine, request) =>
-      new Relay(squad.runner(squad.idOf(machine)), `${access.tls ? "https" : "http"}://127.0.0.1:${agentPort}`, access).request(request),
+      new Relay(
+        squad.runner(squad.idOf(machine)),
+        `${access.tls ? "https" : "http"}://127.0.0.1:${agentPort}`,
+        access,
+      ).request(request),
 
     logs(machine) {
       const id = squad.idOf(machine);

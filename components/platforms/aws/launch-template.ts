@@ -53,7 +53,10 @@ function encodedUserData(
           ? archivePath(distribution, version, "linux", on.architecture)
           : `${name}/${version}/${name}_${version}_linux_${on.architecture}.zip`;
         const [folder, archive] = [posix.dirname(path), posix.basename(path)];
-        refuseLate(checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [], parent);
+        refuseLate(
+          checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
+          parent,
+        );
         const releasesUrl = mirror ?? distribution?.site ?? HASHICORP;
         return { version, folder, archive, checksum: checksums?.[archive], releasesUrl };
       }),
@@ -106,7 +109,9 @@ export function declareLaunchTemplate(
         deviceIndex: 0,
         associatePublicIpAddress: "false",
         deleteOnTermination: "true",
-        securityGroups: pulumi.all([securityGroupIds, settings.securityGroupIds]).apply(([own, further]) => [...own, ...further]),
+        securityGroups: pulumi
+          .all([securityGroupIds, settings.securityGroupIds])
+          .apply(([own, further]) => [...own, ...further]),
       },
     ],
     userData: encodedUserData(scope, ingredients, image),

@@ -51,22 +51,28 @@ export function declareLoadBalancer(
       tags,
     }),
   );
-  const listen = (suffix: string, number: number): aws.lb.Listener => new aws.lb.Listener(
-    `${cluster.name}-${suffix}`,
-    ...adjust<aws.lb.ListenerArgs>(
-      scope,
-      "listener",
-      {
-        loadBalancerArn: loadBalancer.arn,
-        protocol: "TCP",
-        port: number,
-        defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
-        tags,
-      },
-      // A target group serves one load balancer at a time.
-      { deleteBeforeReplace: true },
-    ),
-  );
+  const listen = (suffix: string, number: number): aws.lb.Listener =>
+    new aws.lb.Listener(
+      `${cluster.name}-${suffix}`,
+      ...adjust<aws.lb.ListenerArgs>(
+        scope,
+        "listener",
+        {
+          loadBalancerArn: loadBalancer.arn,
+          protocol: "TCP",
+          port: number,
+          defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
+          tags,
+        },
+        // A target group serves one load balancer at a time.
+        { deleteBeforeReplace: true },
+      ),
+    );
   const listener = listen("api", port);
-  return { loadBalancer, targetGroup, listener, ...(cluster.companionNetwork && { keysListener: listen("keys", COMPANION_PORT) }) };
+  return {
+    loadBalancer,
+    targetGroup,
+    listener,
+    ...(cluster.companionNetwork && { keysListener: listen("keys", COMPANION_PORT) }),
+  };
 }

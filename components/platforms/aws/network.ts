@@ -19,7 +19,10 @@ export function networkOf(data: Record<string, unknown>): Network {
 }
 
 /** The security groups that let these agents reach their servers. */
-export function admissions({ cluster, settings }: Scope, agents: pulumi.Input<Agent[]>): pulumi.Output<string[]> {
+export function admissions(
+  { cluster, settings }: Scope,
+  agents: pulumi.Input<Agent[]>,
+): pulumi.Output<string[]> {
   return pulumi.all([agents, settings.vpcId]).apply(([all, vpcId]) =>
     all.map(({ program, network }) => {
       const theirs = networkOf(network);

@@ -24,11 +24,17 @@ export function locatePool(args: AwsArgs, pool: PoolContext): PoolSite {
     location,
     fixed: { region, vpcId },
     hostnames: [],
-    declare: (set, recoveryToken, opts) => declare(withProvider({ ...scope, opts }), label, set, recoveryToken),
+    declare: (set, recoveryToken, opts) =>
+      declare(withProvider({ ...scope, opts }), label, set, recoveryToken),
   };
 }
 
-function declare(scope: Scope, label: pulumi.Output<string>, set: AgentSet, recoveryToken: pulumi.Output<string>): Workers {
+function declare(
+  scope: Scope,
+  label: pulumi.Output<string>,
+  set: AgentSet,
+  recoveryToken: pulumi.Output<string>,
+): Workers {
   const { agents, fingerprint } = set;
   const subnetIds = checkedSubnets(scope);
   const securityGroup = declareSecurityGroup(scope, set);
@@ -45,7 +51,9 @@ function declare(scope: Scope, label: pulumi.Output<string>, set: AgentSet, reco
         return all.map((agent, index) => agentService(agent, boot, origins[index] as Source));
       }),
     subnetIds,
-    securityGroupIds: pulumi.all([securityGroup.id, admissions(scope, agents)]).apply(([own, others]) => [own, ...others]),
+    securityGroupIds: pulumi
+      .all([securityGroup.id, admissions(scope, agents)])
+      .apply(([own, others]) => [own, ...others]),
     instanceProfile: permissions.instanceProfile,
   });
   const group = declareGroup(scope, subnetIds, launchTemplate, [], [permissions.rolePolicy]);
@@ -71,7 +79,13 @@ function declareSecurityGroup(scope: Scope, { agents }: AgentSet): aws.ec2.Secur
       const [fromPort, toPort] = workloadPorts;
       return [
         ...openings(ports).map((opening) => ({ ...opening, securityGroups: [workers] })),
-        ...["tcp", "udp"].map((protocol) => ({ protocol, fromPort, toPort, description: "workloads", ...sources(callers, workers) })),
+        ...["tcp", "udp"].map((protocol) => ({
+          protocol,
+          fromPort,
+          toPort,
+          description: "workloads",
+          ...sources(callers, workers),
+        })),
       ];
     }),
   );
@@ -82,7 +96,9 @@ function declareSecurityGroup(scope: Scope, { agents }: AgentSet): aws.ec2.Secur
       description: "workers",
       vpcId: settings.vpcId,
       ingress,
-      egress: [{ protocol: "-1", fromPort: 0, toPort: 0, cidrBlocks: ["0.0.0.0/0"], description: "workloads" }],
+      egress: [
+        { protocol: "-1", fromPort: 0, toPort: 0, cidrBlocks: ["0.0.0.0/0"], description: "workloads" },
+      ],
       tags,
     }),
   );

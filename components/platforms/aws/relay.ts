@@ -86,7 +86,9 @@ export class Relay {
       ...secrets.map(([name]) => `  reply=\${reply//"$${name}"/${mask}:${name}}`),
       `  printf '%s\\0' "$reply"`,
       "}",
-      ...requests.map((request, index) => `printf %s ${this.word(this.config(request), secrets)} | call >${index} &`),
+      ...requests.map(
+        (request, index) => `printf %s ${this.word(this.config(request), secrets)} | call >${index} &`,
+      ),
       "wait",
       `cat ${requests.map((_, index) => index).join(" ")}`,
     ].join("\n");

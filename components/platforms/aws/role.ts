@@ -49,7 +49,9 @@ export function declareRole(scope: Scope, config: aws.ssm.Parameter): Permission
       name: scope.role === "servers" ? "server" : "worker",
       role: role.name,
       policy: pulumi.all([config.arn, settings.kmsKeyArn]).apply(([configArn, key]) => {
-        const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map((part) => configArn.replace(/config$/, part));
+        const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map(
+          (part) => configArn.replace(/config$/, part),
+        );
         const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
         return policy([
           { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },

@@ -31,10 +31,15 @@ export function adjust<Args extends object>(
 ): [Args, pulumi.CustomResourceOptions] {
   // A pool reaches AWS as its platform's clusters do, but what suits servers need not suit workers.
   const own = role === "workers" && child !== "provider";
-  const transforms: Partial<Record<Child, unknown>> = own ? (settings.transform.workers ?? {}) : settings.transform;
+  const transforms: Partial<Record<Child, unknown>> = own
+    ? (settings.transform.workers ?? {})
+    : settings.transform;
   const transform = transforms[child] as Transform<Args> | undefined;
   const [adjusted, options] = applyTransform(transform, cluster.name, args, { ...opts, ...extra });
-  return [transform ? vet(own ? "workers" : "servers", child, args, adjusted, cluster.parent) : adjusted, options];
+  return [
+    transform ? vet(own ? "workers" : "servers", child, args, adjusted, cluster.parent) : adjusted,
+    options,
+  ];
 }
 
 export function portNamed({ system, tls }: ClusterContext, name: "api" | "peer" | "gossip"): Port {
@@ -44,7 +49,11 @@ export function portNamed({ system, tls }: ClusterContext, name: "api" | "peer" 
 }
 
 /** Validates the platform's arguments and names things. It declares no resource. */
-export function nameScope<Cluster extends Owner>(args: AwsArgs, cluster: Cluster, role: Scope["role"]): Omit<Scope<Cluster>, "opts"> {
+export function nameScope<Cluster extends Owner>(
+  args: AwsArgs,
+  cluster: Cluster,
+  role: Scope["role"],
+): Omit<Scope<Cluster>, "opts"> {
   const settings = readSettings(args, cluster.parent);
   const group = pulumi.interpolate`quorum-${cluster.label}-${cluster.id}`;
   const tags = pulumi
@@ -68,4 +77,3 @@ export function withProvider<Cluster extends Owner>(scope: Scope<Cluster>): Scop
   );
   return { ...scope, opts: { ...scope.opts, provider } };
 }
-

@@ -45,7 +45,9 @@ export function sources(
  * The servers' group refers to the other two, so their rules that refer back are resources of their own.
  * The rest are inline, where a list of callers can change without one rule colliding with another.
  */
-export function declareSecurityGroups(scope: Scope<ClusterContext>): SecurityGroups & Record<string, pulumi.Resource> {
+export function declareSecurityGroups(
+  scope: Scope<ClusterContext>,
+): SecurityGroups & Record<string, pulumi.Resource> {
   const { cluster, settings, group, tags } = scope;
   const ports = cluster.system.ports(cluster.tls);
   const api = [portNamed(cluster, "api")];
@@ -68,7 +70,9 @@ export function declareSecurityGroups(scope: Scope<ClusterContext>): SecurityGro
     ...adjust<aws.ec2.SecurityGroupArgs>(scope, "loadBalancerSecurityGroup", {
       ...common("load-balancer"),
       ingress: [
-        ...openings(api).map((opening) => settings.callers.apply((callers) => ({ ...opening, ...sources(callers, clients.id) }))),
+        ...openings(api).map((opening) =>
+          settings.callers.apply((callers) => ({ ...opening, ...sources(callers, clients.id) })),
+        ),
         ...[cluster.companionNetwork ?? []].flat().map((network) => ({
           protocol: "tcp",
           fromPort: COMPANION_PORT,
@@ -102,7 +106,10 @@ export function declareSecurityGroups(scope: Scope<ClusterContext>): SecurityGro
             settings.peers.apply((peers) => ({
               ...opening,
               self: true,
-              ...sources(port.audience === "callers" ? [] : peers, ...(sharedGossip.includes(port) ? [clients.id] : [])),
+              ...sources(
+                port.audience === "callers" ? [] : peers,
+                ...(sharedGossip.includes(port) ? [clients.id] : []),
+              ),
             })),
           ),
         ),

@@ -1,7 +1,13 @@
 /** The resources of a cluster's servers. */
 import * as pulumi from "@pulumi/pulumi";
 import { customaryPorts } from "../../quorum/agent";
-import { type Blueprint, type ClusterContext, companionName, type Servers, type Site } from "../../quorum/platform";
+import {
+  type Blueprint,
+  type ClusterContext,
+  companionName,
+  type Servers,
+  type Site,
+} from "../../quorum/platform";
 import { agentService } from "./agent-service";
 import type { AwsArgs } from "./args";
 import { declareBundles } from "./bundles";
@@ -52,13 +58,19 @@ function software(
   return {
     version,
     fingerprint,
-    programs: pulumi.all([version, beside]).apply(([own, agents]) => [
-      { name: system.name, version: own, distribution: system.distribution },
-      ...agents.map((agent) => ({ name: agent.program, version: agent.version })),
-    ]),
+    programs: pulumi
+      .all([version, beside])
+      .apply(([own, agents]) => [
+        { name: system.name, version: own, distribution: system.distribution },
+        ...agents.map((agent) => ({ name: agent.program, version: agent.version })),
+      ]),
     services: ([source, ...others]) =>
       pulumi.all([place, beside, id]).apply(([render, agents, clusterId]) => {
-        const boot = { agents, name: companionName(clusterId, memberName(label, "@INSTANCE@")), besideServer: true };
+        const boot = {
+          agents,
+          name: companionName(clusterId, memberName(label, "@INSTANCE@")),
+          besideServer: true,
+        };
         const [companionPorts] = Object.values(customaryPorts(agents));
         return [
           serverService({ ...(source as Source), system, tls, label, place: render, companionPorts }),
@@ -86,10 +98,13 @@ function declare(scope: Scope<ClusterContext>, draw: Parameters<Site["declare"]>
       .apply(([own, others]) => [own, ...others]),
     instanceProfile: permissions.instanceProfile,
   });
-  const group = declareGroup(scope, subnetIds, launchTemplate, [balancing.targetGroup], [
-    permissions.rolePolicy,
-    balancing.listener,
-  ]);
+  const group = declareGroup(
+    scope,
+    subnetIds,
+    launchTemplate,
+    [balancing.targetGroup],
+    [permissions.rolePolicy, balancing.listener],
+  );
   const template: Inputs<Template> = {
     groupArn: group.arn,
     launchTemplateVersion: launchTemplate.latestVersion.apply(String),
@@ -99,14 +114,16 @@ function declare(scope: Scope<ClusterContext>, draw: Parameters<Site["declare"]>
     clientSecurityGroupId: security.clientSecurityGroup.id,
     serverSecurityGroupId: security.serverSecurityGroup.id,
   };
-  const url = (port: number): pulumi.Output<string> => pulumi.interpolate`${schemeOf(cluster)}://${dnsName}:${port}`;
+  const url = (port: number): pulumi.Output<string> =>
+    pulumi.interpolate`${schemeOf(cluster)}://${dnsName}:${port}`;
   return {
     template,
     revision,
     address: url(portNamed(cluster, "api").number),
     companionAddress: cluster.companionNetwork && url(COMPANION_PORT),
     // Each agent adds the customary port for what it joins.
-    join: () => pulumi.all([settings.region, scope.group]).apply(([region, name]) => [autoJoin(region, name)]),
+    join: () =>
+      pulumi.all([settings.region, scope.group]).apply(([region, name]) => [autoJoin(region, name)]),
     network,
     nodes: { ...security, ...balancing, ...bundles, ...permissions, launchTemplate, group },
   };

@@ -121,7 +121,10 @@ export class Squad {
 
   async holdCapacity(group: AutoScalingGroup, DesiredCapacity: number): Promise<void> {
     if (group.DesiredCapacity === DesiredCapacity) return;
-    await this.clients.autoScaling.setDesiredCapacity({ AutoScalingGroupName: this.place.group, DesiredCapacity });
+    await this.clients.autoScaling.setDesiredCapacity({
+      AutoScalingGroupName: this.place.group,
+      DesiredCapacity,
+    });
   }
 
   async deleteDisks(): Promise<void> {

@@ -77,8 +77,12 @@ const WORKER_RULES: Rules = {
     capacityRebalance: undrained,
     mixedInstancesPolicy: unset("hides the template that a worker was launched from"),
     warmPool: unset("starts workers outside the rollout"),
-    desiredCapacity: (value) => (value === undefined ? undefined : "would fight the rollout; set the pool's size instead"),
-    maxSize: (value) => (Number(value) >= MAX_POOL_SIZE ? undefined : `may leave no room for newcomers; use ${MAX_POOL_SIZE} or more`),
+    desiredCapacity: (value) =>
+      value === undefined ? undefined : "would fight the rollout; set the pool's size instead",
+    maxSize: (value) =>
+      Number(value) >= MAX_POOL_SIZE
+        ? undefined
+        : `may leave no room for newcomers; use ${MAX_POOL_SIZE} or more`,
   },
 };
 

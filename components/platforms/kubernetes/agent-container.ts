@@ -56,12 +56,17 @@ exec ${shellJoin([agent.program, ...agent.args([CONFIG_DIR, RUN_DIR])])} "$@"
     command: ["/bin/sh", "-c", script, agent.program],
     env: [
       // Kubernetes would expand `$(NAME)` in a value.
-      ...Object.entries(agent.env).map(([key, value]) => ({ name: key, value: value.replaceAll("$", "$$$$") })),
+      ...Object.entries(agent.env).map(([key, value]) => ({
+        name: key,
+        value: value.replaceAll("$", "$$$$"),
+      })),
       { name: "QUORUM_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
       { name: "QUORUM_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.podIP" } } },
       { name: "QUORUM_PLACEMENT", value: placement },
     ],
-    ports: shared ? servicePorts(agent.ports).map(({ port, ...rest }) => ({ ...rest, containerPort: port })) : [],
+    ports: shared
+      ? servicePorts(agent.ports).map(({ port, ...rest }) => ({ ...rest, containerPort: port }))
+      : [],
     resources: { requests: { cpu: "25m", memory: "64Mi" } },
     securityContext: CONTAINER_SECURITY,
     volumeMounts: [

@@ -11,7 +11,12 @@ import { tunnel, TUNNEL_MS } from "./rollout/tunnel";
 
 type Pod = Objects["Pod"];
 
-export async function connect({ location, template, access, agentPort }: CrewOptions<Place, PoolTemplate>): Promise<Crew> {
+export async function connect({
+  location,
+  template,
+  access,
+  agentPort,
+}: CrewOptions<Place, PoolTemplate>): Promise<Crew> {
   const api = await Api.connect(location);
   const agents = apiClient(access, tunnel(api, access));
   let pods = new Map<string, Pod>();
@@ -20,7 +25,9 @@ export async function connect({ location, template, access, agentPort }: CrewOpt
   async function daemonSet(): Promise<Objects["DaemonSet"] | undefined> {
     const { set } = await until("the DaemonSet controller", async () => {
       const found = await api.get("DaemonSet", location.name);
-      return found && found.status?.observedGeneration !== found.metadata?.generation ? undefined : { set: found };
+      return found && found.status?.observedGeneration !== found.metadata?.generation
+        ? undefined
+        : { set: found };
     });
     if (template && set?.metadata?.uid !== template.uid) {
       throw new FatalError(
@@ -46,7 +53,9 @@ export async function connect({ location, template, access, agentPort }: CrewOpt
     async list() {
       const set = await daemonSet();
       const staying = (await api.list("Pod")).filter(({ metadata }) => !metadata?.deletionTimestamp);
-      const oldestFirst = staying.toSorted((a, b) => Number(a.metadata?.creationTimestamp) - Number(b.metadata?.creationTimestamp));
+      const oldestFirst = staying.toSorted(
+        (a, b) => Number(a.metadata?.creationTimestamp) - Number(b.metadata?.creationTimestamp),
+      );
       pods = new Map(oldestFirst.map((pod) => [pod.metadata?.name ?? "", pod]));
       const machines = [...pods].map(([name, pod]) => ({
         name,

@@ -30,45 +30,63 @@ const DRAIN_SEC = 3;
 const COMPANION_ENDING = ".companion";
 
 /** Each configuration has a Secret of its own, so that a pod on an earlier template keeps its configuration. */
-export function secretName({ name }: Tenant, { fingerprint }: Pick<Blueprint, "fingerprint">): pulumi.Output<string> {
+export function secretName(
+  { name }: Tenant,
+  { fingerprint }: Pick<Blueprint, "fingerprint">,
+): pulumi.Output<string> {
   return pulumi.interpolate`${name}-config-${fingerprint}`;
 }
 
 /** What the pods of servers and of node pools share. */
-export function commonPodSpec(settings: Settings, user: number = USER): Omit<k8s.types.input.core.v1.PodSpec, "containers"> {
+export function commonPodSpec(
+  settings: Settings,
+  user: number = USER,
+): Omit<k8s.types.input.core.v1.PodSpec, "containers"> {
   return {
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: user,
-        runAsGroup: GROUP,
-        fsGroup: GROUP,
-        fsGroupChangePolicy: "OnRootMismatch",
-        seccompProfile: { type: "RuntimeDefault" },
-      },
-      automountServiceAccountToken: false,
-      // A Service named consul or nomad would set variables that these programs read.
-      enableServiceLinks: false,
-      imagePullSecrets: settings.imagePullSecrets.apply((names) => names.map((name) => ({ name }))),
-      nodeSelector: settings.nodeSelector,
-      tolerations: settings.tolerations,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: user,
+      runAsGroup: GROUP,
+      fsGroup: GROUP,
+      fsGroupChangePolicy: "OnRootMismatch",
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    automountServiceAccountToken: false,
+    // A Service named consul or nomad would set variables that these programs read.
+    enableServiceLinks: false,
+    imagePullSecrets: settings.imagePullSecrets.apply((names) => names.map((name) => ({ name }))),
+    nodeSelector: settings.nodeSelector,
+    tolerations: settings.tolerations,
   };
 }
 
 /** They share the server's Secret. The ending keeps the server from reading them as its own configuration. */
 export function companionFiles({ companion }: PodBlueprint): pulumi.Output<Files> {
-  return pulumi.output(companion && allFiles(companion)).apply((all) =>
-    Object.fromEntries(
-      Object.values(all ?? {}).flatMap((files) => Object.entries(files).map(([name, text]) => [name + COMPANION_ENDING, text])),
-    ),
-  );
+  return pulumi
+    .output(companion && allFiles(companion))
+    .apply((all) =>
+      Object.fromEntries(
+        Object.values(all ?? {}).flatMap((files) =>
+          Object.entries(files).map(([name, text]) => [name + COMPANION_ENDING, text]),
+        ),
+      ),
+    );
 }
 
-function companionParts(hosted: Hosted, blueprint: PodBlueprint): { containers: pulumi.Input<k8s.types.input.core.v1.Container>[]; volumes: k8s.types.input.core.v1.Volume[] } {
+function companionParts(
+  hosted: Hosted,
+  blueprint: PodBlueprint,
+): {
+  containers: pulumi.Input<k8s.types.input.core.v1.Container>[];
+  volumes: k8s.types.input.core.v1.Volume[];
+} {
   const { companion } = blueprint;
   if (!companion) return { containers: [], volumes: [] };
   const container = pulumi
     .all([companion.agents, hosted.cluster.id, hosted.settings.agentImage])
-    .apply(([[agent], id, image]) => agentContainer(agent as Agent, { name: (pod) => companionName(id, pod), shared: false, image }));
+    .apply(([[agent], id, image]) =>
+      agentContainer(agent as Agent, { name: (pod) => companionName(id, pod), shared: false, image }),
+    );
   const items = pulumi
     .unsecret(companionFiles(blueprint).apply(Object.keys))
     .apply((keys) => keys.toSorted().map((key) => ({ key, path: key.slice(0, -COMPANION_ENDING.length) })));
@@ -113,7 +131,10 @@ export function podTemplate(
   };
 }
 
-function container(hosted: Hosted, { version, place, companion }: PodBlueprint): k8s.types.input.core.v1.Container {
+function container(
+  hosted: Hosted,
+  { version, place, companion }: PodBlueprint,
+): k8s.types.input.core.v1.Container {
   const { cluster, settings, name, ports } = hosted;
   const { system } = cluster;
   const api = portNumber(ports, "api");
@@ -127,7 +148,14 @@ function container(hosted: Hosted, { version, place, companion }: PodBlueprint):
     env: [
       ...Object.entries(system.env).map(([key, value]) => ({ name: key, value })),
       { name: "QUORUM_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
-      { name: "QUORUM_PLACEMENT", value: pulumi.all([place, companion?.agents ?? []]).apply(([render, agents]) => render({ ...placement(ports), companionPorts: Object.values(customaryPorts(agents))[0] })) },
+      {
+        name: "QUORUM_PLACEMENT",
+        value: pulumi
+          .all([place, companion?.agents ?? []])
+          .apply(([render, agents]) =>
+            render({ ...placement(ports), companionPorts: Object.values(customaryPorts(agents))[0] }),
+          ),
+      },
       { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(rosterKey) } },
       {
         name: "QUORUM_GENESIS",

@@ -1,7 +1,14 @@
 /** A node pool as a DaemonSet. It replaces a pod only once the rollout has deleted it. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { type Agent, type AgentSet, allFiles, type PoolContext, type PoolSite, type Workers } from "../../quorum/agent";
+import {
+  type Agent,
+  type AgentSet,
+  allFiles,
+  type PoolContext,
+  type PoolSite,
+  type Workers,
+} from "../../quorum/agent";
 import { digest } from "../../quorum/digest";
 import { applyTransform } from "../../quorum/transform";
 import { refuse, refuseLate } from "../../rules/inputs";
@@ -51,7 +58,11 @@ function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): A
   const container = pulumi.all([agent, settings.agentImage]).apply(([own, image]) => ({
     ...agentContainer(own, { name: (pod) => pod, shared: true, image }),
     readinessProbe: {
-      httpGet: { path: own.joinedPath, port: portNumber(own.ports, "api"), scheme: own.tlsName ? "HTTPS" : "HTTP" },
+      httpGet: {
+        path: own.joinedPath,
+        port: portNumber(own.ports, "api"),
+        scheme: own.tlsName ? "HTTPS" : "HTTP",
+      },
       periodSeconds: 2,
       timeoutSeconds: 5,
     },
@@ -68,8 +79,23 @@ function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): A
         metadata: { labels, annotations: settings.annotations },
         spec: {
           ...commonPodSpec(settings),
-          containers: [{ name: "consul", image, command, env, ports, resources, readinessProbe, securityContext, volumeMounts } as k8s.types.input.core.v1.Container],
-          volumes: [{ name: AGENT_CONFIG, secret: { secretName: secretName(hosted, set), defaultMode: 0o440 } }, AGENT_SCRATCH],
+          containers: [
+            {
+              name: "consul",
+              image,
+              command,
+              env,
+              ports,
+              resources,
+              readinessProbe,
+              securityContext,
+              volumeMounts,
+            } as k8s.types.input.core.v1.Container,
+          ],
+          volumes: [
+            { name: AGENT_CONFIG, secret: { secretName: secretName(hosted, set), defaultMode: 0o440 } },
+            AGENT_SCRATCH,
+          ],
         },
       },
     },
@@ -83,7 +109,12 @@ function declareDaemonSet(
   agent: pulumi.Output<Agent>,
   opts: pulumi.CustomResourceOptions,
 ): { daemonSet: k8s.apps.v1.DaemonSet; revision: pulumi.Output<string> } {
-  const [args, options] = applyTransform(hosted.settings.transform.daemonSet, pool.name, baseArgs(hosted, set, agent), opts);
+  const [args, options] = applyTransform(
+    hosted.settings.transform.daemonSet,
+    pool.name,
+    baseArgs(hosted, set, agent),
+    opts,
+  );
   const base = baseArgs(hosted, set, agent);
   const meta = mergeMetadata(metadata(hosted, ""), args.metadata);
   const changed = [
@@ -91,13 +122,18 @@ function declareDaemonSet(
     ...changedFields(base.spec, args.spec, ["selector", "updateStrategy"]).map((key) => `spec.${key}`),
   ];
   refuse(
-    changed.map((what) => `transform.daemonSet changes ${what}, which could replace every agent at once; leave it as it is`),
+    changed.map(
+      (what) =>
+        `transform.daemonSet changes ${what}, which could replace every agent at once; leave it as it is`,
+    ),
     pool.parent,
   );
 
   const checked = pulumi.output(args.spec).apply((spec) => {
     const variables = spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? [];
-    const env = Object.fromEntries(variables.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])));
+    const env = Object.fromEntries(
+      variables.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])),
+    );
     return pool.envProblems(env, "transform.daemonSet").apply((problems) => {
       refuseLate(problems, pool.parent);
       return spec as NonNullable<typeof spec>;
@@ -110,14 +146,25 @@ function declareDaemonSet(
     return { ...rest, template: { ...template, metadata: { ...template.metadata, labels, annotations } } };
   });
   const annotations = pulumi.output(meta.annotations).apply((given) => ({ ...given, ...SKIP_AWAIT }));
-  const daemonSet = new k8s.apps.v1.DaemonSet(`${pool.name}-agents`, { metadata: { ...meta, annotations }, spec }, options);
+  const daemonSet = new k8s.apps.v1.DaemonSet(
+    `${pool.name}-agents`,
+    { metadata: { ...meta, annotations }, spec },
+    options,
+  );
   return { daemonSet, revision };
 }
 
 /** One name for all agents, at which each pod reaches the agent on its own node. */
-function declareService(hosted: Tenant, pool: PoolContext, agent: pulumi.Output<Agent>, opts: pulumi.CustomResourceOptions): k8s.core.v1.Service {
+function declareService(
+  hosted: Tenant,
+  pool: PoolContext,
+  agent: pulumi.Output<Agent>,
+  opts: pulumi.CustomResourceOptions,
+): k8s.core.v1.Service {
   const ours = (): k8s.types.input.meta.v1.ObjectMeta => metadata(hosted, "", SKIP_AWAIT);
-  const ports = agent.apply((own) => servicePorts(own.ports.filter(({ audience }) => audience === "callers")));
+  const ports = agent.apply((own) =>
+    servicePorts(own.ports.filter(({ audience }) => audience === "callers")),
+  );
   const [args, options] = applyTransform<k8s.core.v1.ServiceArgs>(
     hosted.settings.transform.agentService,
     pool.name,
@@ -127,10 +174,15 @@ function declareService(hosted: Tenant, pool: PoolContext, agent: pulumi.Output<
   const meta = mergeMetadata(ours(), args.metadata);
   refuse(
     changedFields(ours(), meta, ["name", "namespace"]).map(
-      (key) => `transform.agentService changes metadata.${key}, which the agents' certificate names; leave it as it is`,
+      (key) =>
+        `transform.agentService changes metadata.${key}, which the agents' certificate names; leave it as it is`,
     ),
     pool.parent,
   );
   const annotations = pulumi.output(meta.annotations).apply((given) => ({ ...given, ...SKIP_AWAIT }));
-  return new k8s.core.v1.Service(`${pool.name}-agents`, { ...args, metadata: { ...meta, annotations } }, options);
+  return new k8s.core.v1.Service(
+    `${pool.name}-agents`,
+    { ...args, metadata: { ...meta, annotations } },
+    options,
+  );
 }

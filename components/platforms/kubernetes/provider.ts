@@ -11,7 +11,11 @@ export function placeOf({ settings, name }: Tenant): Record<keyof Place, pulumi.
 }
 
 /** `component` is the name of the cluster or pool. */
-export function declareProvider(hosted: Tenant, component: string, opts: pulumi.CustomResourceOptions): k8s.Provider {
+export function declareProvider(
+  hosted: Tenant,
+  component: string,
+  opts: pulumi.CustomResourceOptions,
+): k8s.Provider {
   const { kubeconfig, context, name } = placeOf(hosted);
   return new k8s.Provider(
     `${component}-kubernetes`,

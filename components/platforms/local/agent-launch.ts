@@ -8,7 +8,10 @@ import { type AgentLaunch, HOME_MARKER, HOST } from "./layout";
 export function portsFrom(first: number, agents: Agent[]): AgentPlacement["ports"] {
   let next = first;
   return Object.fromEntries(
-    agents.map(({ program, ports }) => [program, Object.fromEntries(ports.map(({ name }) => [name, next++]))]),
+    agents.map(({ program, ports }) => [
+      program,
+      Object.fromEntries(ports.map(({ name }) => [name, next++])),
+    ]),
   );
 }
 

@@ -36,12 +36,18 @@ export class LocalAgent {
     await rm(this.config, { recursive: true, force: true });
     await mkdir(this.home, { recursive: true, mode: user ? 0o711 : 0o700 });
     await Promise.all([this.config, data].map((path) => mkdir(path, { recursive: true, mode: 0o700 })));
-    for (const [name, text] of Object.entries(files)) await writeFile(join(this.config, name), text, { mode: 0o600 });
+    for (const [name, text] of Object.entries(files))
+      await writeFile(join(this.config, name), text, { mode: 0o600 });
     // The folder goes last, so that root follows nothing that the account could have put there.
     const owned = [...Object.keys(files).map((name) => join(this.config, name)), this.config, data];
     for (const path of user ? owned : []) await chown(path, user?.uid ?? 0, user?.gid ?? 0);
     const words = args.map((word) => word.replace(HOME_MARKER, () => this.home));
-    this.child = await launch(program, words, { cwd: this.home, env, log: await startLog(this.home, "agent"), user });
+    this.child = await launch(program, words, {
+      cwd: this.home,
+      env,
+      log: await startLog(this.home, "agent"),
+      user,
+    });
     this.found = this.child.pid === undefined ? [] : [{ pid: this.child.pid, args: words }];
   }
 

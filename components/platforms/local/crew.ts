@@ -69,14 +69,22 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
       const { status } = await client.request(address, { method: "GET", path, headers: {}, timeoutMs: 2000 });
       if (status !== 200) throw new Error(`${address} has not joined`);
     };
-    return pRetry(ask, { forever: true, factor: 1, minTimeout: 100, maxRetryTime: HEAD_START_MS }).catch(() => {});
+    return pRetry(ask, { forever: true, factor: 1, minTimeout: 100, maxRetryTime: HEAD_START_MS }).catch(
+      () => {},
+    );
   }
 
   async function launch({ revision, agents, tls }: PoolTemplate): Promise<void> {
     const name = prefix + randomBytes(3).toString("hex");
     const firstPort = await claimBlock([...workers.values()].map(({ record }) => record?.firstPort));
     const address = `${tls ? "https" : "http"}://${HOST}:${firstPort}`;
-    const record: WorkerRecord = { revision, address, firstPort, launchedAt: Date.now(), programs: agents.map(({ program }) => program) };
+    const record: WorkerRecord = {
+      revision,
+      address,
+      firstPort,
+      launchedAt: Date.now(),
+      programs: agents.map(({ program }) => program),
+    };
     const worker = new LocalWorker(join(home, name), record);
     await mkdir(worker.home, { mode: folderMode(UNPRIVILEGED) });
     await writeFileAtomic(join(worker.home, RECORD_FILE), JSON.stringify(record));
@@ -86,8 +94,15 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
       const key = `${program} ${version}`;
       programs.set(key, programs.get(key) ?? reachable(program, version));
       const agent = worker.agents.get(program) as LocalAgent;
-      const placed = { ...files, [PLACEMENT_FILE]: fillPlacement(files[PLACEMENT_FILE] ?? "", name, firstPort) };
-      await agent.start(await (programs.get(key) as Promise<string>), { ...plan, files: placed, env: { ...env, [WORKER_VARIABLE]: name } }, user);
+      const placed = {
+        ...files,
+        [PLACEMENT_FILE]: fillPlacement(files[PLACEMENT_FILE] ?? "", name, firstPort),
+      };
+      await agent.start(
+        await (programs.get(key) as Promise<string>),
+        { ...plan, files: placed, env: { ...env, [WORKER_VARIABLE]: name } },
+        user,
+      );
       if (plan !== agents.at(-1)) await awaitJoin(agent, address, plan.joinedPath);
     }
   }
@@ -100,20 +115,28 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
     close: () => client.close(),
 
     async preflight(wanted) {
-      await Promise.all(Object.entries(wanted.programs).map(([program, version]) => obtain(program, version)));
+      await Promise.all(
+        Object.entries(wanted.programs).map(([program, version]) => obtain(program, version)),
+      );
       const closed = user && closedFolder(location.directory);
       return [
         ...(wanted.workers > BLOCKS.count
-          ? [`size and batchSize add up to ${wanted.workers}, but one machine has ports for ${BLOCKS.count} workers; lower them`]
+          ? [
+              `size and batchSize add up to ${wanted.workers}, but one machine has ports for ${BLOCKS.count} workers; lower them`,
+            ]
           : []),
         ...(closed
-          ? [`directory is inside ${closed}, which is closed to nobody, whom workers run as instead of root; run Pulumi as another user, or choose a folder that all users can enter`]
+          ? [
+              `directory is inside ${closed}, which is closed to nobody, whom workers run as instead of root; run Pulumi as another user, or choose a folder that all users can enter`,
+            ]
           : []),
       ];
     },
 
     async list() {
-      const oldestFirst = [...workers.values()].toSorted((a, b) => (a.record?.launchedAt ?? 0) - (b.record?.launchedAt ?? 0));
+      const oldestFirst = [...workers.values()].toSorted(
+        (a, b) => (a.record?.launchedAt ?? 0) - (b.record?.launchedAt ?? 0),
+      );
       return { machines: oldestFirst.map((worker) => worker.describe()) };
     },
 

@@ -111,7 +111,10 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     repairs: async () =>
       members
         .filter(({ running, companion, launched }) => running && launched?.companion && !companion.running)
-        .map((member) => ({ description: `start the agent beside ${member.name}`, run: () => launchCompanion(member) })),
+        .map((member) => ({
+          description: `start the agent beside ${member.name}`,
+          run: () => launchCompanion(member),
+        })),
 
     async lease() {
       const lease = await fileLease(home, folderMode(location));

@@ -89,11 +89,20 @@ export class LocalMember {
   }
 
   /** Puts the template on disk beside the member's own. The function that it gives makes the switch. */
-  async stage({ placements, companions, deleteData: _, ...template }: Template): Promise<() => Promise<void>> {
+  async stage({
+    placements,
+    companions,
+    deleteData: _,
+    ...template
+  }: Template): Promise<() => Promise<void>> {
     const files = { ...template.files, [PLACEMENT_FILE]: placements[this.ordinal] };
     const staged = join(this.home, "launch.next.json");
     await mkdir(this.home, { recursive: true, mode: folderMode(this.location) });
-    await writeFileAtomic(staged, JSON.stringify({ ...template, files, companion: companions?.[this.ordinal] }), { mode: 0o600 });
+    await writeFileAtomic(
+      staged,
+      JSON.stringify({ ...template, files, companion: companions?.[this.ordinal] }),
+      { mode: 0o600 },
+    );
     return () => rename(staged, join(this.home, "launch.json"));
   }
 

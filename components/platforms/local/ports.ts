@@ -41,9 +41,15 @@ export async function claimBlock(taken: (number | undefined)[]): Promise<number>
     const first = BLOCKS.first + ((start + step) % BLOCKS.count) * BLOCKS.size;
     const ports = Array.from({ length: AGENT_PORTS - 1 }, (_, offset) => first + offset);
     if (taken.includes(first)) continue;
-    const claim = createServer().listen(first + AGENT_PORTS - 1, HOST).unref();
-    const claimed = await once(claim, "listening").then(() => true, () => false);
-    if (claimed && !(await Promise.all(ports.map((port) => isFree(port, "tcp")))).includes(false)) return first;
+    const claim = createServer()
+      .listen(first + AGENT_PORTS - 1, HOST)
+      .unref();
+    const claimed = await once(claim, "listening").then(
+      () => true,
+      () => false,
+    );
+    if (claimed && !(await Promise.all(ports.map((port) => isFree(port, "tcp")))).includes(false))
+      return first;
     claim.close(() => {});
   }
   throw new FatalError(`ports from ${BLOCKS.first} on have no room for another worker; lower size`);

@@ -88,7 +88,8 @@ export async function terminate(pid: number, args: string[]): Promise<void> {
 export function killMarked(mark: string): void {
   for (const pid of process.platform === "linux" ? allProcesses().keys() : []) {
     try {
-      if (readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(mark)) process.kill(pid, "SIGKILL");
+      if (readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(mark))
+        process.kill(pid, "SIGKILL");
     } catch {
       // It has ended, or it is another user's.
     }

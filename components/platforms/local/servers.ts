@@ -4,12 +4,28 @@ import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import { type Agent, allFiles } from "../../quorum/agent";
 import { digest } from "../../quorum/digest";
-import { type Blueprint, type ClusterContext, companionName, joinPort, type Servers, type SystemProfile } from "../../quorum/platform";
+import {
+  type Blueprint,
+  type ClusterContext,
+  companionName,
+  joinPort,
+  type Servers,
+  type SystemProfile,
+} from "../../quorum/platform";
 import { applyTransform, type Transform } from "../../quorum/transform";
 import { readArguments, refuse, refuseLate } from "../../rules/inputs";
 import { MAX_SERVERS } from "../../rules/servers";
 import { agentLaunch, portsFrom } from "./agent-launch";
-import { COMPANION_DIR, HOST, type Location, memberHome, memberName, memberPorts, memberUrl, PORTS_PER_MEMBER } from "./layout";
+import {
+  COMPANION_DIR,
+  HOST,
+  type Location,
+  memberHome,
+  memberName,
+  memberPorts,
+  memberUrl,
+  PORTS_PER_MEMBER,
+} from "./layout";
 
 /** What is added to each server process. */
 export interface LocalProcessArgs {
@@ -83,7 +99,11 @@ export function describeServers(
 }
 
 /** They follow the server's own. */
-function companionPorts({ firstPort, ports }: Location, ordinal: number, agents: Agent[]): ReturnType<typeof portsFrom> {
+function companionPorts(
+  { firstPort, ports }: Location,
+  ordinal: number,
+  agents: Agent[],
+): ReturnType<typeof portsFrom> {
   return portsFrom(firstPort + ordinal * PORTS_PER_MEMBER + ports.length, agents);
 }
 

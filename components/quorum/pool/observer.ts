@@ -28,9 +28,13 @@ export class PoolObserver {
     const { crew, registries, goal } = this;
     // The servers go first: an agent that they list and the platform then omits is truly gone.
     const rolls = await Promise.all(
-      registries.map(async (registry) => new Map((await registry.roll()).map((entry) => [entry.name, entry]))),
+      registries.map(
+        async (registry) => new Map((await registry.roll()).map((entry) => [entry.name, entry])),
+      ),
     );
-    const proven = [...(rolls[0]?.keys() ?? [])].filter((name) => rolls.every((roll) => roll.get(name)?.alive));
+    const proven = [...(rolls[0]?.keys() ?? [])].filter((name) =>
+      rolls.every((roll) => roll.get(name)?.alive),
+    );
     const { machines, wanted } = await crew.list(new Set(proven));
     const present = new Set(machines.map(({ name }) => name));
     const before = (this.before ??= present);
@@ -51,9 +55,15 @@ export class PoolObserver {
       { concurrency: CONCURRENCY },
     );
     const departed = registries.flatMap((registry, index) =>
-      [...(rolls[index]?.keys() ?? [])].filter((name) => !present.has(name)).map((name) => ({ name, registry })),
+      [...(rolls[index]?.keys() ?? [])]
+        .filter((name) => !present.has(name))
+        .map((name) => ({ name, registry })),
     );
-    return { workers, departed, goal: { ...goal, size: wanted ?? goal.size, selfLaunching: wanted !== undefined } };
+    return {
+      workers,
+      departed,
+      goal: { ...goal, size: wanted ?? goal.size, selfLaunching: wanted !== undefined },
+    };
   }
 
   private async judge(machine: WorkerMachine, standings: (Standing | undefined)[]): Promise<Finding> {

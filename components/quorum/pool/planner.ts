@@ -46,7 +46,8 @@ export function planPool(workers: Worker[], goal: PoolGoal): PoolStep {
   if (spent.length > 0) return { kind: "retire", workers: spent };
 
   const room = Math.min(goal.size - staying.length, goal.size + goal.batchSize - workers.length);
-  if (room > 0 && !goal.selfLaunching) return { kind: "add", count: room, leaving: sickFirst(going).slice(0, room) };
+  if (room > 0 && !goal.selfLaunching)
+    return { kind: "add", count: room, leaving: sickFirst(going).slice(0, room) };
 
   const laggard = staying.find((worker) => worker.waiting !== undefined);
   if (laggard) return { kind: "wait", reason: `${laggard.name} to ${laggard.waiting}`, worker: laggard };
@@ -116,7 +117,10 @@ export function describePoolStep(step: PoolStep): string {
 }
 
 /** The whole rollout in a sentence, for a preview. */
-export function forecastPool(workers: Worker[], { revision, size, batchSize, selfLaunching }: PoolGoal): string {
+export function forecastPool(
+  workers: Worker[],
+  { revision, size, batchSize, selfLaunching }: PoolGoal,
+): string {
   const good = workers.filter((worker) => worker.revision === revision && worker.running && !worker.leaving);
   const staying = Math.min(good.length, size);
   const [adding, retiring] = [size - staying, workers.length - staying];
@@ -128,6 +132,8 @@ export function forecastPool(workers: Worker[], { revision, size, batchSize, sel
   ];
   if (parts.length === 0) return "wait for every worker to be ready";
   if (retiring === 0) return parts.join(" and ");
-  const floor = selfLaunching ? "" : `; at least ${Math.min(size, workers.filter(isReady).length)} stay ready`;
+  const floor = selfLaunching
+    ? ""
+    : `; at least ${Math.min(size, workers.filter(isReady).length)} stay ready`;
   return `${parts.join(" and ")}, ${batchSize} at a time${floor}`;
 }

@@ -1,7 +1,17 @@
 /** What the package's dynamic resources share. Their code runs in the provider process. */
 import * as pulumi from "@pulumi/pulumi";
 
-export type ResourceKind = "Identity" | "Certificate" | "Guard" | "Rollout" | "Refusal" | "Seed" | "Grant" | "Presence" | "PoolGuard" | "PoolRollout";
+export type ResourceKind =
+  | "Identity"
+  | "Certificate"
+  | "Guard"
+  | "Rollout"
+  | "Refusal"
+  | "Seed"
+  | "Grant"
+  | "Presence"
+  | "PoolGuard"
+  | "PoolRollout";
 
 /**
  * The text that Pulumi stores as the resource's provider. It only finds the installed package, from the

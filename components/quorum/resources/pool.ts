@@ -61,7 +61,10 @@ export interface PoolRolloutOutputs extends PoolRolloutInputs {
 const TEARDOWN_WAIT_MS = 120_000;
 
 export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvider<PoolGuardInputs> {
-  async function withCrew<Result>(inputs: PoolInputs, work: (crew: Crew) => Promise<Result>): Promise<Result> {
+  async function withCrew<Result>(
+    inputs: PoolInputs,
+    work: (crew: Crew) => Promise<Result>,
+  ): Promise<Result> {
     const access = { secrets: { token: "", recoveryToken: "" } };
     const crew = await runtime.crew(inputs.platform, { location: inputs.location, access });
     return work(crew).finally(() => crew.close());
@@ -71,7 +74,10 @@ export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvide
     const changed = changedFixtures(olds.fixed ?? {}, news.fixed, "node pool");
     const { id: _, ...place } = Object(news.location);
     const { size, batchSize, programs } = news;
-    if (changed.length > 0 || !isKnown([typeof news.location === "object" ? place : news.location, size, batchSize, programs]))
+    if (
+      changed.length > 0 ||
+      !isKnown([typeof news.location === "object" ? place : news.location, size, batchSize, programs])
+    )
       return changed;
     return withCrew(news, (crew) => crew.preflight({ workers: size + batchSize, programs })).catch((error) =>
       error instanceof FatalError ? [error.message] : [],
@@ -102,7 +108,18 @@ export function poolRolloutProvider(
     inputs: PoolRolloutInputs,
     work: (session: PoolSession, gateways: Gateway[]) => Promise<Result>,
   ): Promise<Result> {
-    const { platform, location, template, access, agentPort, clusters, revision, size, batchSize, drainTimeoutSec } = inputs;
+    const {
+      platform,
+      location,
+      template,
+      access,
+      agentPort,
+      clusters,
+      revision,
+      size,
+      batchSize,
+      drainTimeoutSec,
+    } = inputs;
     const crew = await runtime.crew(platform, { location, template, access, agentPort });
     const gateways: Gateway[] = [];
     try {
@@ -119,7 +136,11 @@ export function poolRolloutProvider(
   }
 
   function loopOptions(inputs: PoolRolloutInputs): LoopOptions {
-    return { stepTimeoutMs: inputs.stepTimeoutSec * 1000, log: printer(inputs), checkCaller: runtime.checkEngine };
+    return {
+      stepTimeoutMs: inputs.stepTimeoutSec * 1000,
+      log: printer(inputs),
+      checkCaller: runtime.checkEngine,
+    };
   }
 
   async function run(inputs: PoolRolloutInputs): Promise<PoolRolloutOutputs> {
@@ -134,7 +155,8 @@ export function poolRolloutProvider(
   async function preview(news: PoolRolloutInputs): Promise<PoolWorker[] | undefined> {
     const print = printer(news);
     const inputs = { ...news, template: undefined };
-    if (!isKnown({ ...inputs, revision: "" })) return void print("the plan depends on values that are not known yet");
+    if (!isKnown({ ...inputs, revision: "" }))
+      return void print("the plan depends on values that are not known yet");
     const view = await open(inputs, ({ crew, registries, goal }) =>
       new PoolObserver(crew, registries, goal).observe(),
     ).catch((error: Error) => print(`no plan, because the pool could not be observed: ${error.message}`));
@@ -167,7 +189,11 @@ export function poolRolloutProvider(
         if (!neighbours?.some((answer) => answer !== undefined)) return;
         // With nowhere to move the work to, a drain would only run into its deadline.
         const patience = neighbours.includes(true) ? {} : { drainTimeoutSec: 0 };
-        const goal = { ...session.goal, size: 0, ...(!neighbours.includes(true) && { batchSize: olds.size + olds.batchSize }) };
+        const goal = {
+          ...session.goal,
+          size: 0,
+          ...(!neighbours.includes(true) && { batchSize: olds.size + olds.batchSize }),
+        };
         await rollOutPool({ ...session, ...patience, goal }, loopOptions(olds));
       }),
   };
@@ -178,7 +204,10 @@ function describeWorkers(workers: Worker[]): PoolWorker[] {
 }
 
 /** The program compares versions too, but a `connection` from another stack may be ahead of a failed update. */
-async function refuseOlderServers({ clusters, programs }: PoolRolloutInputs, gateways: Gateway[]): Promise<void> {
+async function refuseOlderServers(
+  { clusters, programs }: PoolRolloutInputs,
+  gateways: Gateway[],
+): Promise<void> {
   for (const [index, { system }] of clusters.entries()) {
     const version = programs[system] ?? "";
     const servers = (await gateways[index]?.servers()) ?? [];

@@ -23,7 +23,11 @@ export function inputsChanged<Inputs extends object>(
 }
 
 /** The settings, among those that `owner` keeps for life, whose value has changed. */
-export function changedFixtures(olds: Record<string, string>, news: Record<string, string>, owner: string): string[] {
+export function changedFixtures(
+  olds: Record<string, string>,
+  news: Record<string, string>,
+  owner: string,
+): string[] {
   if (typeof news !== "object") return [];
   return Object.keys(olds)
     .filter((key) => key in news && isKnown(news[key]) && olds[key] !== news[key])

@@ -7,7 +7,10 @@ export interface SeedOutputs {
 }
 
 export const seedProvider: dynamic.ResourceProvider<object, SeedOutputs> = {
-  create: async () => ({ id: randomBytes(4).toString("hex"), outs: { secret: randomBytes(32).toString("hex") } }),
+  create: async () => ({
+    id: randomBytes(4).toString("hex"),
+    outs: { secret: randomBytes(32).toString("hex") },
+  }),
   diff: async () => ({ changes: false }),
 };
 

@@ -46,12 +46,18 @@ const CLAIMS = ["nomad_namespace", "nomad_job_id", "nomad_task", "nomad_service"
 /** A service may register itself and nothing else. A task gets the role for its namespace, if the user made one. */
 const BINDINGS = [
   { Selector: '"nomad_service" in value', BindType: "service", BindName: "${value.nomad_service}" },
-  { Selector: '"nomad_service" not in value', BindType: "role", BindName: "nomad-tasks-${value.nomad_namespace}" },
+  {
+    Selector: '"nomad_service" not in value',
+    BindType: "role",
+    BindName: "nomad-tasks-${value.nomad_namespace}",
+  },
 ];
 
 const DESCRIPTION = "Managed by pulumi-quorum";
 
-export function grantProvider(open: (reach: Reach) => Promise<Gateway>): dynamic.ResourceProvider<GrantInputs, GrantInputs> {
+export function grantProvider(
+  open: (reach: Reach) => Promise<Gateway>,
+): dynamic.ResourceProvider<GrantInputs, GrantInputs> {
   async function each(grants: Grants | undefined, verb: "install" | "revoke"): Promise<void> {
     if (!grants || grants.tokens.length + grants.logins.length === 0) return;
     const [token, login] = verb === "install" ? [installToken, installLogin] : [revokeToken, revokeLogin];
@@ -93,7 +99,11 @@ export function grantProvider(open: (reach: Reach) => Promise<Gateway>): dynamic
 
 /** Consul answers 403 for a token that does not exist, and from 1.15 on 404. */
 function absent(error: unknown): undefined {
-  if (error instanceof ApiError && (error.status === 404 || /ACL not found|Cannot find token/.test(error.message))) return undefined;
+  if (
+    error instanceof ApiError &&
+    (error.status === 404 || /ACL not found|Cannot find token/.test(error.message))
+  )
+    return undefined;
   throw error;
 }
 
@@ -104,9 +114,18 @@ async function findPolicy(call: Call, name: string): Promise<string | undefined>
 
 async function installToken(call: Call, { name, rules, secret, datacenter }: TokenGrant): Promise<void> {
   const existing = await findPolicy(call, name);
-  const policy = await call<{ ID: string }>("PUT", existing ? `/v1/acl/policy/${existing}` : "/v1/acl/policy", {
-    body: { Name: name, Description: DESCRIPTION, Rules: rules, Datacenters: datacenter ? [datacenter] : [] },
-  });
+  const policy = await call<{ ID: string }>(
+    "PUT",
+    existing ? `/v1/acl/policy/${existing}` : "/v1/acl/policy",
+    {
+      body: {
+        Name: name,
+        Description: DESCRIPTION,
+        Rules: rules,
+        Datacenters: datacenter ? [datacenter] : [],
+      },
+    },
+  );
   const AccessorID = deriveUuid(secret, "accessor");
   const path = `/v1/acl/token/${AccessorID}`;
   const found = await call("GET", path).catch(absent);
@@ -122,7 +141,10 @@ async function revokeToken(call: Call, { name, secret }: TokenGrant): Promise<vo
   if (policy) await call("DELETE", `/v1/acl/policy/${policy}`);
 }
 
-async function installLogin(call: Call, { name, keysUrl, caCertificate, namespaces }: LoginGrant): Promise<void> {
+async function installLogin(
+  call: Call,
+  { name, keysUrl, caCertificate, namespaces }: LoginGrant,
+): Promise<void> {
   const claims = namespaces ? [...CLAIMS, "consul_namespace"] : CLAIMS;
   const path = `/v1/acl/auth-method/${name}`;
   const found = await call("GET", path).catch(absent);
@@ -139,13 +161,19 @@ async function installLogin(call: Call, { name, keysUrl, caCertificate, namespac
         ClaimMappings: Object.fromEntries(claims.map((claim) => [claim, claim])),
       },
       ...(namespaces && {
-        NamespaceRules: [{ Selector: '"consul_namespace" in value', BindNamespace: "${value.consul_namespace}" }],
+        NamespaceRules: [
+          { Selector: '"consul_namespace" in value', BindNamespace: "${value.consul_namespace}" },
+        ],
       }),
     },
   });
   const rules = await call<typeof BINDINGS | null>("GET", `/v1/acl/binding-rules?authmethod=${name}`);
-  for (const binding of BINDINGS.filter(({ BindName }) => !rules?.some((rule) => rule.BindName === BindName))) {
-    await call("PUT", "/v1/acl/binding-rule", { body: { ...binding, AuthMethod: name, Description: DESCRIPTION } });
+  for (const binding of BINDINGS.filter(
+    ({ BindName }) => !rules?.some((rule) => rule.BindName === BindName),
+  )) {
+    await call("PUT", "/v1/acl/binding-rule", {
+      body: { ...binding, AuthMethod: name, Description: DESCRIPTION },
+    });
   }
 }
 

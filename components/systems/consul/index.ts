@@ -74,7 +74,10 @@ export const consul: System<Settings> = {
   ownedKeys: {
     ...owned("bootstrap bootstrap_expect", ADVICE.size),
     ...owned("server segment", ADVICE.serverOnly),
-    ...owned("partition", 'servers always live in the admin partition "default", so use adminPartition on a NodePool'),
+    ...owned(
+      "partition",
+      'servers always live in the admin partition "default", so use adminPartition on a NodePool',
+    ),
     ...owned("datacenter", "use datacenter"),
     ...owned("domain", "server certificates are issued for the domain consul, so use alt_domain"),
     ...owned("primary_datacenter acl_datacenter acl.tokens.replication", ADVICE.federation),
@@ -148,7 +151,9 @@ export const consul: System<Settings> = {
     const { management, recovery } = tokenNames(settings);
     return {
       ...(settings.gossipEncryption && { encrypt: gossipKey }),
-      ...(settings.acl && { acl: { tokens: { [management]: token, [recovery]: recoveryToken, agent: token } } }),
+      ...(settings.acl && {
+        acl: { tokens: { [management]: token, [recovery]: recoveryToken, agent: token } },
+      }),
     };
   },
 

@@ -19,7 +19,10 @@ function block(header: string, lines: string[]): string[] {
 
 /** Enterprise keeps services and keys in namespaces, and those in admin partitions. */
 function scoped({ version, partition }: PolicyScope, general: string[], namespaced: string[]): string {
-  const rules = [...general, ...(isEnterprise(version) ? block('namespace_prefix ""', namespaced) : namespaced)];
+  const rules = [
+    ...general,
+    ...(isEnterprise(version) ? block('namespace_prefix ""', namespaced) : namespaced),
+  ];
   const named = partition !== undefined && partition !== DEFAULT_PARTITION;
   return `${(named ? block(`partition ${JSON.stringify(partition)}`, rules) : rules).join("\n")}\n`;
 }
@@ -33,7 +36,12 @@ export function agentRules(scope: PolicyScope, prefix: string): string {
  * A Nomad agent registers its own services and removes those of its workloads. With `legacy`, workloads may
  * lack identities: clients then read keys for their templates, and servers make tokens for the service mesh.
  */
-export function nomadRules(scope: PolicyScope, prefix: string, role: "server" | "client", legacy: boolean): string {
+export function nomadRules(
+  scope: PolicyScope,
+  prefix: string,
+  role: "server" | "client",
+  legacy: boolean,
+): string {
   const mesh = supports(consulVersions, scope.version, "meshRule") ? 'mesh = "write"' : 'operator = "write"';
   const general = [rule("agent", prefix, "read"), rule("node", "", "read"), rule("node", prefix, "write")];
   const services = rule("service", "", "write");

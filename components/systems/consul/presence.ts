@@ -14,14 +14,17 @@ export interface PresenceInputs {
   revision: string;
 }
 
-export function presenceProvider(open: (reach: Reach) => Promise<Gateway>): dynamic.ResourceProvider<PresenceInputs, PresenceInputs> {
+export function presenceProvider(
+  open: (reach: Reach) => Promise<Gateway>,
+): dynamic.ResourceProvider<PresenceInputs, PresenceInputs> {
   async function settle(inputs: PresenceInputs): Promise<PresenceInputs> {
     const { group, names } = inputs;
     await persistently(open, inputs, "find the servers' Consul agents", async (call) => {
       const roll = await rollCall(call, group);
       for (const { name } of roll.filter((node) => !names.includes(node.name))) await forgetNode(call, name);
       const missing = names.filter((name) => !roll.some((node) => node.name === name && node.alive));
-      if (missing.length > 0) throw new Error(`${missing.join(", ")} did not join Consul; see that agent's log`);
+      if (missing.length > 0)
+        throw new Error(`${missing.join(", ")} did not join Consul; see that agent's log`);
     });
     return inputs;
   }

@@ -21,7 +21,10 @@ interface Self {
 
 /** An agent adds its metadata to the catalog by itself, so being listed proves its certificate and its token. */
 export async function rollCall(call: Call, group: string): Promise<Standing[]> {
-  const query = new URLSearchParams({ "node-meta": `${GROUP_META}:${group}`, filter: 'CheckID == "serfHealth"' });
+  const query = new URLSearchParams({
+    "node-meta": `${GROUP_META}:${group}`,
+    filter: 'CheckID == "serfHealth"',
+  });
   const checks = await call<{ Node: string; Status: string }[]>("GET", `/v1/health/state/any?${query}`);
   return checks.map(({ Node, Status }) => ({ name: Node, alive: Status === "passing" }));
 }
@@ -41,10 +44,17 @@ export function connect(gateway: Gateway, settings: ConsulRegistrySettings): Reg
     roll: () => rollCall(call, group),
     forget: (name) => forgetNode(call, name),
     async inspect(name, ask) {
-      const { Config } = await callThrough(ask, name, TOKEN_HEADER, recoveryToken)<Self>("GET", "/v1/agent/self");
+      const { Config } = await callThrough(
+        ask,
+        name,
+        TOKEN_HEADER,
+        recoveryToken,
+      )<Self>("GET", "/v1/agent/self");
       const [actual, intended] = [Config.Partition || DEFAULT_PARTITION, partition ?? DEFAULT_PARTITION];
       if (actual !== intended) {
-        return { fault: `reports the admin partition ${quoteName(actual)} instead of ${quoteName(intended)}` };
+        return {
+          fault: `reports the admin partition ${quoteName(actual)} instead of ${quoteName(intended)}`,
+        };
       }
       return release(Config.Version) === release(version)
         ? undefined

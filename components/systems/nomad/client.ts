@@ -37,16 +37,18 @@ const CLOUD_FINGERPRINTERS = "env_aws,env_gce,env_azure,env_digitalocean";
 
 export const nomadClientOwnedKeys: Record<string, string> = {
   ...Object.fromEntries(
-    [...Object.keys(nomad.ownedKeys), "client.servers", "client.server_join", "client.state_dir"].map((key) => [
-      key,
-      "it follows from the servers and the platform, so remove it",
-    ]),
+    [...Object.keys(nomad.ownedKeys), "client.servers", "client.server_join", "client.state_dir"].map(
+      (key) => [key, "it follows from the servers and the platform, so remove it"],
+    ),
   ),
   ...consulOwnedKeys,
   ...owned("server", "a worker is never a server, so remove it"),
   ...owned("datacenter", "use datacenter"),
   ...owned("client.node_pool", "use nodePool or adminPartition"),
-  ...owned(`client.meta.${POOL_META} client.meta.${PARTITION_META}`, "the constraint output relies on it, so remove it"),
+  ...owned(
+    `client.meta.${POOL_META} client.meta.${PARTITION_META}`,
+    "the constraint output relies on it, so remove it",
+  ),
 };
 
 export function nomadClientName({ region }: Pick<NomadClient, "region">): string {

@@ -34,10 +34,12 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
     memberName,
     async gossip(call) {
       const { Members } = await call<Gossip>("GET", "/v1/agent/members");
-      return Members.filter(({ Tags }) => Tags.region === options.settings.region).map(({ Name, Status: state }) => ({
-        name: memberName(Name),
-        state: state === "alive" || state === "failed" ? state : "leaving",
-      }));
+      return Members.filter(({ Tags }) => Tags.region === options.settings.region).map(
+        ({ Name, Status: state }) => ({
+          name: memberName(Name),
+          state: state === "alive" || state === "failed" ? state : "leaving",
+        }),
+      );
     },
     forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
     transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),

@@ -34,7 +34,10 @@ function query(path: string, filter: string, more: Record<string, string>): stri
   return `${path}?${new URLSearchParams({ filter, ...more })}`;
 }
 
-export function connect(gateway: Gateway, { group, nodePool, consul, partition }: NomadRegistrySettings): Registry {
+export function connect(
+  gateway: Gateway,
+  { group, nodePool, consul, partition }: NomadRegistrySettings,
+): Registry {
   const call = callThrough(gateway.request, "Nomad", "X-Nomad-Token", gateway.access.secrets.token);
   const ours = `Name matches "^${group}-"`;
   /** A client whose disk was wiped registers again under its name, so a name may have several. */
@@ -58,7 +61,8 @@ export function connect(gateway: Gateway, { group, nodePool, consul, partition }
 
     async roll() {
       const found = new Map<string, Node[]>();
-      for (const node of await listNodes(call, ours)) found.set(node.Name, [...(found.get(node.Name) ?? []), node]);
+      for (const node of await listNodes(call, ours))
+        found.set(node.Name, [...(found.get(node.Name) ?? []), node]);
       nodes = found;
       return Promise.all([...found.keys()].map((name) => standing(call, liveNode(name) as Node)));
     },
@@ -72,7 +76,9 @@ export function connect(gateway: Gateway, { group, nodePool, consul, partition }
       const detected = Attributes["consul.partition"] ?? "";
       return partition === undefined || detected === partition
         ? undefined
-        : { fault: `shows Nomad the admin partition ${quoteName(detected)} instead of ${quoteName(partition)}` };
+        : {
+            fault: `shows Nomad the admin partition ${quoteName(detected)} instead of ${quoteName(partition)}`,
+          };
     },
 
     async drain(name, deadlineSec) {
@@ -102,13 +108,19 @@ export function connect(gateway: Gateway, { group, nodePool, consul, partition }
 async function listNodes(call: Call, filter: string): Promise<Node[]> {
   const nodes: Node[] = [];
   for (let from = ""; ; from = nodes.at(-1)?.ID ?? "") {
-    const page = await call<Node[]>("GET", query("/v1/nodes", filter, { per_page: String(PAGE), next_token: from }));
+    const page = await call<Node[]>(
+      "GET",
+      query("/v1/nodes", filter, { per_page: String(PAGE), next_token: from }),
+    );
     nodes.push(...page.filter(({ ID }) => ID !== from));
     if (page.length < PAGE) return nodes;
   }
 }
 
-async function standing(call: Call, { ID, Name, Status, Drain, SchedulingEligibility, LastDrain }: Node): Promise<Standing> {
+async function standing(
+  call: Call,
+  { ID, Name, Status, Drain, SchedulingEligibility, LastDrain }: Node,
+): Promise<Standing> {
   // A disconnected client is expected back, with its allocations still running.
   const base = { name: Name, alive: Status === "ready" || Status === "disconnected" };
   if (!Drain && SchedulingEligibility === "eligible") return { ...base, duty: "serving" };

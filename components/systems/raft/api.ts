@@ -22,7 +22,12 @@ const WRITE_TIMEOUT_MS = 15_000;
 
 /** Calls carry the admin token unless they name another; an empty one sends none. */
 export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
-  return callThrough((request) => fleet.request(machine, request), machine.name, tokenHeader, access.secrets.token);
+  return callThrough(
+    (request) => fleet.request(machine, request),
+    machine.name,
+    tokenHeader,
+    access.secrets.token,
+  );
 }
 
 /** `who` names the other end in errors. */
@@ -42,10 +47,7 @@ export function callThrough(
     });
     if (reply.status !== 200) {
       const text = reply.body.trim().slice(0, 300);
-      throw new ApiError(
-        reply.status,
-        `${who} answered ${method} ${path} with ${reply.status} ${text}`,
-      );
+      throw new ApiError(reply.status, `${who} answered ${method} ${path} with ${reply.status} ${text}`);
     }
     return reply.body.trim() === "" ? undefined : JSON.parse(reply.body);
   };

@@ -134,7 +134,11 @@ export async function observeRaft(
 }
 
 /** A new secondary is not done until it has met its primary. Later on, an outage there must not hold it up. */
-async function requirePrimary({ formed, settings }: DriverOptions<RaftSettings>, dialect: Dialect, call: Call): Promise<void> {
+async function requirePrimary(
+  { formed, settings }: DriverOptions<RaftSettings>,
+  dialect: Dialect,
+  call: Call,
+): Promise<void> {
   const [primary] = Object.values(settings.primary ?? {});
   if (formed || primary === undefined) return;
   const known = await call<string[]>("GET", dialect.federationPath);

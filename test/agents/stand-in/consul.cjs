@@ -12,7 +12,8 @@ const { text } = require("node:stream/consumers");
 
 const META = "stand-in-partition";
 const shared = (kind, name) => join(SETTINGS.folder, `${kind}-${name}`);
-const recall = (kind, name) => (fs.existsSync(shared(kind, name)) ? fs.readFileSync(shared(kind, name), "utf8") : undefined);
+const recall = (kind, name) =>
+  fs.existsSync(shared(kind, name)) ? fs.readFileSync(shared(kind, name), "utf8") : undefined;
 const remember = (kind, name, value) => fs.writeFileSync(shared(kind, name), value);
 
 /** Writes the configuration again without what Community rejects, and gives what was taken out. */
@@ -35,13 +36,17 @@ function translate(source, port) {
   own.directory = join(own.data, "community-config");
   fs.mkdirSync(own.directory, { recursive: true });
   files.forEach((file, index) => fs.writeFileSync(join(own.directory, file), JSON.stringify(configs[index])));
-  fs.writeFileSync(join(own.directory, "90.json"), JSON.stringify({ node_meta: { [META]: own.partition ?? "default" } }));
+  fs.writeFileSync(
+    join(own.directory, "90.json"),
+    JSON.stringify({ node_meta: { [META]: own.partition ?? "default" } }),
+  );
   return own;
 }
 
 function partitionApi(method, name, body) {
   const stored = name && recall("partition", name);
-  if (method === "PUT" && !name && recall("partition", body.Name)) return [400, `Partition "${body.Name}" already exists`];
+  if (method === "PUT" && !name && recall("partition", body.Name))
+    return [400, `Partition "${body.Name}" already exists`];
   if (method === "PUT") remember("partition", body.Name, JSON.stringify(body));
   else if (!stored) return [404, "Partition not found"];
   else if (method === "DELETE") fs.rmSync(shared("partition", name));
@@ -49,7 +54,8 @@ function partitionApi(method, name, body) {
 }
 
 /** Drops the lines that open and close `partition` and `namespace_prefix` blocks. */
-const unscoped = (rules) => rules.replace(/^\s*((partition|namespace_prefix) "[^"]*" \{|\}|policy = "write")$/gm, "");
+const unscoped = (rules) =>
+  rules.replace(/^\s*((partition|namespace_prefix) "[^"]*" \{|\}|policy = "write")$/gm, "");
 
 async function handle(own, port, request) {
   const url = new URL(request.url, "https://agent");
@@ -59,23 +65,35 @@ async function handle(own, port, request) {
   const token = request.headers["x-consul-token"];
   const home = own.partition ?? "default";
   const target =
-    url.searchParams.get("partition") || request.headers["x-consul-partition"] || body?.Partition ||
-    (token === own.recovery ? home : recall("token", token)) || (path === "/v1/acl/login" ? home : "default");
+    url.searchParams.get("partition") ||
+    request.headers["x-consul-partition"] ||
+    body?.Partition ||
+    (token === own.recovery ? home : recall("token", token)) ||
+    (path === "/v1/acl/login" ? home : "default");
   if (path.startsWith("/v1/acl/") && request.method === "PUT")
     fs.appendFileSync(shared("log", "acl"), `${JSON.stringify({ path, target, body })}\n`, { mode: 0o666 });
 
   const [, name] = /^\/v1\/partition(?:\/(.*))?$/.exec(path) ?? [null, null];
   if (name !== null) return partitionApi(request.method, name, body);
-  if (target !== "default" && !recall("partition", target)) return [404, `Partition "${target}" does not exist`];
+  if (target !== "default" && !recall("partition", target))
+    return [404, `Partition "${target}" does not exist`];
   if (/^\/v1\/agent\/(service|check)/.test(path) && target !== home)
     return [400, `request targets partition "${target}" which does not match agent partition "${home}"`];
 
   for (const key of ["partition", "ns"]) url.searchParams.delete(key);
-  if (/^\/v1\/health\/(state|service)\//.test(path)) url.searchParams.append("node-meta", `${META}:${target}`);
+  if (/^\/v1\/health\/(state|service)\//.test(path))
+    url.searchParams.append("node-meta", `${META}:${target}`);
   for (const key of ["Partition", "Namespace", "NamespaceRules"]) delete body?.[key];
   if (body?.Rules) body.Rules = unscoped(body.Rules);
   const headers = token ? { "x-consul-token": token } : {};
-  const options = { host: "127.0.0.1", port, method: request.method, path: path + url.search, headers, ca: own.ca };
+  const options = {
+    host: "127.0.0.1",
+    port,
+    method: request.method,
+    path: path + url.search,
+    headers,
+    ca: own.ca,
+  };
   const [reply] = await once(https.request(options).end(body ? JSON.stringify(body) : raw), "response");
   let answer = await text(reply);
   if (reply.statusCode === 200 && path === "/v1/agent/self") {
@@ -90,7 +108,8 @@ async function handle(own, port, request) {
 }
 
 async function main([command, flag]) {
-  if (command === "version") return console.log(`${/Consul v\S+/.exec(execFileSync(SETTINGS.real, ["version"]))[0]}+ent`);
+  if (command === "version")
+    return console.log(`${/Consul v\S+/.exec(execFileSync(SETTINGS.real, ["version"]))[0]}+ent`);
   const probe = net.createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address();
@@ -104,7 +123,10 @@ async function main([command, flag]) {
   process.on("SIGTERM", () => agent.kill());
   https
     .createServer({ cert, key }, async (request, response) => {
-      const [status, answer, headers] = await handle(own, port, request).catch((error) => [500, error.message]);
+      const [status, answer, headers] = await handle(own, port, request).catch((error) => [
+        500,
+        error.message,
+      ]);
       response.writeHead(status, headers).end(answer);
     })
     .listen(own.port, "127.0.0.1");

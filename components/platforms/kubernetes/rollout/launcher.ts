@@ -80,7 +80,10 @@ export class Launcher {
     const now = await this.look();
     const retired =
       ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
-    await Promise.all([storeSecret(this.api, this.template), provide(this.api, this.template.claim, this.name(ordinal))]);
+    await Promise.all([
+      storeSecret(this.api, this.template),
+      provide(this.api, this.template.claim, this.name(ordinal)),
+    ]);
     await enrol(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
   }
 

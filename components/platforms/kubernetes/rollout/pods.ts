@@ -158,7 +158,13 @@ export async function report(api: Api<Place>, member: string): Promise<string> {
       .readNamespacedPodLog({ name: member, namespace, container, tailLines: 30, previous })
       .catch(() => "");
   const logs = await Promise.all(
-    (pod?.spec?.containers ?? []).map(async ({ name }) => ((await read(name, false)) || (await read(name, true))).trimEnd()),
+    (pod?.spec?.containers ?? []).map(async ({ name }) =>
+      ((await read(name, false)) || (await read(name, true))).trimEnd(),
+    ),
   );
-  return [logs.filter(Boolean).join("\n") || "(the server has not started)", `Events of ${member}:`, ...events].join("\n");
+  return [
+    logs.filter(Boolean).join("\n") || "(the server has not started)",
+    `Events of ${member}:`,
+    ...events,
+  ].join("\n");
 }

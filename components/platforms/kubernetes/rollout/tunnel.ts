@@ -49,7 +49,11 @@ export function tunnel(api: Api<Place>, access: Access): buildConnector.connecto
   };
 }
 
-async function forward({ library, config, location }: Api<Place>, pod: string, port: number): Promise<Duplex> {
+async function forward(
+  { library, config, location }: Api<Place>,
+  pod: string,
+  port: number,
+): Promise<Duplex> {
   const [incoming, outgoing, errors] = [new PassThrough(), new PassThrough(), new PassThrough()];
   const opened = await new library.PortForward(config).portForward(
     location.namespace,

@@ -1,32 +1,10 @@
-/** The programs that this suite needs beyond conda-forge's Consul 1.7, which predates JWT auth methods. */
-import { execFile } from "node:child_process";
+/** The programs that this suite needs beyond Consul and Nomad from conda-forge. */
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
 import { built } from "../support/stack";
 
-/** The last line that can be built from its Go module. */
-export const CONSUL = "1.14.11";
-
-/** Builds it into the cache where the `local` platform looks for it. */
-export function buildConsul(): Promise<string> {
-  const build = (prefix: string) =>
-    promisify(execFile)(
-      "go",
-      [
-        "build",
-        "-C",
-        join(__dirname, "tools"),
-        "-buildvcs=false",
-        "-ldflags=-s -w",
-        "-o",
-        join(prefix, "bin/consul"),
-        "github.com/hashicorp/consul",
-      ],
-      { env: { ...process.env, CGO_ENABLED: "0" } },
-    );
-  return built("components/platforms/local/programs").install("consul", CONSUL, [build]);
-}
+export const { CONSUL, buildConsul } = createRequire(__filename)("./tools/consul.cjs");
 
 /** The environment in which the engine finds the stand-in for the plugin of @pulumi/consul. */
 export async function consulPlugin() {

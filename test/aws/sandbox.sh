@@ -17,8 +17,9 @@ if [ "${1:-}" != --inside ]; then
       moto=5.1.22 flask flask-cors shellcheck pulumi-core=3.125.0 consul=1.7.3 nomad=1.11.3
     touch "$tools/complete"
   fi
+  MODERN_CONSUL=$(node test/agents/tools/consul.cjs)
   CLOUD_DIR=$(mktemp -d)
-  export CLOUD_DIR
+  export CLOUD_DIR MODERN_CONSUL
   trap 'rmdir "$CLOUD_DIR"' EXIT
   unshare --net --mount --pid --fork --kill-child --mount-proc bash test/aws/sandbox.sh --inside "$@"
   exit
@@ -29,6 +30,7 @@ mount -t tmpfs -o mode=755 tmpfs "$CLOUD_DIR"
 mkdir -p /run/netns "$CLOUD_DIR/programs" "$CLOUD_DIR/bin"
 mount -t tmpfs tmpfs /run/netns
 install "$tools/bin/consul" "$tools/bin/nomad" "$CLOUD_DIR/programs"
+install "$MODERN_CONSUL" "$CLOUD_DIR/programs/consul-1.14.11"
 ln -s "$tools/bin/shellcheck" "$tools/bin/pulumi" "$CLOUD_DIR/bin"
 ip -batch - <<END
 link set lo up

@@ -42,7 +42,7 @@ function site(hosted: Hosted): Site {
 }
 
 function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): Servers {
-  const { cluster, labels, name, settings, ports } = hosted;
+  const { cluster, labels, name, settings } = hosted;
   const services = declareServices(hosted, opts);
   const blueprint = draw(services.hostnames);
   const { statefulSet, revision, claim } = declareStatefulSet(hosted, blueprint, opts);

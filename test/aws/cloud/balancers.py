@@ -6,9 +6,10 @@ import itertools
 import ssl
 import threading
 import time
+from pathlib import Path
 
 from moto.elbv2.models import FakeHealthStatus, FakeTargetGroup
-from world import ec2, elb, lock, run
+from world import WORK, ec2, elb, lock, run
 
 DRAINING = 2.0
 # How long a target that fails its checks still counts as new.
@@ -49,10 +50,15 @@ async def pipe(reader, writer):
 
 
 def listen(balancer_arn, port, group):
-    address = addresses[balancer_arn] = f"10.77.0.{next(numbers)}"
-    run("ip", "address", "add", f"{address}/16", "dev", "vpc")
-    with open("/etc/hosts", "a") as hosts:
-        hosts.write(f"{address} {elb.load_balancers[balancer_arn].dns_name}\n")
+    first = balancer_arn not in addresses
+    address = addresses.setdefault(balancer_arn, f"10.77.0.{next(numbers)}")
+    if first:
+        run("ip", "address", "add", f"{address}/16", "dev", "vpc")
+        # Instances that run already have a copy of this file.
+        for path in [Path("/etc/hosts"), *WORK.glob("instances/*/etc/hosts")]:
+            with path.open("a") as hosts:
+                hosts.write(f"{address} {elb.load_balancers[balancer_arn].dns_name}\n")
+        threading.Thread(target=watch, args=(group, address), daemon=True).start()
     turns = itertools.count()
 
     async def forward(reader, writer):
@@ -61,7 +67,7 @@ def listen(balancer_arn, port, group):
         choices = [target for target in targets if target.get("healthy")] or targets
         try:
             target = choices[next(turns) % len(choices)]
-            back = await asyncio.wait_for(asyncio.open_connection(target["ip"], port, local_addr=(address, 0)), 3)
+            back = await asyncio.wait_for(asyncio.open_connection(target["ip"], int(group.port), local_addr=(address, 0)), 3)
         except (OSError, ZeroDivisionError):
             return writer.close()
         target["connections"].add(writer)
@@ -69,7 +75,6 @@ def listen(balancer_arn, port, group):
         target["connections"].discard(writer)
 
     asyncio.run_coroutine_threadsafe(asyncio.start_server(forward, address, port), loop).result()
-    threading.Thread(target=watch, args=(group, address), daemon=True).start()
 
 
 def passes(group, ip, source):

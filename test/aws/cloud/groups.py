@@ -53,9 +53,9 @@ def launch(group, zone=None):
 def launch_instances(response):
     group = response.autoscaling_backend.autoscaling_groups[response._get_param("AutoScalingGroupName")]
     (zone,) = response._get_param("AvailabilityZones")
-    instance = launch(group, zone)
+    ids = [launch(group, zone).id for _ in range(int(response._get_param("RequestedCapacity")))]
     group.desired_capacity = max(group.desired_capacity, len(group.instance_states))
-    return ActionResult({"Instances": [{"AvailabilityZone": zone, "InstanceIds": [instance.id]}]})
+    return ActionResult({"Instances": [{"AvailabilityZone": zone, "InstanceIds": ids}]})
 
 
 def terminate_instance(backend, instance_id, decrement, original=AutoScalingBackend.terminate_instance):

@@ -96,6 +96,7 @@ def firewall(instance, members):
             peers = [rule.ip_range["CidrIp"]] if rule.ip_range else members.get(rule.source_group.get("GroupId"))
             if peers:
                 ports = f"{rule.ip_protocol} dport {rule.from_port}-{rule.to_port}"
+                ports = "" if rule.ip_protocol == "-1" else ports
                 lines.append(f"ip {side} {{ {', '.join(peers)} }} {ports} accept")
         return f"chain {hook} {{ type filter hook {hook} priority 0; policy drop;\n" + "\n".join(lines) + "\n}\n"
 

@@ -6,7 +6,7 @@ API models, so a field that the API lacks, or a value of the wrong type, fails h
 import uuid
 
 import balancers
-from world import client, elb
+from world import client, elb, lock
 
 ec2, autoscaling, elbv2, iam, ssm = map(client, ["ec2", "autoscaling", "elbv2", "iam", "ssm"])
 
@@ -101,7 +101,8 @@ class TargetGroup:
 class Listener:
     def create(self, inputs):
         (made,) = elbv2.create_listener(**api(inputs))["Listeners"]
-        balancers.listen(inputs["loadBalancerArn"], inputs["port"], elb.target_groups[inputs["defaultActions"][0]["targetGroupArn"]])
+        with lock:
+            balancers.listen(inputs["loadBalancerArn"], inputs["port"], elb.target_groups[inputs["defaultActions"][0]["targetGroupArn"]])
         return {"id": made["ListenerArn"], "arn": made["ListenerArn"]}
 
     def delete(self, id, old):

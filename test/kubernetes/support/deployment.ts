@@ -14,7 +14,7 @@ export const CORE = process.env.QUORUM_SUITE === "core";
 /** Consul settings under which a busy machine does not cause elections of its own. */
 export const PATIENT = { performance: { raft_multiplier: 3 } };
 
-async function limitedKubeconfig(namespace: Namespace) {
+export async function limitedKubeconfig(namespace: Namespace) {
   const manual = readFileSync(join(ROOT, "docs/kubernetes.md"), "utf8");
   const role = parse(/```yaml\n(apiVersion: rbac.*?)```/s.exec(manual)![1]);
   await namespace.apply({ ...role, metadata: { name: "deployer" } });

@@ -1,0 +1,88 @@
+/** Nomad with Consul, a node pool and a secondary datacenter, all reached through Run Command. */
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { Service, webJob } from "../agents/service";
+import { actions, CLIENT, consul, nomad, pool } from "../agents/site";
+import { Api } from "../support/api";
+import { TestStack } from "../support/stack";
+import { autoScaling, commandHistory, ec2, isCore, network, OWN_ADDRESS, ssm } from "./cloud";
+
+const { vpcId, subnetIds } = network;
+const platform = { vpcId, subnetIds, callers: [OWN_ADDRESS], peers: ["10.77.0.0/16"] };
+const SERVERS = { deletionProtection: false, deleteData: true, stepTimeoutSec: 400 };
+
+// The emulator has a metadata service of its own, but only the start scripts can be pointed at it.
+const options = { ...CLIENT.client.options, "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean" };
+const nomadConfig = {
+  client: { ...CLIENT.client, options, network_interface: "eth0" },
+  plugin: [{ raw_exec: [{ config: [{ enabled: true }] }] }],
+};
+
+async function deploy(components: object) {
+  const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), { AWS_ACCESS_KEY_ID: "pool" });
+  const up = (change: object = {}) => stack.up({ kind: "aws", platform, components: { ...components, ...change } });
+  return { stack, up };
+}
+
+const caller = ({ connection }: any) => {
+  const api = new Api(connection.system, connection);
+  return (method: any, path: string, body?: unknown, token?: string) => api.call(connection.address, method, path, body, token);
+};
+
+test.skipIf(isCore)("workers join by tag, and are replaced under a running job", async (context) => {
+  const workers = pool({ nomad: "@nomad", size: 2, batchSize: 2, nomadConfig, deleteData: true, stepTimeoutSec: 400 });
+  const { stack, up } = await deploy({
+    consul: consul({ version: "1.14.11", ...SERVERS }),
+    nomad: nomad({ version: "1.11.3", consul: "@consul", ...SERVERS }),
+    workers,
+  });
+  context.onTestFinished(() => stack.dispose(), 600_000);
+  const { outputs } = await up();
+  const [catalog, scheduler] = [caller(outputs.consul), caller(outputs.nomad)];
+  expect(outputs.workers.agentAddress).toBe("https://127.0.0.1:8501");
+  expect(new Set(outputs.workers.workers.map((worker: any) => worker.zone)).size).toBe(2);
+
+  // The service registers only if Consul's servers can fetch Nomad's keys through the security groups.
+  await scheduler("PUT", "/v1/jobs", webJob("web", 2));
+  const web = new Service(catalog, "web");
+  await web.reach(2);
+  web.watch();
+  const rolled = await up({ workers: { ...workers, size: 1, restart: 1 } }).finally(() => web.stop());
+  expect(actions(rolled.text)[0]).toBe("workers: add 1 worker");
+  const [{ name }] = rolled.outputs.workers.workers;
+  expect(await web.reach(2)).toEqual([name, name]);
+  expect(web.fewest).toBeGreaterThan(0);
+  expect((await scheduler("GET", "/v1/nodes")).map((node: any) => node.Name)).toEqual([name]);
+  const group = `quorum-${name.replace(/-i-\w+$/, "")}`;
+  const { AutoScalingGroups } = await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [group] });
+  expect(AutoScalingGroups).toMatchObject([{ DesiredCapacity: 1 }]);
+
+  const unpack = (text: string) => String(gunzipSync(Buffer.from(text, "base64")));
+  const { Parameter } = await ssm.getParameter({ Name: `/pulumi-quorum/${group}/secrets`, WithDecryption: true });
+  const held = unpack(Parameter!.Value!);
+  const tokens = held.match(/[0-9a-f]{8}-[0-9a-f-]{27}/g)!;
+  expect(new Set(tokens).size).toBe(3);
+  for (const token of [outputs.consul.token, outputs.nomad.token]) expect(held).not.toContain(token);
+  const kept = (await commandHistory()).map(({ Text, StandardOutputContent: output }) => Text + (output && unpack(output)));
+  expect(kept.filter((text) => tokens.some((token) => text.includes(token)))).toEqual([]);
+
+  await up({ workers: undefined });
+  const Filters = [{ Name: "tag:pulumi-quorum:cluster", Values: [group] }];
+  expect((await ec2.describeVolumes({ Filters })).Volumes).toEqual([]);
+  expect((await ssm.getParametersByPath({ Path: `/pulumi-quorum/${group}` })).Parameters).toEqual([]);
+});
+
+test.skipIf(isCore)("a secondary datacenter and a second region find their primaries by tag", async (context) => {
+  const { stack, up } = await deploy({
+    consul: consul({ version: "1.7.3", ...SERVERS }),
+    west: consul({ version: "1.7.3", datacenter: "west", primary: "@consul", ...SERVERS }),
+    nomad: nomad({ version: "1.11.3", ...SERVERS }),
+    eu: nomad({ version: "1.11.3", region: "eu", primary: "@nomad", ...SERVERS }),
+  });
+  context.onTestFinished(() => stack.dispose(), 600_000);
+  const { outputs } = await up();
+  await caller(outputs.consul)("PUT", "/v1/kv/across?dc=west", 1);
+  expect(await caller(outputs.west)("GET", "/v1/kv/across?raw")).toBe(1);
+  expect(await caller(outputs.eu)("GET", "/v1/nodes?region=global")).toEqual([]);
+});

@@ -1,0 +1,59 @@
+/** A DaemonSet of Consul agents, Nomad servers with Consul agents beside them, and a secondary datacenter. */
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { actions, consul, nomad, pool } from "../agents/site";
+import { Api } from "../support/api";
+import { TestStack } from "../support/stack";
+import { CORE, limitedKubeconfig } from "./support/deployment";
+import { eventually, Namespace } from "./support/namespace";
+
+const SERVERS = { deletionProtection: false, stepTimeoutSec: 300 };
+
+test.skipIf(CORE)("agents join through Services, and only the rollout replaces them", async (context) => {
+  const namespace = await new Namespace().create();
+  const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), { KUBECONFIG: "/nonexistent" });
+  context.onTestFinished(() => stack.dispose().finally(() => namespace.remove()), 600_000);
+  const kubeconfig = await limitedKubeconfig(namespace);
+  const platform = { kubeconfig, namespace: namespace.name, storageClass: namespace.name, spread: "preferred", resources: {} };
+  const components = {
+    consul: consul({ version: "1.14.11", ...SERVERS }),
+    west: consul({ version: "1.14.11", datacenter: "west", primary: "@consul", ...SERVERS }),
+    nomad: nomad({ version: "1.9.7", consul: "@consul", ...SERVERS }),
+    agents: pool({ consul: "@consul", stepTimeoutSec: 300 }),
+  };
+  const args = (change: object | null) => ({
+    kind: "kubernetes",
+    platform,
+    components: { ...components, agents: change ? { ...components.agents, ...change } : undefined },
+  });
+  const { outputs } = await stack.up(args({}));
+  const api = new Api("consul", { ...outputs.consul, serverName: new URL(outputs.agents.agentAddress).hostname });
+  context.onTestFinished(() => api.close());
+  const [first] = outputs.agents.workers;
+  const name = first.name.replace(/-\w+$/, "");
+  // Each call goes through the agents' Service, and verifies the name that workloads use.
+  const agent = `https://${(await namespace.get("service", name)).spec.clusterIP}:8501`;
+  await eventually(async () => {
+    expect((await api.call(agent, "GET", "/v1/agent/self")).Config).toMatchObject({ NodeName: first.name, Server: false });
+    expect(await api.call(agent, "GET", "/v1/health/service/nomad?passing&tag=http")).toHaveLength(1);
+  });
+  await api.call(agent, "PUT", "/v1/kv/across?dc=west", 1);
+  const methods = await api.call(agent, "GET", "/v1/acl/auth-methods");
+  const { Config } = await api.call(agent, "GET", `/v1/acl/auth-method/${methods[0].Name}`);
+  expect(Config.JWKSURL).toBe(`${outputs.nomad.address}/.well-known/jwks.json`);
+
+  const failed = await stack.run("up", args({ consulConfig: { no_such_setting: 1 } }));
+  expect(failed.text).toMatch(/agents-\w+-\w+ cannot start[^]*no_such_setting/);
+  expect(actions(failed.text)).toEqual([`agents: retire ${first.name}`]);
+
+  const [second] = (await stack.up(args({ consulConfig: { log_level: "warn" } }))).outputs.agents.workers;
+  await eventually(async () => {
+    const nodes = (await api.call(agent, "GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
+    expect(nodes.filter((node: string) => node.startsWith(name))).toEqual([second.name]);
+  });
+  const own = async () => (await namespace.names("secrets,pods,leases,services")).filter((object) => object.includes(name));
+  expect((await own()).filter((object) => object.startsWith("secret/"))).toHaveLength(1);
+
+  await stack.up(args(null));
+  expect(await own()).toEqual([]);
+});

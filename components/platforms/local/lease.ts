@@ -1,6 +1,6 @@
 /** The right to change a cluster or a pool, held as a lock in its folder. */
 import { mkdir, readdir, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { lock } from "proper-lockfile";
 import { FatalError } from "../../quorum/errors";
 import type { Lease } from "../../quorum/fleet";
@@ -11,6 +11,8 @@ const LOCK_FILE = "rollout.lock";
 
 /** Makes the folder, with this mode, if it is missing. */
 export async function fileLease(home: string, mode: number): Promise<Lease | undefined> {
+  // The folders above are shared with pools and clusters that run as another user.
+  await mkdir(dirname(home), { recursive: true, mode: 0o711 });
   await mkdir(home, { recursive: true, mode });
   let lost = false;
   const options = {

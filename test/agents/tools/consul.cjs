@@ -7,8 +7,9 @@ const { install } = require("../../../dist/components/platforms/local/programs")
 /** The last line that can be built from its Go module. */
 const CONSUL = "1.14.11";
 
+/** Without optimisation it takes half as long. */
 function build(prefix) {
-  const flags = ["-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", join(prefix, "bin/consul")];
+  const flags = ["-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", join(prefix, "bin/consul")];
   const env = { ...process.env, CGO_ENABLED: "0" };
   return promisify(execFile)("go", ["build", "-C", __dirname, ...flags, "github.com/hashicorp/consul"], { env });
 }

@@ -38,18 +38,19 @@ packing = threading.Lock()
 
 
 @functools.cache
-def archive(program):
-    path = WORK / f"{program}.zip"
+def archive(program, version):
+    path = WORK / f"{program}-{version}.zip"
+    exact = WORK / "programs" / f"{program}-{version}"
     with zipfile.ZipFile(path, "w") as packed:
-        packed.write(WORK / "programs" / program, program)
+        packed.write(exact if exact.exists() else WORK / "programs" / program, program)
     return path, hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def release(request):
-    """Serves the one installed release of a program, under any version's name."""
+    """Serves a program's default release under any version's name, unless that very version is installed."""
     _, program, version, name = request.path.split("/")
     with packing:
-        path, checksum = archive(program)
+        path, checksum = archive(program, version)
     if name.endswith("_SHA256SUMS"):
         lines = [("0" * 64, "linux_arm64"), (checksum, "linux_amd64")]
         return Response("".join(f"{digest}  {program}_{version}_{system}.zip\n" for digest, system in lines))

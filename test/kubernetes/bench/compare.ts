@@ -86,7 +86,7 @@ test.for(["consul", "nomad"] as const)("pulumi-quorum, %s", async (system) => {
 // The two baselines mostly wait, so they run side by side.
 test.concurrent.for(["on", "off"])("chart, leave %s", async (leave) => {
   const namespace = await new Namespace().create();
-  const fixed = { version: versions.consul.at(-1)!, leaveOnTerminate: leave === "on" };
+  const fixed = { version: versions.consul[0], leaveOnTerminate: leave === "on" };
   const apply = (values: typeof START) => install(namespace, { ...fixed, ...values });
   try {
     await apply(START);

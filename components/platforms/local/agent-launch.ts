@@ -27,7 +27,8 @@ export function agentLaunch(
     bindAddress: HOST,
     apiAddress: HOST,
     advertiseAddress: HOST,
-    dataDir: join(home, "data"),
+    // Nomad also makes a folder beside its data directory.
+    dataDir: join(home, "data", program),
     secretsDir: join(home, "config"),
   });
   const args = agent.args([`${HOME_MARKER}/config`]);

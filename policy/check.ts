@@ -1,17 +1,18 @@
 /** Judges files, with no stack. */
-import { createReadStream, readdirSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { ConfigError } from "../components/rules/agent-config";
 import { isEnterprise } from "../components/rules/version";
 import { levelOf, type PolicyConfig, suppressionOf } from "./config";
-import { type Finding, Judgement } from "./judge";
+import { explain, filesOf, readBytes, statOf } from "./files";
+import { Judgement } from "./judge";
+import { locator } from "./locate";
 import { append } from "./model/inventory";
 import type { Resource } from "./model/resource";
 import { isAgent, type Subject } from "./model/subjects";
 import { readAll, withPartitions } from "./read";
 import { type Layer, mergedAgents } from "./read/config-file";
 import { fileResource, type Kind, readFileText, Unrecognised } from "./read/file";
-import { MAX_INPUT_BYTES, tooLarge, unpack } from "./read/text";
+import { unpack } from "./read/text";
 import { ALL_RULES } from "./rules";
 
 export interface CheckOptions {
@@ -123,57 +124,8 @@ export function exitCode({ findings, errors }: Report): 0 | 1 | 2 {
   return findings.some(({ level, suppressed }) => level === "mandatory" && suppressed === undefined) ? 1 : 0;
 }
 
-function statOf(path: string): ReturnType<typeof statSync> {
-  return path === "-" ? undefined : statSync(path, { throwIfNoEntry: false });
-}
-
-function filesOf(path: string): string[] {
-  if (!statOf(path)?.isDirectory()) return [path];
-  const names = readdirSync(path).filter((name) => /\.(hcl|json|ya?ml|sh)$/.test(name));
-  return names.sort().map((name) => join(path, name));
-}
-
-/** Stops at the limit, since a pipe has no size to ask for. */
-export async function readBytes(file: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
-    if ((size += chunk.length) > MAX_INPUT_BYTES) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
-/** The words that follow a file's name. Any other error is a fault of this program, and is thrown. */
-export function explain(error: unknown): string {
-  if (error instanceof ConfigError) return error.message;
-  const { code, syscall } = error as NodeJS.ErrnoException;
-  if (!syscall) throw error;
-  return code === "ENOENT"
-    ? "does not exist; check the path"
-    : `cannot be read (${code}); check the path and its permissions`;
-}
-
 function withVersion(subject: Subject, { agentVersion }: CheckOptions): Subject {
   if (!agentVersion || !isAgent(subject) || subject.version) return subject;
   const version = { owner: subject.resource, name: "--agent-version", value: agentVersion };
   return { ...subject, version, enterprise: isEnterprise(agentVersion) };
-}
-
-/** Finds the line where a setting's keys appear in order. Parsers keep no positions, so this is a search. */
-function locator(texts: Map<string, string>): (finding: Finding) => number | undefined {
-  const split = new Map<string, string[]>();
-  return ({ resource: { file = "", lines }, setting }) => {
-    const all = split.get(file) ?? texts.get(file)?.toLowerCase().split("\n") ?? [];
-    split.set(file, all);
-    const [first, last] = [(lines?.[0] ?? 1) - 1, Math.min(lines?.[1] ?? all.length, all.length)];
-    let found: number | undefined;
-    for (const key of setting?.toLowerCase().match(/[\w-]+/g) ?? []) {
-      const pattern = new RegExp(`^(?!\\s*(#|//)).*?(?<![\\w-])${key}(?![\\w-])`);
-      let line = found ?? first;
-      while (line < last && !pattern.test(all[line] ?? "")) line++;
-      if (line < last) found = line;
-    }
-    return found === undefined ? lines?.[0] : found + 1;
-  };
 }

@@ -18,22 +18,30 @@ export interface RuleConfig {
 
 export type PolicyConfig = Record<string, RuleConfig | undefined>;
 
-/** Loaded on demand, to keep a check without configuration quick. */
-const zod = (): typeof Zod => require("zod");
+const REASON = /\S.{8,}\S/;
 
-export function suppressionsSchema(): Zod.ZodType<Suppression[]> {
-  const z = zod();
-  const needed = "needs a reason of at least ten characters";
-  return z.array(
-    z.strictObject({
-      resource: z.string().min(1).optional(),
-      reason: z.string(needed).regex(/\S.{8,}\S/, needed),
-    }),
-  );
-}
+/** What the engine holds a rule's `suppress` to. */
+export const SUPPRESSIONS_SCHEMA: object = {
+  type: "array",
+  items: {
+    type: "object",
+    properties: {
+      resource: { type: "string", minLength: 1 },
+      reason: { type: "string", pattern: REASON.source },
+    },
+    required: ["reason"],
+    additionalProperties: false,
+  },
+};
 
 export function readPolicyConfig(value: unknown): PolicyConfig {
-  const z = zod();
+  // Loaded on demand, to keep the pack small and a check without configuration quick.
+  const z: typeof Zod = require("zod");
+  const needed = "needs a reason of at least ten characters";
+  const suppression = z.strictObject({
+    resource: z.string().min(1).optional(),
+    reason: z.string(needed).regex(REASON, needed),
+  });
   const enforcementLevel = z.enum(["mandatory", "advisory", "disabled"]).optional();
   const entry = (shape: Zod.ZodRawShape): Zod.ZodType =>
     z
@@ -42,7 +50,7 @@ export function readPolicyConfig(value: unknown): PolicyConfig {
         z.strictObject({ enforcementLevel, ...shape }),
       )
       .optional();
-  const perRule = entry({ suppress: suppressionsSchema().optional() });
+  const perRule = entry({ suppress: z.array(suppression).optional() });
   const result = z
     .strictObject({ all: entry({}), ...Object.fromEntries(ALL_RULES.map(({ name }) => [name, perRule])) })
     .safeParse(value);

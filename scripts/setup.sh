@@ -9,10 +9,11 @@ fi
 
 changed() {
   find . \( -name node_modules -o -name dist -o -name test -o -name '.?*' \) -prune -o \
-    \( -name '*.ts' -o -name tsconfig.json -o -name package-lock.json \) -newer dist/.built -print
+    \( -name '*.ts' -o -name '*.mjs' -o -name tsconfig.json -o -name package-lock.json \) -newer dist/.built -print
 }
 if [ ! -f dist/.built ] || [ -n "$(changed)" ]; then
   # Without type checking, which `npm run typecheck` does, the cloud SDKs' large typings are never read.
   node_modules/.bin/tsc --noCheck --noResolve --declaration false
+  npm run --silent bundle
   touch dist/.built
 fi

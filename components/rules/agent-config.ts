@@ -4,6 +4,9 @@ export type ConfigObject = Record<string, unknown>;
 
 export const MAX_CONFIG_BYTES = 256 * 1024;
 export const MAX_CONFIG_DEPTH = 100;
+/** The HCL parser takes about 0.1 ms for each name or value, and more for a long one. */
+const MAX_HCL_WORDS = 20_000;
+const MAX_HCL_LENGTH = 1024 * 1024;
 
 /** Configuration that cannot be read. The message follows the name of its source, and quotes no value. */
 export class ConfigError extends Error {}
@@ -81,15 +84,25 @@ export function parseJson(text: string): unknown {
 }
 
 const HCL_TOKENS =
-  /"(?:[^"\\\n]|\\.)*"|(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|<<-?(\w+)\n[^]*?(?:\n\s*\1\b|$)|[{}[\]]/g;
+  /"(?:[^"\\\n]|\\.)*"|(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|<<-?(\w+)\n[^]*?(?:\n\s*\1\b|$)|[{}[\]]|[\w.-]+/g;
 
-function parseHcl(text: string): unknown {
+function checkHclLimits(text: string): void {
+  const tooLong = (limit: string): LimitError =>
+    new LimitError(`is HCL with more than ${limit}; split it into several files, or write it as JSON`);
+  if (text.length > MAX_HCL_LENGTH) throw tooLong("1 MB of text");
   let depth = 0;
+  let words = 0;
   for (const [token] of text.matchAll(HCL_TOKENS)) {
     if (token === "{" || token === "[") depth += 1;
-    if (token === "}" || token === "]") depth -= 1;
+    else if (token === "}" || token === "]") depth -= 1;
+    if (!/^[#/}\]]/.test(token)) words += 1;
     if (depth > MAX_CONFIG_DEPTH) throw tooDeep();
+    if (words > MAX_HCL_WORDS) throw tooLong(`${MAX_HCL_WORDS} names, values and blocks`);
   }
+}
+
+function parseHcl(text: string): unknown {
+  checkHclLimits(text);
   // Loaded on demand: it takes longer to load than the rest of the package.
   const hcl: { parse(text: string): string } = require("js-hcl-parser");
   // HCL 1 drops a last assignment that has no value. One more assignment turns that into an error.

@@ -19,6 +19,8 @@ export class Inventory {
   private readonly byKey = new Map<string, Resource[]>();
   /** Each set of label names that some selector asks for. */
   private readonly selectorShapes = new Map<string, string[]>();
+  /** The workloads that have looked for an object, by its name or by each of their own labels. */
+  private readonly seekers = new Map<string, Set<Resource>>();
   private readonly filesWithWorkloads = new Set<string | undefined>();
 
   /** `complete` is false while more resources may arrive, so that a missing one proves nothing. */
@@ -47,16 +49,24 @@ export class Inventory {
 
   /** The Kubernetes object with this name, in the namespace of `from`. */
   named(from: Resource, kind: string, name: unknown): Resource | undefined {
+    const found = this.find(from, kind, name);
+    if (found) this.used.add(found);
+    return found;
+  }
+
+  /** The same, for one that may turn out to have nothing to do with an agent. */
+  find(from: Resource, kind: string, name: unknown): Resource | undefined {
     const [found, rival] = isUnknown(name)
       ? this.dependenciesOf(from).filter((other) => kubernetesKind(other) === kind)
       : this.visible(from, kind, name).slice(-1);
-    if (!found || rival) return void this.misses++;
-    this.used.add(found);
-    return found;
+    if (!found) this.seek(from, key(kind, name));
+    return !found || rival ? void this.misses++ : found;
   }
 
   /** The Services or disruption budgets that select pods with these labels. */
   selecting(from: Resource, kind: string, labels: unknown): Resource[] {
+    this.seek(from, key(kind));
+    for (const [name, value] of entries(labels)) this.seek(from, key(kind, name, scalar(value)));
     return [...this.selectorShapes.values()]
       .flatMap((names) => this.visible(from, kind, pick(labels, names)))
       .filter((other) =>
@@ -70,6 +80,27 @@ export class Inventory {
     if (found.length >= references.length) return [...new Set(found)];
     this.misses++;
     return [...new Set([...found, ...this.dependenciesOf(from).filter((other) => other.type === type)])];
+  }
+
+  /** The workloads that have been read already, and that this object may belong to. */
+  affectedBy(resource: Resource): Resource[] {
+    const kind = kubernetesKind(resource);
+    const seeking = (...parts: unknown[]): Resource[] => [...(this.seekers.get(key(kind, ...parts)) ?? [])];
+    const selector = dig(resource.props, "spec.selector");
+    const labels = entries(kind === "Service" ? selector : dig(selector, "matchLabels"));
+    // Every label must match, so the rarest of them narrows the search most.
+    const count = ([name, value]: [string, unknown]): number =>
+      this.seekers.get(key(kind, name, scalar(value)))?.size ?? 0;
+    const [rarest] = labels.sort((a, b) => count(a) - count(b));
+    const selected = rarest ? seeking(rarest[0], scalar(rarest[1])) : selector ? seeking() : [];
+    const namespace = namespaceOf(resource) || "default";
+    return [...new Set([...seeking(dig(resource.props, "metadata.name")), ...selected])].filter(
+      (workload) => (namespaceOf(workload) || "default") === namespace,
+    );
+  }
+
+  private seek(from: Resource, wanted: string): void {
+    if (!this.complete) this.seekers.set(wanted, (this.seekers.get(wanted) ?? new Set<Resource>()).add(from));
   }
 
   private dependenciesOf(from: Resource): Resource[] {

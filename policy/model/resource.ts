@@ -23,6 +23,10 @@ export function kubernetesKind({ type }: Pick<Resource, "type">): string | undef
   return /^kubernetes:(?:(?:core|apps|policy|extensions)\/)?v\w+:(\w+)$/.exec(type)?.[1];
 }
 
+export function holdsFiles(resource: Resource): boolean {
+  return /^(ConfigMap|Secret)$/.test(kubernetesKind(resource) ?? "");
+}
+
 /** Whether one of this package's components declared the resource. */
 export function isOwn({ id }: Resource): boolean {
   const [scheme, , types = ""] = id.split("::");

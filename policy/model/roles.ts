@@ -1,5 +1,5 @@
 /** What an agent is to its cluster, asked in the same way of every system. */
-import { asCount, asFlag, asList, asText, type Fact, ifKnown, isUnknown, Deferred } from "./fact";
+import { asCount, asFlag, asList, asText, Deferred, type Fact, ifKnown, isUnknown } from "./fact";
 import { append } from "./inventory";
 import type { Agent, Group, Siblings } from "./subjects";
 
@@ -31,6 +31,10 @@ export function searchRoles({ settings }: Agent): string[] {
   const roles = settings.find("node.roles");
   if (roles) return asList(roles).map((role) => role.toLowerCase().replace("cluster_manager", "master"));
   return ["master", "data"].filter((role) => asFlag(settings.get(`node.${role}`, true)));
+}
+
+export function isSingleNode({ settings }: Agent): boolean {
+  return settings.find("discovery.type")?.value === "single-node";
 }
 
 export function isServer(agent: Agent): boolean {

@@ -1,34 +1,20 @@
-/** Reads EC2 instances, their templates, Auto Scaling groups and security groups. */
+/** Reads EC2 instances, their templates and Auto Scaling groups. */
 import { asCount, dig, type Fact, ifKnown, isUnknown, items, property, scalar, UNKNOWN } from "../model/fact";
 import type { Inventory } from "../model/inventory";
-import { isOwn, type Resource } from "../model/resource";
-import { isAgent, type Group, type Ingress, type Subject } from "../model/subjects";
+import { type Resource } from "../model/resource";
+import { type Group, isAgent, type Subject } from "../model/subjects";
+import { FIREWALL_TYPES, readIngress } from "./firewall";
+import { MENTIONS_CLUSTER, namesCluster } from "./recognize";
 import { orUnparsed, unpack } from "./text";
-import { MENTIONS_CLUSTER, readUserData } from "./user-data";
+import { readUserData } from "./user-data";
 
 const TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate";
 const CONFIGURATION = "aws:ec2/launchConfiguration:LaunchConfiguration";
 const INSTANCES = ["aws:ec2/instance:Instance", "aws:ec2/spotInstanceRequest:SpotInstanceRequest"];
 const SCALING_GROUP = "aws:autoscaling/group:Group";
 const SUBNET = "aws:ec2/subnet:Subnet";
-const SECURITY_GROUPS = [
-  "aws:ec2/securityGroup:SecurityGroup",
-  "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup",
-];
-const RULES = [
-  "aws:ec2/securityGroupRule:SecurityGroupRule",
-  "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule",
-];
 
-export const AWS_TYPES = [
-  TEMPLATE,
-  CONFIGURATION,
-  ...INSTANCES,
-  SCALING_GROUP,
-  SUBNET,
-  ...SECURITY_GROUPS,
-  ...RULES,
-];
+export const AWS_TYPES = [TEMPLATE, CONFIGURATION, ...INSTANCES, SCALING_GROUP, SUBNET, ...FIREWALL_TYPES];
 
 export async function readAws(resource: Resource, inventory: Inventory): Promise<Subject[]> {
   const { type } = resource;
@@ -59,14 +45,6 @@ async function read(resource: Resource): Promise<Subject[]> {
   return MENTIONS_CLUSTER.test(unpacked) || /b(ase)?64|!!binary/i.test(unpacked)
     ? readUserData(resource, unpacked)
     : [];
-}
-
-function namesCluster(resource: Resource): boolean {
-  const { name, namePrefix, description, tags } = resource.props;
-  return (
-    isOwn(resource) ||
-    MENTIONS_CLUSTER.test(JSON.stringify([resource.name, name, namePrefix, description, tags]))
-  );
 }
 
 function withGroup(subjects: Subject[], group: Group): Subject[] {
@@ -167,49 +145,4 @@ function zonesOf(zones: Fact, subnets: Fact, inventory: Inventory): Fact | undef
   // A list of one unknown subnet is still one zone.
   const lone = Array.isArray(subnets.value) && ids.length === 1 && isUnknown(ids[0]);
   return lone ? { ...subnets, value: [subnets.owner.id] } : subnets;
-}
-
-function readIngress(resource: Resource, inventory: Inventory): Subject[] {
-  const { props } = resource;
-  const inline = SECURITY_GROUPS.includes(resource.type);
-  if (props.type === "egress") return [];
-  const group = inline
-    ? []
-    : inventory.referenced(resource, String(SECURITY_GROUPS[0]), [props.securityGroupId]);
-  const named = [resource, ...group].some(namesCluster);
-  return (inline ? items(props.ingress) : [props]).map((rule, index): Ingress => {
-    const field = (...keys: string[]): Fact => {
-      const key = keys.find((each) => dig(rule, each) !== undefined) ?? String(keys[0]);
-      return { owner: resource, name: inline ? `ingress[${index}].${key}` : key, value: dig(rule, key) };
-    };
-    return {
-      kind: "ingress",
-      resource,
-      protocol: field("protocol", "ipProtocol"),
-      from: field("fromPort"),
-      to: field("toPort"),
-      sources: ["cidrBlocks", "ipv6CidrBlocks", "cidrIpv4", "cidrIpv6"].map((key) => field(key)),
-      groups: inline ? [resource] : group,
-      guardsCluster: named || MENTIONS_CLUSTER.test(scalar(dig(rule, "description"))),
-    };
-  });
-}
-
-/** Marks the rules of each security group that an agent's instance or template is in. */
-export function linkFirewalls(subjects: Subject[], inventory: Inventory): void {
-  const guarding = new Set(
-    subjects.filter(isAgent).flatMap(({ resource }) => {
-      const { vpcSecurityGroupIds, securityGroups, networkInterfaces } = resource.props;
-      const lists = [
-        vpcSecurityGroupIds,
-        securityGroups,
-        ...items(networkInterfaces).map((each) => dig(each, "securityGroups")),
-      ];
-      return inventory.referenced(resource, String(SECURITY_GROUPS[0]), lists.flatMap(items));
-    }),
-  );
-  for (const subject of subjects) {
-    if (subject.kind === "ingress" && subject.groups.some((group) => guarding.has(group)))
-      subject.guardsCluster = true;
-  }
 }

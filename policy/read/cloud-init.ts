@@ -1,8 +1,9 @@
 /** Unwraps user data, and follows its parts as cloud-init would. */
+import { isObject, LimitError } from "../../components/rules/agent-config";
 import { dig, items, scalar, UNKNOWN } from "../model/fact";
 import type { Shell } from "./shell";
-import { LimitError } from "../../components/rules/agent-config";
-import { orUnparsed, readYaml, unpack } from "./text";
+import { orUnparsed, unpack } from "./text";
+import { readYaml } from "./yaml";
 
 const MAX_ARCHIVE_DEPTH = 8;
 const MIME_HEADER = /^(content-type|mime-version):/i;
@@ -27,8 +28,12 @@ export function boot(shell: Shell, text: string): void {
     .filter(isConfig)
     .map((part) => orUnparsed(() => readYaml(part), unparsed("the cloud-config")));
   const each = (key: string): unknown[] => configs.flatMap((config) => items(dig(config, key)));
-  const run = (command: unknown): string =>
-    Array.isArray(command) ? shell.command(command.map(scalar)) : shell.script(scalar(command));
+  const run = (command: unknown): void => {
+    if (isObject(command))
+      shell.machine.gaps.push('a command has ": " in it, so YAML reads it as a map; quote it');
+    else if (Array.isArray(command)) shell.command(command.map(scalar));
+    else shell.script(scalar(command));
+  };
   each("bootcmd").forEach(run);
   for (const file of each("write_files")) {
     const path = shell.path(scalar(dig(file, "path")));

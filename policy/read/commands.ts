@@ -1,8 +1,10 @@
 /** What the commands of a boot script do to the model of their machine. */
 import { posix } from "node:path";
 import { UNKNOWN } from "../model/fact";
-import { programOf } from "./builds";
-import type { Launch } from "./machine";
+import { compose } from "./docker";
+import { launch } from "./launch";
+import { splitAssignment } from "./machine";
+import { editFile, editText } from "./sed";
 import type { Shell } from "./shell";
 import { orUnparsed, unpack } from "./text";
 
@@ -21,6 +23,7 @@ export function perform(shell: Shell, argv: string[], input: string): string {
   const command = COMMANDS.get(name);
   if (command) return command(shell, args, input);
   if (WRAPPERS.test(name)) return unwrap(shell, args, input);
+  if (name === "docker-compose" || (name === "docker" && args[0] === "compose")) return compose(shell, args);
   const script = path.includes("/") ? shell.machine.files.get(shell.path(path)) : undefined;
   if (script?.text.startsWith("#!")) return shell.script(script.text, args);
   if (!/^(p?grep|pkill|logger)$/.test(name) && launch(shell, argv)) return "";
@@ -44,48 +47,6 @@ function unwrap(shell: Shell, args: string[], input: string): string {
     if (/^-[ugn]$/.test(String(args[start]))) start++;
   }
   return start < args.length ? shell.nested(() => shell.command(args.slice(start), input)) : "";
-}
-
-/** Records the start of an agent, if that is what this command line is. */
-function launch(shell: Shell, argv: string[]): boolean {
-  const start = argv.indexOf("agent");
-  const before = argv[start - 1] ?? "";
-  const program = programOf(before);
-  if (program !== "consul" && program !== "nomad") return false;
-  // Each launch reads its whole configuration, so a script may have about a hundred.
-  shell.spend(0, 20_000);
-  const env = { ...shell.env, values: new Map(shell.env.values) };
-  const { machine, source, conditional } = shell;
-  const entrypoint = argv.slice(0, start).some((arg) => arg.endsWith("docker-entrypoint.sh"));
-  const found: Launch = {
-    program,
-    args: argv.slice(start + 1),
-    env,
-    entrypoint,
-    owner: machine.owner,
-    source,
-    conditional,
-  };
-  if (/^(docker|podman|nerdctl)$/.test(posix.basename(argv[0] ?? ""))) {
-    const options = (pattern: RegExp): string[] =>
-      argv.slice(0, start).flatMap((arg, index) => {
-        const match = pattern.exec(arg);
-        return match ? [match[1] ?? argv[index + 1] ?? ""] : [];
-      });
-    env.values = new Map(options(/^(?:-e|--env)(?:=([^]*))?$/).map(splitAssignment));
-    found.binds = options(/^(?:-v|--volume)(?:=(.*))?$/).map((bind) => {
-      const [outside = "", inside = ""] = bind.split(":");
-      return [posix.resolve("/", inside), shell.path(outside)];
-    });
-    Object.assign(found, { entrypoint: true, image: before });
-  }
-  machine.launches.push(found);
-  return true;
-}
-
-export function splitAssignment(text: string): [string, string] {
-  const at = text.indexOf("=");
-  return at < 0 ? [text, UNKNOWN] : [text.slice(0, at), text.slice(at + 1)];
 }
 
 function operands(args: string[]): string[] {
@@ -164,35 +125,13 @@ const copy: Command = (shell, args, input) => {
   return "";
 };
 
-/** Applies substitutions of plain text. After any other edit, the lines that it may touch are unknown. */
 const sed: Command = (shell, args, input) => {
   const listed = args.filter((_, index) => args[index - 1] === "-e");
   const rest = operands(args.filter((_, index) => args[index - 1] !== "-e"));
   const scripts = listed.length > 0 ? listed : rest.splice(0, 1);
-  const edit = (original: string): string =>
-    scripts.reduce((text, script) => {
-      shell.spend(text.length);
-      const [verb, pattern = "", replacement = "", flags, extra] = script.split(script[1] ?? "/");
-      const plain =
-        verb === "s" &&
-        extra === undefined &&
-        /^g?$/.test(flags ?? "-") &&
-        /^[^*^[\\+?(|]*[^*^[\\+?(|$]$/.test(pattern);
-      if (plain && !/[&\\]/.test(replacement)) {
-        const pieces = text.split(pattern);
-        shell.spend(pieces.length * replacement.length);
-        return pieces.join(replacement);
-      }
-      const words = (verb === "s" ? pattern : script).match(/\w{4,}/g) ?? [];
-      const lines = text.split("\n").filter((line) => !words.some((word) => line.includes(word)));
-      return `${lines.join("\n")}\n${UNKNOWN}\n`;
-    }, original);
-  if (!args.some((arg) => /^(-[Er]?i|--in-place)/.test(arg))) return edit(cat(shell, rest, input));
-  for (const path of rest.map((name) => shell.path(name))) {
-    const file = shell.machine.files.get(path);
-    if (file) shell.machine.files.set(path, { ...file, text: edit(file.text) });
-    else shell.machine.obscure(path, `${path} comes with the image`);
-  }
+  if (!args.some((arg) => /^(-[Er]?i|--in-place)/.test(arg)))
+    return scripts.reduce((text, script) => editText(shell, text, script), cat(shell, rest, input));
+  for (const name of rest) for (const script of scripts) editFile(shell, shell.path(name), script);
   return "";
 };
 

@@ -4,10 +4,11 @@ import { append } from "../model/inventory";
 import type { Resource } from "../model/resource";
 import { Settings, type System } from "../model/settings";
 import type { Agent, Subject } from "../model/subjects";
-import { fillPlaceholders, lookUp } from "./agent";
-import { contentsOf } from "./container";
+import { fillPlaceholders, lookUp } from "./layers";
+import { contentsOf } from "./pod";
 import { IDENTITY_KEYS, productOf, systemOf } from "./recognize";
-import { MAX_INPUT_BYTES, orUnparsed, readYaml } from "./text";
+import { MAX_INPUT_BYTES, orUnparsed } from "./text";
+import { readYaml } from "./yaml";
 
 export interface Layer {
   source?: string;
@@ -50,12 +51,12 @@ export function mergedAgents(resource: Resource, system: System, layers: Layer[]
 const WORTH_PARSING =
   /bootstrap|retry_join|server_join|verify_|script_checks|default_policy|primary_datacenter|partition|\bacl\b|\btls\b|data_dir/i;
 
-/** Only what a ConfigMap says outright is judged: the pod that mounts it adds flags and other files. */
-export function readConfigMap(resource: Resource): Subject[] {
+/** Only what a ConfigMap or Secret says outright is judged: the pod that mounts it adds flags and other files. */
+export function readConfigMap(resource: Resource, kind: "ConfigMap" | "Secret"): Subject[] {
   const layers = new Map<System, Layer[]>();
   const gaps: Subject[] = [];
   let product: Agent["product"];
-  const files = [...(contentsOf(resource, "ConfigMap").data ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
+  const files = [...(contentsOf(resource, kind).data ?? [])].sort(([a], [b]) => (a < b ? -1 : 1));
   for (const [source, text] of files) {
     const search = productOf("", source);
     const hint = /consul(?![a-z])|nomad/.exec(`${source} ${resource.name}`.toLowerCase())?.[0];

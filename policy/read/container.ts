@@ -1,34 +1,56 @@
 /** Finds the agent that a container runs, from its command, its environment and what is mounted in it. */
 import { posix } from "node:path";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
-import type { Inventory } from "../model/inventory";
-import type { Resource } from "../model/resource";
 import type { Agent, Gap } from "../model/subjects";
-import { launchedAgent, searchNode } from "./agent";
-import { buildOfImage, programOf } from "./builds";
-import { isWithin, Machine, type Variables } from "./machine";
+import { launchedAgent } from "./agent";
+import { buildOfImage, type Program, programOf } from "./builds";
+import { isWithin, Machine } from "./machine";
+import { environment, expandReferences, type Pod, words } from "./pod";
+import { STARTS_AGENT } from "./recognize";
+import { searchNode } from "./search-node";
 import { Shell } from "./shell";
-import { MAX_INPUT_BYTES, tooLarge } from "./text";
+import { mountPath, mountVolumes, runInitContainers, volumeOf } from "./volumes";
 
-export interface Pod {
-  resource: Resource;
-  spec: unknown;
-  inventory: Inventory;
+/** Arguments and variables that only the real program has, for an image with a name of its own. */
+const RAFT_FLAGS = /^agent .*-(server|bootstrap|bootstrap-expect|retry-join|config-dir|data-dir)(?![\w-])/;
+const SEARCH_VARIABLES = /^(discovery\.(seed_|type)|cluster\.initial_)/;
+
+function programInside(container: unknown, line: string): Program | undefined {
+  const names = ["image", "name"].map((key) => posix.basename(scalar(dig(container, key)))).join(" ");
+  const searches = items(dig(container, "env")).some((each) =>
+    SEARCH_VARIABLES.test(scalar(dig(each, "name"))),
+  );
+  if (searches) return /elasticsearch|opensearch/.exec(names)?.[0] as Program | undefined;
+  return RAFT_FLAGS.test(line) ? (/consul|nomad/.exec(names)?.[0] as Program | undefined) : undefined;
+}
+
+/** Whether its command is a script from a ConfigMap, and that starts an agent. */
+function runsAgentScript(pod: Pod, container: unknown, argv: string[]): boolean {
+  if (!argv.some((word) => /\.sh\b/.test(word))) return false;
+  return items(dig(container, "volumeMounts")).some((mount) => {
+    const name = dig(volumeOf(pod, mount), "configMap.name");
+    const holder = name === undefined ? undefined : pod.inventory.find(pod.resource, "ConfigMap", name);
+    return entries(holder?.props.data).some(([, text]) => STARTS_AGENT.test(scalar(text)));
+  });
 }
 
 export async function readContainer(pod: Pod, container: unknown): Promise<(Agent | Gap)[]> {
   const { resource } = pod;
   const image = { name: "image", owner: resource, value: scalar(dig(container, "image")) };
-  const program = programOf(image.value);
   const [command, args] = [words(container, "command"), words(container, "args")];
   const line = [...command, ...args].join(" ");
-  if (!program && !/\b(consul|nomad)["']? +agent\b/.test(line)) return [];
+  const official = programOf(image.value);
+  const program = official ?? programInside(container, line);
+  if (!program && !STARTS_AGENT.test(line) && !runsAgentScript(pod, container, [...command, ...args]))
+    return [];
   const source = `container ${scalar(dig(container, "name"))}`;
   const env = environment(pod, container);
   const machine = new Machine(resource);
   mountVolumes(pod, container, machine);
+  await runInitContainers(pod, container, machine);
   const argv = [...command, ...args].map((word) => expandReferences(word, env));
   const build = buildOfImage(image);
+  if (program && !official) machine.gaps.push("the image may have settings of its own");
   const mounts = items(dig(container, "volumeMounts")).map(mountPath);
   // Bitnami's images write their configuration from variables of their own.
   const foreign = /bitnami/.test(image.value)
@@ -37,6 +59,7 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
 
   if (program === "elasticsearch" || program === "opensearch") {
     const home = `/usr/share/${program}`;
+    if (posix.basename(command[0] ?? "").startsWith(`${program}-`) && !line.includes("entrypoint")) return [];
     if (command.length > 0 && !new RegExp(`entrypoint|\\b${program}(\\s|$)`).test(line)) {
       return [{ kind: "gap", resource, cause: `${source} starts with a command that is not shown` }];
     }
@@ -45,14 +68,14 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
     const file = machine.files.get(`${directory}/${program}.yml`) ?? machine.files.get(directory);
     const node = searchNode(
       resource,
-      build,
+      { ...build, product: program },
       file,
       env,
       argv.flatMap((word) => word.split(/\s+/)),
       source,
     );
     const { settings } = node;
-    if (foreign) settings.hidden.push(foreign);
+    settings.hidden.push(...machine.gaps, ...(foreign ? [foreign] : []));
     // A volume at the usual place shows where the data goes, even where some settings are hidden.
     const data = {
       ...settings.get("path.data", `${home}/data`),
@@ -83,7 +106,7 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
   const unseen = (path: string): string | undefined => {
     const above = [...machine.files].find(([directory, file]) => file.hidden && isWithin(path, directory));
     if (above) return above[1].hidden;
-    const empty = mounts.some((mount) => isWithin(path, mount)) || (program && path === "/consul/config");
+    const empty = mounts.some((mount) => isWithin(path, mount)) || (official && path === "/consul/config");
     return empty ? undefined : `${path} comes with the image`;
   };
   return machine.launches.map((launch) =>
@@ -93,151 +116,5 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
       launch.program === program ? build : buildOfImage({ ...image, value: UNKNOWN }),
       unseen,
     ),
-  );
-}
-
-export function mountPath(mount: unknown): string {
-  return posix.resolve("/", scalar(dig(mount, "mountPath")));
-}
-
-function words(container: unknown, key: string): string[] {
-  return items(dig(container, key)).map(scalar);
-}
-
-/** Fills in `$(NAME)`. As in Kubernetes, `$$` is a dollar sign and a name that is not defined stays as it is. */
-function expandReferences(text: string, env: Variables): string {
-  let length = text.length;
-  return text.replace(/\$\$|\$\(([\w.-]+)\)/g, (reference, name?: string) => {
-    if (!name) return "$";
-    const value = env.values.get(name) ?? (env.hidden && /^[A-Z]/.test(name) ? UNKNOWN : reference);
-    if ((length += value.length) > MAX_INPUT_BYTES) throw tooLarge();
-    return value;
-  });
-}
-
-interface Contents {
-  label: string;
-  holder?: Resource;
-  /** Missing where the object, or its data, is not known. */
-  data?: Map<string, string>;
-}
-
-function contents(pod: Pod, kind: "ConfigMap" | "Secret", name: unknown): Contents {
-  const holder = pod.inventory.named(pod.resource, kind, name);
-  return holder
-    ? contentsOf(holder, kind)
-    : { label: isUnknown(name) ? `a ${kind}` : `${kind} ${scalar(name)}` };
-}
-
-export function contentsOf(holder: Resource, kind: "ConfigMap" | "Secret"): Contents {
-  const label = `${kind} ${holder.name.replace(/^\w+\//, "")}`;
-  const [plain, encoded] = (kind === "Secret" ? ["stringData", "data"] : ["data", "binaryData"]).map((key) =>
-    dig(holder.props, key),
-  );
-  if (isUnknown(plain) || isUnknown(encoded)) return { label, holder };
-  const decode = (text: string): string =>
-    isUnknown(text) ? UNKNOWN : Buffer.from(text, "base64").toString();
-  const data = new Map([
-    ...entries(encoded).map(([key, value]): [string, string] => [key, decode(scalar(value))]),
-    ...entries(plain).map(([key, value]): [string, string] => [key, scalar(value).replaceAll("\r\n", "\n")]),
-  ]);
-  return { label, holder, data };
-}
-
-function environment(pod: Pod, container: unknown): Variables {
-  const env: Variables = { values: new Map([["HOSTNAME", POD_NAME]]) };
-  for (const from of items(dig(container, "envFrom"))) {
-    const secret = dig(from, "secretRef.name");
-    const { label, data } = secret
-      ? contents(pod, "Secret", secret)
-      : contents(pod, "ConfigMap", dig(from, "configMapRef.name"));
-    if (!data) env.hidden = `the variables in ${label} are not shown`;
-    for (const [key, value] of data ?? []) env.values.set(scalar(dig(from, "prefix")) + key, value);
-  }
-  for (const variable of items(dig(container, "env"))) {
-    const name = scalar(dig(variable, "name"));
-    const from = dig(variable, "valueFrom");
-    if (isUnknown(name)) env.hidden = "the container's environment is not known yet";
-    else
-      env.values.set(
-        name,
-        from ? referenced(pod, from) : expandReferences(scalar(dig(variable, "value")), env),
-      );
-  }
-  return env;
-}
-
-/** A pod's own name, as far as the template tells it. */
-export const POD_NAME = `pod-${UNKNOWN}`;
-
-function referenced(pod: Pod, from: unknown): string {
-  if (dig(from, "fieldRef.fieldPath") === "metadata.name") return POD_NAME;
-  const secret = dig(from, "secretKeyRef");
-  const reference = secret ?? dig(from, "configMapKeyRef");
-  if (!reference) return UNKNOWN;
-  const { data } = contents(pod, secret ? "Secret" : "ConfigMap", dig(reference, "name"));
-  return data?.get(scalar(dig(reference, "key"))) ?? UNKNOWN;
-}
-
-export function volumeOf({ spec }: Pod, mount: unknown): unknown {
-  const volumes = items(dig(spec, "volumes"));
-  return volumes.find((volume) => dig(volume, "name") === dig(mount, "name")) ?? volumes.find(isUnknown);
-}
-
-function mountVolumes(pod: Pod, container: unknown, machine: Machine): void {
-  for (const mount of items(dig(container, "volumeMounts"))) {
-    if (isUnknown(dig(mount, "mountPath"))) machine.gaps.push("the container's mounts are not known yet");
-    const path = mountPath(mount);
-    const volume = volumeOf(pod, mount);
-    const sources = [volume, ...items(dig(volume, "projected.sources"))];
-    const objects = sources.flatMap((source) =>
-      (["ConfigMap", "Secret"] as const).flatMap((kind) => {
-        const reference = dig(source, kind === "Secret" ? "secret" : "configMap");
-        return reference
-          ? [{ reference, ...contents(pod, kind, dig(reference, "secretName") ?? dig(reference, "name")) }]
-          : [];
-      }),
-    );
-    if (objects.length === 0 && (dig(volume, "emptyDir") === undefined || isFilled(pod, container, mount))) {
-      machine.obscure(path, `the contents of volume ${scalar(dig(mount, "name"))} are not shown`);
-    }
-    const subPath = scalar(dig(mount, "subPath"));
-    for (const { reference, label, holder, data } of objects) {
-      if (!holder || !data) {
-        machine.obscure(
-          path,
-          `the contents of ${label} are not shown`,
-          !holder && !pod.inventory.complete && label.includes("ConfigMap"),
-        );
-        continue;
-      }
-      const chosen = items(dig(reference, "items")).map((item) => [
-        scalar(dig(item, "key")),
-        scalar(dig(item, "path")),
-      ]);
-      for (const [key = "", name = key] of chosen.length > 0
-        ? chosen
-        : [...data.keys()].map((all) => [all])) {
-        if (subPath && !isWithin(name, subPath)) continue;
-        machine.files.set(posix.resolve(path, `./${name.slice(subPath.length)}`), {
-          owner: holder,
-          source: key,
-          text: data.get(key) ?? "",
-        });
-      }
-    }
-  }
-}
-
-/** Whether another container may put settings in a shared volume. */
-function isFilled({ spec }: Pod, container: unknown, mount: unknown): boolean {
-  return [...items(dig(spec, "initContainers")), ...items(dig(spec, "containers"))].some(
-    (other) =>
-      other !== container &&
-      items(dig(other, "volumeMounts")).some(
-        (theirs) => dig(theirs, "name") === dig(mount, "name") && !dig(theirs, "readOnly"),
-      ) &&
-      // The Consul chart's own init container writes only the server's region.
-      !words(other, "command").join(" ").includes("fetch-server-region"),
   );
 }

@@ -1,16 +1,17 @@
 /** Tells what kind of file a text is, and reads it as that. */
+import { KUBERNETES_KINDS } from ".";
 import { ConfigError, isObject, parseJson, readAgentConfig } from "../../components/rules/agent-config";
 import { dig, items, scalar } from "../model/fact";
 import type { Resource } from "../model/resource";
 import type { System } from "../model/settings";
 import type { Subject } from "../model/subjects";
-import { KUBERNETES_KINDS } from ".";
 import { looksLikeUserData } from "./cloud-init";
 import { standaloneAgent } from "./config-file";
 import { looksLikeValues, readValues } from "./helm";
 import { productOf, systemOf } from "./recognize";
-import { checkDepth, MAX_INPUT_BYTES, readYamlDocuments, type YamlDocument } from "./text";
+import { MAX_INPUT_BYTES } from "./text";
 import { readUserData } from "./user-data";
+import { checkDepth, readYamlDocuments, type YamlDocument } from "./yaml";
 
 export const KINDS = ["consul", "nomad", "values", "manifest", "userdata", "search"] as const;
 export type Kind = (typeof KINDS)[number];
@@ -81,7 +82,9 @@ export async function readFileText(file: string, text: string, forced: Kind | un
     return reading("userdata", await readUserData(resource, text));
   const system = isJson ? raftSystem(file, value) : undefined;
   if (system) return agent(system, value);
-  return looksLikeValues(value, true) ? reading("values", readValues(resource, [value])) : unrecognised();
+  // A chart that depends on Consul's has its values under that name.
+  const values = [value, value.consul].find((each) => looksLikeValues(each, true));
+  return values ? reading("values", readValues(resource, [values])) : unrecognised();
 }
 
 /** What follows the leading comments, which tell nothing about the format. */

@@ -4,34 +4,12 @@ import { asFlag, dig, entries, type Fact, ifKnown, isUnknown, items, scalar, UNK
 import type { Resource } from "../model/resource";
 import { Settings } from "../model/settings";
 import type { Agent, Budget, Build, Group, Subject } from "../model/subjects";
-import { loadFile, lookUp } from "./agent";
 import { buildOfImage } from "./builds";
+import { loadFile, lookUp } from "./layers";
 import { placement } from "./scheduling";
-import { orUnparsed, readYaml } from "./text";
+import { orUnparsed } from "./text";
 import { isInternal } from "./workload";
-
-/** A release or chart in a Pulumi program. */
-export function readRelease(resource: Resource): Subject[] {
-  const { props } = resource;
-  const chart = scalar(props.chart ?? props.path);
-  const named = /(^|\/)consul(-v?\d[^/]*\.tgz|:[^/]*)?\/?$/.test(chart);
-  if (!named && !(isUnknown(chart) && looksLikeValues(props.values, false))) return [];
-  if (/bitnami/.test(JSON.stringify([chart, props.repo, props.repositoryOpts, props.fetchOpts]))) {
-    return [
-      { kind: "gap", resource, cause: "only HashiCorp's Consul chart is understood, and this is Bitnami's" },
-    ];
-  }
-  const layers = items(props.valueYamlFiles).map((asset) => {
-    const text = dig(asset, "text");
-    return typeof text === "string"
-      ? orUnparsed(
-          () => readYaml(text),
-          () => UNKNOWN,
-        )
-      : UNKNOWN;
-  });
-  return readValues(resource, [...layers, props.values], scalar(props.version));
-}
+import { readYaml } from "./yaml";
 
 const OWN_VALUES = [
   "global.acls.manageSystemACLs",
@@ -58,16 +36,18 @@ const SHARED_VALUES = [
   "global.enablePodSecurityPolicies",
 ];
 
+/** The chart's top-level keys. Other charts have some of them, along with keys of their own. */
+const SECTIONS =
+  /^(global|server|externalServers|client|dns|ui|syncCatalog|connectInject|controller|(mesh|api)Gateway|(ingress|terminating)Gateways|webhookCertManager|prometheus|telemetryCollector|tests|(fullname|name)Override)$/;
+
 /** With `loosely`, keys that other charts have too are enough. */
 export function looksLikeValues(values: unknown, loosely: boolean): boolean {
   const named = ["global.name", "global.image", "server.image"].some((path) =>
     /consul/.test(scalar(dig(values, path))),
   );
-  return (
-    isObject(values) &&
-    (named ||
-      [...OWN_VALUES, ...(loosely ? SHARED_VALUES : [])].some((path) => dig(values, path) !== undefined))
-  );
+  const has = (paths: string[]): boolean => paths.some((path) => dig(values, path) !== undefined);
+  const nothingForeign = entries(values).every(([key]) => SECTIONS.test(key));
+  return isObject(values) && (named || has(OWN_VALUES) || (loosely && nothingForeign && has(SHARED_VALUES)));
 }
 
 class Values {

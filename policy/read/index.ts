@@ -2,18 +2,18 @@
 import { LimitError } from "../../components/rules/agent-config";
 import { dig, property, scalar } from "../model/fact";
 import { Inventory, WORKLOADS } from "../model/inventory";
-import { kubernetesKind, type Resource } from "../model/resource";
+import { holdsFiles, kubernetesKind, type Resource } from "../model/resource";
 import { linkSiblings } from "../model/roles";
 import { isAgent, type Subject } from "../model/subjects";
-import { partitionOf } from "./agent";
-import { AWS_TYPES, linkFirewalls, readAws } from "./aws";
+import { AWS_TYPES, readAws } from "./aws";
 import { readConfigMap } from "./config-file";
-import { readRelease } from "./helm";
-import { MENTIONS_CLUSTER } from "./user-data";
+import { linkFirewalls } from "./firewall";
+import { partitionOf } from "./partition";
+import { MENTIONS_CLUSTER } from "./recognize";
+import { isRelease, readRelease } from "./release";
 import { readWorkload } from "./workload";
 
 export const GUARD = "pulumi-nodejs:dynamic/quorum:Guard";
-const HELM = /^kubernetes:helm\.sh\/v\d:(Release|Chart)$/;
 const CONSUL = /^(consul:|pulumi:providers:consul$)/;
 export const KUBERNETES_KINDS = [
   ...WORKLOADS,
@@ -28,7 +28,7 @@ export const KUBERNETES_KINDS = [
 export function isRelevant(type: string): boolean {
   return (
     type === GUARD ||
-    HELM.test(type) ||
+    isRelease(type) ||
     CONSUL.test(type) ||
     AWS_TYPES.includes(type) ||
     KUBERNETES_KINDS.includes(kubernetesKind({ type }) ?? "")
@@ -60,12 +60,11 @@ export async function readAll(resources: Resource[], onLimit: OnLimit): Promise<
   const inventory = new Inventory(true);
   for (const resource of resources) inventory.add(resource);
   const subjects: Subject[] = [];
-  const isConfigMap = (resource: Resource): boolean => kubernetesKind(resource) === "ConfigMap";
-  for (const resource of resources.filter((each) => !isConfigMap(each))) {
+  for (const resource of resources.filter((each) => !holdsFiles(each))) {
     subjects.push(...(await readResource(resource, inventory, onLimit)));
   }
-  // A mounted ConfigMap has been judged as a part of its agent's settings.
-  for (const resource of resources.filter((each) => isConfigMap(each) && !inventory.used.has(each))) {
+  // A mounted ConfigMap or Secret has been judged as a part of its agent's settings.
+  for (const resource of resources.filter((each) => holdsFiles(each) && !inventory.used.has(each))) {
     subjects.push(...(await readResource(resource, inventory, onLimit)));
   }
   linkSiblings(subjects.filter(isAgent));
@@ -77,10 +76,10 @@ async function dispatch(resource: Resource, inventory: Inventory): Promise<Subje
   const { type, props } = resource;
   const kind = kubernetesKind(resource) ?? "";
   if (type === GUARD) return [{ kind: "guard", resource }];
-  if (HELM.test(type)) return readRelease(resource);
+  if (isRelease(type)) return readRelease(resource);
   if (AWS_TYPES.includes(type)) return readAws(resource, inventory);
   if (WORKLOADS.includes(kind)) return readWorkload(resource, inventory);
-  if (kind === "ConfigMap") return readConfigMap(resource);
+  if (kind === "ConfigMap" || kind === "Secret") return readConfigMap(resource, kind);
   if (
     kind === "PodSecurityPolicy" &&
     MENTIONS_CLUSTER.test(resource.name + scalar(dig(props, "metadata.name")))

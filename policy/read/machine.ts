@@ -1,7 +1,12 @@
 /** A model of an instance or container as its agent starts. Nothing in it is real, and nothing runs. */
 import { posix } from "node:path";
+import { UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import type { Origin } from "../model/settings";
+
+/** Directories that are emptied at boot, or lie on the instance store. */
+export const VOLATILE =
+  /^\/(tmp|var\/tmp|run|var\/run|dev\/shm|(mnt|media)\/(ephemeral|instance-?store)\d*)(\/|$)/;
 
 export interface File extends Origin {
   text: string;
@@ -74,4 +79,9 @@ export class Machine {
 
 export function isWithin(path: string, directory: string): boolean {
   return path === directory || path.startsWith(directory === "/" ? "/" : `${directory}/`);
+}
+
+export function splitAssignment(text: string): [string, string] {
+  const at = text.indexOf("=");
+  return at < 0 ? [text, UNKNOWN] : [text.slice(0, at), text.slice(at + 1)];
 }

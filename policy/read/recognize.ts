@@ -1,4 +1,5 @@
 /** Tells whose configuration a set of keys is. */
+import { isOwn, type Resource } from "../model/resource";
 import { flatten, type System } from "../model/settings";
 import type { Build } from "../model/subjects";
 
@@ -20,6 +21,9 @@ const KEYS: Record<System, { own: RegExp; shared: RegExp }> = {
   },
 };
 
+/** Keys of Kibana, Dashboards, Logstash and Beats, which share some keys with a search node. */
+const NEIGHBOURS = /^((elasticsearch|opensearch|output|pipeline)\.|server\.(host|port|name)$)/;
+
 /** Keys that say what an agent is or where it belongs. A file with none is a fragment of its configuration. */
 export const IDENTITY_KEYS =
   /^(server(\.enabled)?|client\.enabled|data_dir|datacenter|retry_join|cluster\.name|node\.(name|roles)|discovery\..*|cluster\.initial_.*)$/;
@@ -30,7 +34,7 @@ export function systemOf(settings: unknown, candidates: System[], loosely: boole
   const has = (pattern: RegExp): boolean => keys.some((key) => pattern.test(key));
   return (
     candidates.find((system) => has(KEYS[system].own)) ??
-    candidates.find((system) => loosely && has(KEYS[system].shared))
+    candidates.find((system) => loosely && has(KEYS[system].shared) && !has(NEIGHBOURS))
   );
 }
 
@@ -40,4 +44,15 @@ export function productOf(text: string, name: string): Build["product"] {
   if (named) return named;
   if (/^xpack\b/m.test(text)) return "elasticsearch";
   return /^plugins\b|^[^#\n]*cluster_manager/m.test(text) ? "opensearch" : undefined;
+}
+
+export const STARTS_AGENT = /\b(consul|nomad)["']? +agent\b/;
+export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/i;
+
+export function namesCluster(resource: Resource): boolean {
+  const { name, namePrefix, description, tags } = resource.props;
+  return (
+    isOwn(resource) ||
+    MENTIONS_CLUSTER.test(JSON.stringify([resource.name, name, namePrefix, description, tags]))
+  );
 }

@@ -339,6 +339,7 @@ export class Shell {
     const value = this.variable(part.parameter);
     const { operation } = part;
     if (!operation) return value ?? UNKNOWN;
+    if (operation.type === "Remove") return trim(value, operation.operator, this.text(operation.operand));
     if (operation.type !== "Default" || (value === undefined && this.env.hidden)) return UNKNOWN;
     if (operation.operator.endsWith("?")) return value ?? UNKNOWN;
     if (operation.operator.endsWith("+"))
@@ -352,4 +353,11 @@ export class Shell {
     if (name === "@" || name === "*") return this.args.join(SPLIT);
     return /^[1-9]$/.test(name) ? this.args[Number(name) - 1] : this.env.values.get(name);
   }
+}
+
+/** `${name#prefix}` and `${name%suffix}`, for plain text. */
+function trim(value: string | undefined, operator: string, affix: string): string {
+  if (value === undefined || /[*?[]/.test(affix) || affix.includes(UNKNOWN)) return UNKNOWN;
+  if (operator.startsWith("#")) return value.startsWith(affix) ? value.slice(affix.length) : value;
+  return value.endsWith(affix) ? value.slice(0, value.length - affix.length) : value;
 }

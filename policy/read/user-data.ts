@@ -2,16 +2,17 @@
 import { posix } from "node:path";
 import type { Resource } from "../model/resource";
 import type { Agent, Subject } from "../model/subjects";
-import { launchedAgent, searchNode } from "./agent";
+import { launchedAgent } from "./agent";
 import { buildInstalled, buildOfImage } from "./builds";
 import { boot } from "./cloud-init";
+import { boundPath, dockerRun } from "./docker";
 import { isWithin, Machine } from "./machine";
-import { productOf } from "./recognize";
+import { MENTIONS_CLUSTER, productOf, STARTS_AGENT } from "./recognize";
+import { searchNode } from "./search-node";
+import { startServices } from "./services";
 import { Shell } from "./shell";
-import { startServices } from "./systemd";
 
 const MAX_ALTERNATIVES = 4;
-export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/i;
 
 /** A script that sets up different agents on different machines yields each of them. */
 export async function readUserData(resource: Resource, text: string): Promise<Subject[]> {
@@ -37,9 +38,10 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
     }));
     subjects.push(...agents, { kind: "userData", resource, texts, agents });
     const elsewhere = agents.length === 0 && machine.commands.some(startsService);
-    const gaps = elsewhere
-      ? [...machine.gaps, "it starts an agent whose configuration is not in the user data"]
-      : machine.gaps;
+    const unfollowed = agents.length === 0 && machine.texts.some((file) => STARTS_AGENT.test(file.text));
+    const gaps = [...machine.gaps];
+    if (unfollowed) gaps.push("it writes a command for an agent, and how that is started is not understood");
+    else if (elsewhere) gaps.push("it starts an agent whose configuration is not in the user data");
     subjects.push(...gaps.map((cause): Subject => ({ kind: "gap", resource, cause })));
   }
   return subjects;
@@ -75,24 +77,39 @@ function raftAgents(machine: Machine): Agent[] {
 }
 
 function searchNodes(machine: Machine): Agent[] {
-  return [...machine.files].flatMap(([path, file]) => {
+  const { owner, files, commands } = machine;
+  const mounted = new Set<string | undefined>();
+  const contained = commands.flatMap((argv) => {
+    const container = dockerRun(argv, "/");
+    const build = buildOfImage({ name: "image", owner, value: container?.image ?? "" });
+    // With a command of its own, the container runs one of the image's tools.
+    if (!container || !build.product || /^(?!-E|eswrapper$)./.test(container.args[0] ?? "")) return [];
+    const path = boundPath(container.binds, `/usr/share/${build.product}/config/${build.product}.yml`);
+    mounted.add(path);
+    const file = path ? (files.get(path) ?? { owner, text: "", hidden: `${path} is not shown` }) : undefined;
+    return [searchNode(owner, build, file, container.env, container.args)];
+  });
+  const installed = [...files].flatMap(([path, file]) => {
     const product = productOf("", path);
-    if (!product || !posix.basename(path).startsWith(product) || file.text === "") return [];
+    if (!product || !posix.basename(path).startsWith(product) || file.text === "" || mounted.has(path))
+      return [];
+    // Beats and monitoring agents name a file after each program that they watch.
+    if (!posix.dirname(path).includes(product) && !/^(cluster|discovery|node)\b/m.test(file.text)) return [];
     const hidden = file.hidden ?? (file.appended ? `the start of ${path} comes with the package` : undefined);
     const build = { ...buildInstalled(machine, product), product };
-    return [
-      withMounts(searchNode(machine.owner, build, { ...file, hidden }, { values: new Map() }, []), machine),
-    ];
+    return [withMounts(searchNode(owner, build, { ...file, hidden }, { values: new Map() }, []), machine)];
   });
+  return [...contained, ...installed];
 }
 
 /** Notes the directories that the script puts in memory or on the instance store. */
-function withMounts(agent: Agent, { commands }: Machine): Agent {
-  const volatile = commands
-    .filter(
-      (argv) =>
-        argv[0] === "mount" && argv.some((arg) => /^(tmpfs|ramfs)$|ephemeral\d|Instance_Storage/.test(arg)),
-    )
+function withMounts(agent: Agent, { commands, files }: Machine): Agent {
+  const listed = (files.get("/etc/fstab")?.text.split("\n") ?? []).filter((line) => !line.startsWith("#"));
+  const volatile = [
+    ...commands.filter(([name]) => name === "mount"),
+    ...listed.map((line) => line.split(/\s+/)),
+  ]
+    .filter((argv) => argv.some((arg) => /^(tmpfs|ramfs)$|ephemeral\d|Instance_Storage/.test(arg)))
     .map((argv) => argv.findLast((arg) => arg.startsWith("/")) ?? "/dev");
   return { ...agent, volatile: (directory) => volatile.some((mount) => isWithin(directory, mount)) };
 }

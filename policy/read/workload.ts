@@ -6,9 +6,11 @@ import { CLUSTER_PORTS } from "../model/ports";
 import { kubernetesKind, type Resource } from "../model/resource";
 import { joinAddresses } from "../model/roles";
 import type { Agent, Budget, Group, Subject } from "../model/subjects";
-import { mountPath, type Pod, readContainer, volumeOf } from "./container";
-import { isWithin } from "./machine";
+import { readContainer } from "./container";
+import { isWithin, VOLATILE } from "./machine";
+import type { Pod } from "./pod";
 import { placement } from "./scheduling";
+import { mountPath, volumeOf } from "./volumes";
 
 const NEEDS_LEADER =
   /status\/leader|agent\/health|autopilot\/health|operator raft|wait_for_status|_cluster\/health(?![^\s"']*local=true)/;
@@ -94,6 +96,8 @@ function ephemeralVolume(pod: Pod, container: unknown, directory: string): Fact 
   const volume = volumeOf(pod, mount);
   const name = `volume ${scalar(dig(mount, "name"))}`;
   if (isUnknown(volume)) return { owner, name, value: UNKNOWN };
+  if (VOLATILE.test(scalar(dig(volume, "hostPath.path"))))
+    return { owner, name, value: "puts the data directory on the node's temporary storage" };
   // A volume that names no source is an emptyDir.
   const [type = "emptyDir"] = entries(volume)
     .map(([key]) => key)

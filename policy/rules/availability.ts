@@ -3,9 +3,8 @@ import { quorumOf } from "../../components/rules/servers";
 import { asCount, asFlag, asList, asText, ifKnown, known } from "../model/fact";
 import { dataDirectory, founderCount, founders, isPart, isVoter, voterCount } from "../model/roles";
 import type { Agent, Budget, Group } from "../model/subjects";
+import { VOLATILE } from "../read/machine";
 import { on, onVoters, present, type Problem, problem, type Rule } from "./rule";
-
-const VOLATILE = /^\/(tmp|var\/tmp|run|var\/run|dev\/shm|(mnt|media)\/(ephemeral|instance-?store)\d*)(\/|$)/;
 
 function hasCopies(group: Group): boolean {
   return group.templated && (ifKnown(() => asCount(group.size)) ?? 2) > 1;

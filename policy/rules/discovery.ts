@@ -2,17 +2,14 @@
 import { quorumOf } from "../../components/rules/servers";
 import { elasticsearchVersions } from "../../components/systems/search/versions";
 import { asCount, asList, asText, ifKnown, isSet } from "../model/fact";
-import { founders, isPart, isVoter, SEED_KEYS, voterCount } from "../model/roles";
+import { founderCount, founders, isPart, isSingleNode, isVoter, SEED_KEYS, voterCount } from "../model/roles";
 import type { Agent } from "../model/subjects";
-import { POD_NAME } from "../read/container";
+import { POD_NAME } from "../read/pod";
 import { predates } from "./releases";
 import { on, problem, type Rule } from "./rule";
 
+const OWN_HOST = /^(localhost|127\.0\.0\.1|::1)$/;
 const ADDRESS = /^[\d.]+(:\d+)?$|:.*:/;
-
-function isSingleNode({ settings }: Agent): boolean {
-  return settings.find("discovery.type")?.value === "single-node";
-}
 
 /** The founder list of a node that reads it. */
 function founderNames(agent: Agent): string[] {
@@ -128,6 +125,21 @@ export const searchDiscovery: Rule = {
       return problem(
         seeds,
         `is not set, so ${harm}; list the masters there, or set discovery.seed_providers`,
+      );
+    }),
+    on("search", (agent) => {
+      const { settings } = agent;
+      const seeds = settings.find("discovery.seed_hosts");
+      if (!seeds || isSingleNode(agent) || !asList(seeds).every((host) => OWN_HOST.test(host)))
+        return undefined;
+      const provided = asList(settings.get("discovery.seed_providers", []));
+      return (
+        provided.every((provider) => provider === "settings") &&
+        founderCount(agent) > 1 &&
+        problem(
+          seeds,
+          "names no other host, so the node finds none of the other founders; list the masters there",
+        )
       );
     }),
     on("search", (agent) => {

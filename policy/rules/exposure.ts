@@ -21,10 +21,14 @@ const SHAPES: [string, RegExp][] = [
   ],
   ["an ACL token", /acl set-agent-token (?:-\S+ )*\w+ [\da-f]{8}-/i],
   ["a private key", /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n){1,80}[A-Za-z0-9+/]{12}/],
+  [
+    "a search password",
+    /\s(?:-u ?|--user[ =])["']?(?:elastic|admin):(?![$`\\]|[A-Z_]+\b|\d{10})[^\s"']{1,80}["']?\s[^\n]{0,200}:9200\b/,
+  ],
   ["a licence", /\b(?:CONSUL|NOMAD)_LICENSE=["']?[A-Z\d]{40}/],
 ];
 const SECRET_VARIABLE =
-  /^(?:export )?((?:CONSUL_HTTP|CONSUL|NOMAD|VAULT)_TOKEN|ELASTIC_PASSWORD|OPENSEARCH_INITIAL_ADMIN_PASSWORD)=["']?([^\s"']*)/gm;
+  /(?:^|^export | -e | --env[ =])["']?((?:CONSUL_HTTP|CONSUL|NOMAD|VAULT)_TOKEN|ELASTIC_PASSWORD|OPENSEARCH_INITIAL_ADMIN_PASSWORD)=["']?([^\s"']*)/gm;
 
 const LEAK =
   "where any process on the instance, and anyone who can describe it, can read it; fetch it at boot from a secret store";

@@ -5,6 +5,7 @@ import {
   founderCount,
   founders,
   isServer,
+  isSingleNode,
   isVoter,
   searchRoles,
   serverSwitch,
@@ -76,6 +77,7 @@ export const loneServer: Rule = {
   fix: "Run 3 or 5 voters.",
   checks: [
     onVoters((_, agent) => {
+      if (isSingleNode(agent)) return undefined;
       const fact =
         voterCount(agent) === 1 && (ifKnown(() => founderCount(agent)) ?? 0) <= 1 && sizeFact(agent, 1);
       return fact && problem(fact, LONE_SERVER_WARNING);
@@ -91,7 +93,7 @@ export const loneServer: Rule = {
     on("search", ({ settings, group }) => {
       const type = settings.get("discovery.type", "");
       return (
-        !group &&
+        (!group || asCount(group.size) <= 1) &&
         asText(type) === "single-node" &&
         problem(type, `is single-node: the number of masters ${LONE_SERVER_WARNING}`)
       );

@@ -1,5 +1,6 @@
 import * as availability from "./availability";
 import * as discovery from "./discovery";
+import * as encryption from "./encryption";
 import * as exposure from "./exposure";
 import * as formation from "./formation";
 import * as partitions from "./partitions";
@@ -12,7 +13,7 @@ export const RULE_GROUPS: Record<string, Rule[]> = {
   Formation: [...Object.values(formation), ...Object.values(discovery)],
   "Staying up": Object.values(availability),
   "Admin partitions": Object.values(partitions),
-  Security: [...Object.values(security), ...Object.values(exposure)],
+  Security: [...Object.values(security), ...Object.values(encryption), ...Object.values(exposure)],
   Versions: Object.values(versions),
 };
 

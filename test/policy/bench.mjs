@@ -20,7 +20,7 @@ const cli = join(root, "dist/policy/cli.js");
 const fixture = (name) => join(import.meta.dirname, "fixtures", name);
 const scratch = mkdtempSync(join(tmpdir(), "quorum-bench-"));
 // Extra CA certificates slow Node's own start, which would flatter the ratios.
-const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, XDG_CACHE_HOME: join(scratch, "cache") };
 const verdict = (met) => (met ? "met" : "MISSED");
 
 /** Every hundred objects hold one cluster with a fault: a StatefulSet, its ConfigMap and its budget. */
@@ -142,10 +142,9 @@ if (only !== "start") {
   await scaling("check", runCheck);
 }
 if (only !== "scaling") {
-  const median = (args) => Array.from({ length: 9 }, () => runNode(args).ms).sort((a, b) => a - b)[4];
-  writeFileSync(join(scratch, "nothing.js"), "");
-  const start = median([join(scratch, "nothing.js")]);
-  console.log(`Node's own start (baseline): ${start.toFixed(0)} ms`);
+  const median = (runs) => runs.sort((a, b) => a - b)[4];
+  const nothing = join(scratch, "nothing.js");
+  writeFileSync(nothing, "");
   for (const name of [
     "nomad.json",
     "opensearch.yml",
@@ -154,9 +153,17 @@ if (only !== "scaling") {
     "consul.hcl",
     "user-data.sh",
   ]) {
-    const ms = median([cli, "check", fixture(name)]);
+    // Node's own start is measured between the checks, so that both meet the same load.
+    const rounds = Array.from({ length: 9 }, () => {
+      rmSync(env.XDG_CACHE_HOME, { recursive: true, force: true });
+      const check = [cli, "check", fixture(name)];
+      return [[nothing], check, check].map((args) => runNode(args).ms);
+    });
+    const [start, first, later] = [0, 1, 2].map((index) => median(rounds.map((round) => round[index])));
+    const figures = (ms) =>
+      `${ms.toFixed(0)} ms, ${(ms / start).toFixed(1)} times (${verdict(ms / start <= 5)})`;
     console.log(
-      `check ${name}: ${ms.toFixed(0)} ms, ${(ms / start).toFixed(1)} times (${verdict(ms / start <= 5)})`,
+      `check ${name}: Node's own start ${start.toFixed(0)} ms; ${figures(later)}; with an empty code cache ${figures(first)}`,
     );
   }
 }

@@ -23,9 +23,12 @@ import {
 
 const FIXTURES = join(__dirname, "fixtures");
 
+const CACHE = save({});
+
 function run(args: string[], input?: string, node: string[] = []) {
   return spawnSync(process.execPath, [...node, join(ROOT, "dist/policy/cli.js"), ...args], {
     cwd: FIXTURES,
+    env: { ...process.env, XDG_CACHE_HOME: CACHE },
     encoding: "utf8",
     input,
   });
@@ -131,10 +134,13 @@ describe("the command", () => {
   test.each([
     ["nomad.json", []],
     ["consul.hcl", ["js-hcl-parser"]],
-    ["values.yaml", ["yaml"]],
-  ])("loads for %s only %j of the large libraries", (file, libraries) => {
+    ["values.yaml", []],
+  ])("reads for %s only %j of the libraries outside its bundle", (file, libraries) => {
     const spy = join(
-      save({ "spy.cjs": 'process.on("exit", () => console.error(Object.keys(require.cache).join("\\n")))' }),
+      save({
+        "spy.cjs":
+          'const fs = require("fs"), read = fs.readFileSync; fs.readFileSync = (...args) => (console.error(args[0]), read(...args));',
+      }),
       "spy.cjs",
     );
     const { stderr } = run(["check", file], undefined, ["--require", spy]);
@@ -195,6 +201,10 @@ describe("input that is refused", () => {
 
   test.each<[string, string | Buffer, string]>([
     ["an empty file", "", "has no settings"],
+    ["Kibana's settings", "server.host: 0.0.0.0\nxpack.security.enabled: false", "--kind"],
+    ["another chart's values", "server: { replicas: 2 }\nrepoServer: { replicas: 2 }", "--kind"],
+    ["HCL of very many values", `server = true\na = [${"1,".repeat(20_000)}]`, "write it as JSON"],
+    ["very long HCL", `server = true\na = "${"x".repeat(2 ** 20)}"`, "1 MB"],
     ["prose", "Dear reader, this is a letter.", "--kind"],
     ["another program's settings", '{"name": "app", "version": "1"}', "--kind"],
     ["UTF-16", Buffer.from("server = true", "utf16le"), "save it as UTF-8"],

@@ -1,5 +1,5 @@
 /** The pack under the real Pulumi engine. */
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -61,6 +61,11 @@ test("from the installed package, a preview reports unknown values beside violat
   symlinkSync(join(ROOT, "node_modules"), join(installed, "node_modules"));
   const manifest = (path: string) => JSON.parse(readFileSync(join(installed, path), "utf8"));
   expect(manifest("policy/package.json").version).toBe(manifest("package.json").version);
+  const command = [join(installed, manifest("package.json").bin["pulumi-quorum"]), "check"];
+  const files = ["consul.hcl", "user-data.sh"].map((name) => join(__dirname, "fixtures", name));
+  expect(spawnSync(process.execPath, [...command, ...files], { encoding: "utf8" }).stdout).toContain(
+    "Checked 2 files",
+  );
 
   const values = edit(VALUES, {
     "server.extraConfig": JSON.stringify({ acl: { default_policy: "allow", tokens: { agent: TOKEN } } }),

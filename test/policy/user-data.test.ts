@@ -49,6 +49,13 @@ test.each([
     "Environment='MORE=-ui -enable-script-checks'\nExecStart=\nExecStart=/bin/consul agent \\\n -config-dir=/etc/consul.d $MORE",
   ),
   unit("mesh.service", "ExecStart=/bin/consul agent -config-dir=/etc/consul.d -enable-script-checks"),
+  `sed -i 's/^ *#\\?data_dir.*/${FAULT}/' /etc/consul.d/consul.hcl; echo 'data_dir = "/data"' > ${EXTRA}`,
+  `V=on-true; echo "enable_script_checks = \${V#on-}" > ${EXTRA}`,
+  `printf '[program:a]\\ncommand=consul agent -config-dir /etc/consul.d -enable-script-checks' > /etc/supervisor/conf.d/a.conf`,
+  `echo 'exec consul agent -config-dir /etc/consul.d -enable-script-checks' > /etc/init/a.conf`,
+  `echo 'exec consul agent -config-dir /etc/consul.d -enable-script-checks' > /etc/sv/a/run`,
+  "echo 'services: {a: {image: hashicorp/consul, volumes: [./consul.d:/consul/config], command: agent -enable-script-checks}}' > /etc/compose.yml; cd /etc; docker compose up -d",
+  "echo 'services: {a: {image: consul, volumes: [/etc/consul.d:/consul/config], command: [agent, -enable-script-checks]}}' > /a.yml; docker-compose -f /a.yml up",
 ])("finds the fault in: %s", async (text) => {
   expect(await broken(`${SOUND}${text}\n`)).toEqual(["remote-script-checks"]);
 });
@@ -65,6 +72,10 @@ test.each([
   `if [ "$(hostname)" = first ]; then echo 'bootstrap = true' > ${EXTRA}; fi`,
   'export CONSUL_HTTP_TOKEN="$(fetch token)"; echo "NOMAD_TOKEN=\\$TOKEN" > /root/env',
   `echo 'node_id = "${TOKEN}"' > ${EXTRA}`,
+  "echo '- module: elasticsearch' > /etc/filebeat/modules.d/elasticsearch.yml",
+  "docker run --rm --name elasticsearch elasticsearch:8.19.1 bin/elasticsearch-certutil ca",
+  "docker run -d --name opensearch -v /data:/opensearch nginx",
+  'curl -u "elastic:$(fetch password)" https://localhost:9200; curl -u admin:$PASSWORD https://localhost:9200',
 ])("raises no alarm for: %s", async (text) => {
   expect(await broken(`${SOUND}${text}\n`)).toEqual([]);
 });
@@ -170,8 +181,42 @@ test.each([
   'a=; echo "${a:-d}" "${a:+e}" ${b:=f} $b',
   "for n in 1 2; do printf '%s,%d\\n' $n 5; done; echo -n a; echo -e 'b\\tc'",
   'a=b; [ $a = b ] && echo yes || echo no; if [ -z "$a" ]; then echo 1; elif true; then echo 2; fi',
+  'a=v1.2.zip; b=${a#v}; echo "${b%.zip} ${a%%x}"',
+  "printf 'a = 1\\n# b = 2\\nb b\\n' | sed -e 's/^#* *b =.*/c/' -e 's/b/d/' -e 's/.*1$/e/'",
   'a="$(echo one | sed s/one/two/)"; a+=x; echo "$a"',
 ])("prints what Bash prints for: %s", async (text) => {
   const shell = await Shell.open(new Machine(fileResource("test")), { values: new Map() });
   expect(shell.script(text)).toBe(execFileSync("bash", ["-c", text], { encoding: "utf8" }));
+});
+
+test.each([
+  ["echo 'tmpfs /consul tmpfs size=1g 0 0' >> /etc/fstab", "ephemeral-storage"],
+  ["curl -k -u elastic:test-password https://localhost:9200/", "secrets-in-user-data"],
+  ["docker run -e ELASTIC_PASSWORD=test-password example/loader", "secrets-in-user-data"],
+  [
+    "sed -i 's/xpack.security.enabled: true/xpack.security.enabled: false/' /etc/elasticsearch/elasticsearch.yml",
+    "acls-enabled",
+  ],
+])("%s breaks %s", async (text, rule) => {
+  expect(await broken(`${SOUND}${text}\n`)).toEqual([rule]);
+});
+
+test("an edit of a packaged file shows the setting that it leaves", async () => {
+  const text = "#!/bin/sh\nsed -i 's/#bootstrap_expect=3/bootstrap_expect=1/' /etc/consul.d/consul.hcl\n";
+  expect(await broken(text)).toEqual(["bootstrap-expect"]);
+});
+
+test("a search node in Docker is judged by its variables and its bound file together", async () => {
+  const file = "echo 'cluster.initial_cluster_manager_nodes: [a, b, c]' > /opt/opensearch.yml";
+  const run = (option: string) =>
+    `#!/bin/sh\n${file}\ndocker run -d --name opensearch -v /opt/opensearch.yml:/usr/share/opensearch/config/opensearch.yml ${option} opensearchproject/opensearch:2.19.1\n`;
+  expect(await broken(run("-e discovery.seed_hosts=a,b,c"))).toEqual([]);
+  expect(await broken(run("--env=discovery.type=single-node"))).toEqual(["lone-server", "search-discovery"]);
+});
+
+test.each([
+  ["#!/bin/sh\necho 'daemon consul agent -server' > /etc/init.d/mesh\n", "how that is started"],
+  ["#cloud-config\nruncmd:\n  - echo a: b > /etc/consul.d/a.hcl\n", "reads it as a map"],
+])("%j is reported as not checked", async (text, words) => {
+  expect(messagesOf(await findings(text), "not-checked")).toContain(words);
 });

@@ -2,11 +2,16 @@
 import { posix } from "node:path";
 import { UNKNOWN } from "../model/fact";
 import { append } from "../model/inventory";
-import { splitAssignment } from "./commands";
 import type { Variables } from "./machine";
+import { splitAssignment } from "./machine";
 import type { Shell } from "./shell";
 
 const UNIT = /\/systemd\/system\/([^/]+)\.service(\.d\/[^/]+\.conf)?$/;
+/** Scripts that the machine runs by itself: runit's, cloud-init's and `rc.local`. */
+const BOOT_SCRIPT =
+  /^\/etc\/((sv|service)\/[^/]+\/run|(rc\.d\/)?rc\.local)$|^\/var\/lib\/cloud\/scripts\/per-/;
+/** The jobs of Supervisor and Upstart. */
+const JOB = /^\/etc\/(supervisor[^/]*|init)\//;
 /** Files that show where an agent's configuration lies, the most telling first. */
 const CONFIG_FILES = [
   /\/(consul|nomad)(\.d)?(\/(config|conf|etc)(\.d)?)?\/[^/]+\.(hcl|json|env)$/,
@@ -15,6 +20,16 @@ const CONFIG_FILES = [
 ];
 
 export function startServices(shell: Shell): void {
+  for (const [path, { text }] of new Map(shell.machine.files)) {
+    if (BOOT_SCRIPT.test(path)) shell.script(text);
+    if (!JOB.test(path)) continue;
+    const commands = text.replace(/\\\n/g, " ").matchAll(/^[ \t]*(?:command *=|exec )(.*)$/gm);
+    for (const [, command = ""] of commands) shell.script(command);
+  }
+  startUnits(shell);
+}
+
+function startUnits(shell: Shell): void {
   const { machine } = shell;
   const units = new Map<string, string[]>();
   const paths = [...machine.files.keys()].sort();

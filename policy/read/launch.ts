@@ -1,0 +1,27 @@
+/** Tells the command lines that start a Consul or Nomad agent. */
+import { programOf } from "./builds";
+import { dockerRun } from "./docker";
+import type { Shell } from "./shell";
+
+/** Records the start of an agent, if that is what this command line is. */
+export function launch(shell: Shell, argv: string[]): boolean {
+  const start = argv.indexOf("agent");
+  const program = programOf(argv[start - 1] ?? "");
+  if (program !== "consul" && program !== "nomad") return false;
+  // Each launch reads its whole configuration, so a script may have about a hundred.
+  shell.spend(0, 20_000);
+  const { machine, source, conditional } = shell;
+  const container = dockerRun(argv, shell.cwd);
+  machine.launches.push({
+    program,
+    env: { ...shell.env, values: new Map(shell.env.values) },
+    ...container,
+    args: argv.slice(start + 1),
+    entrypoint:
+      Boolean(container) || argv.slice(0, start).some((arg) => arg.endsWith("docker-entrypoint.sh")),
+    owner: machine.owner,
+    source,
+    conditional,
+  });
+  return true;
+}

@@ -1,0 +1,65 @@
+/** Turns YAML into values, within the limits on size and nesting. */
+import type * as Yaml from "yaml";
+import { ConfigError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/rules/agent-config";
+import { MAX_INPUT_BYTES, tooLarge } from "./text";
+
+export interface YamlDocument {
+  value: unknown;
+  lines: [number, number];
+  /** Why there is no value. */
+  error?: ConfigError;
+}
+
+/** Reads YAML 1.1, as Helm, Kubernetes and cloud-init do. One broken document does not spoil the others. */
+export function readYamlDocuments(text: string): YamlDocument[] {
+  if (text.length > MAX_INPUT_BYTES) throw tooLarge();
+  // Loaded on demand, to keep the check of other formats quick.
+  const yaml: typeof Yaml = require("yaml");
+  const counter = new yaml.LineCounter();
+  counter.addNewLine(0);
+  const parser = new yaml.Parser(counter.addNewLine);
+  function* tokens(): Generator<Yaml.CST.Token> {
+    for (const lexeme of new yaml.Lexer().lex(text)) {
+      yield* parser.next(lexeme);
+      // The stack also holds the document and the value being read.
+      if (parser.stack.length > MAX_CONFIG_DEPTH + 2) throw tooDeep();
+    }
+    yield* parser.end();
+  }
+  const composer = new yaml.Composer({ version: "1.1", uniqueKeys: false, logLevel: "silent" });
+  return Array.from(composer.compose(tokens()), (document) => {
+    const line = (offset: number): number => counter.linePos(offset).line;
+    const lines: [number, number] = [line(document.range[0]), line(document.range[2])];
+    const [error] = document.errors;
+    if (!error) return { lines, ...valueOf(document) };
+    // The parser's own message quotes the text, which may be a secret.
+    const cause = error.code.toLowerCase().replaceAll("_", " ");
+    const message = `is not valid YAML at line ${line(error.pos[0])} (${cause}); fix its syntax`;
+    return { lines, value: undefined, error: new ConfigError(message) };
+  });
+}
+
+export function readYaml(text: string): unknown {
+  const [document] = readYamlDocuments(text);
+  if (document?.error) throw document.error;
+  return document?.value;
+}
+
+function valueOf(document: Yaml.Document): Pick<YamlDocument, "value" | "error"> {
+  let value: unknown;
+  try {
+    value = document.toJS({ maxAliasCount: 10_000 });
+  } catch {
+    const message = "has a YAML alias that is undefined or expands too far; write its value out";
+    return { value: undefined, error: new ConfigError(message) };
+  }
+  checkDepth(value);
+  return { value };
+}
+
+/** Refuses a value that nests too deeply, or contains itself. */
+export function checkDepth(value: unknown, depth: number = 1): void {
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return;
+  if (depth > MAX_CONFIG_DEPTH) throw tooDeep();
+  for (const item of Object.values(value)) checkDepth(item, depth + 1);
+}

@@ -1,0 +1,23 @@
+// Bundles the compiled `pulumi-quorum` command into one file, with the licences of the libraries in it.
+import { readFileSync } from "node:fs";
+
+function licences({ moduleIds }) {
+  const roots = new Set(moduleIds.flatMap((id) => /^.*node_modules[\\/][^\\/]+/.exec(id) ?? []));
+  const notice = (root) => `/*! ${root.split(/[\\/]/).at(-1)}\n${readFileSync(`${root}/LICENSE`, "utf8")}*/`;
+  return [...roots].map(notice).join("\n");
+}
+
+export default {
+  input: "dist/policy/command.js",
+  platform: "node",
+  // These are large, and most runs need neither.
+  external: ["js-hcl-parser", "zod"],
+  output: {
+    file: "dist/policy/command.bundle.js",
+    format: "cjs",
+    codeSplitting: false,
+    comments: false,
+    minify: { compress: false, mangle: false, codegen: { asciiOnly: true, removeWhitespace: false } },
+    postFooter: licences,
+  },
+};

@@ -14,6 +14,6 @@ changed() {
 if [ ! -f dist/.built ] || [ -n "$(changed)" ]; then
   # Without type checking, which `npm run typecheck` does, the cloud SDKs' large typings are never read.
   node_modules/.bin/tsc --noCheck --noResolve --declaration false
-  npm run --silent bundle
+  npm run --silent bundle >/dev/null
   touch dist/.built
 fi

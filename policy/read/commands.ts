@@ -180,6 +180,10 @@ const COMMANDS = new Map<string, Command>(
     printf,
     tee,
     sed,
+    jq: (shell, args, input) => {
+      const [filter, ...names] = operands(args);
+      return filter === "." ? cat(shell, names, input) : `${UNKNOWN}\n`;
+    },
     eval: (shell, args) => shell.script(args.join(" ")),
     read: (shell, args, input) => {
       const names = operands(args).filter((arg) => /^\w+$/.test(arg));

@@ -11,13 +11,12 @@ interface Substitution {
 
 /** The parts of a pattern that mean the same in basic and extended syntax, or are not ambiguous in practice. */
 const PIECE = /^\^?\.\*|\.\*\$?$|^\^|\$$|(?:\\s|\[\[:space:\]\]| )\*|#(?:\*|\\?\?)|\\\.|[^*^$[\\+?(){|]/gy;
-/** With more, a pattern could take very long to match. */
-const MAX_REPEATS = 4;
 
+/** A repeat takes all that it can and gives nothing back, so matching stays linear. */
 function translate(piece: string, index: number): string {
   if (piece.includes(".*")) return index === 0 ? "^.*" : ".*";
-  if (/^#./.test(piece)) return piece === "#*" ? "#{0,8}" : "#?";
-  return piece.endsWith("*") ? "[ \\t]{0,24}" : piece;
+  if (/^#./.test(piece)) return piece === "#*" ? "#{0,8}(?!#)" : "#?";
+  return piece.endsWith("*") ? "[ \\t]{0,80}(?![ \\t])" : piece;
 }
 
 function substitutionOf(script: string): Substitution | undefined {
@@ -29,7 +28,6 @@ function substitutionOf(script: string): Substitution | undefined {
     (flags === "" || flags === "g") &&
     pieces.length > 0 &&
     pieces.join("") === pattern &&
-    pieces.filter((piece) => /[*?]/.test(piece)).length <= MAX_REPEATS &&
     !/[&\\]/.test(replacement);
   return simple ? { pattern: new RegExp(pieces.map(translate).join(""), flags), replacement } : undefined;
 }

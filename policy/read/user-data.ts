@@ -1,14 +1,12 @@
 /** Finds the agents that an instance's user data sets up. */
-import { posix } from "node:path";
 import type { Resource } from "../model/resource";
 import type { Agent, Subject } from "../model/subjects";
 import { launchedAgent } from "./agent";
 import { buildInstalled, buildOfImage } from "./builds";
 import { boot } from "./cloud-init";
-import { boundPath, dockerRun } from "./docker";
 import { isWithin, Machine } from "./machine";
-import { MENTIONS_CLUSTER, productOf, STARTS_AGENT } from "./recognize";
-import { searchNode } from "./search-node";
+import { MENTIONS_CLUSTER, STARTS_AGENT } from "./recognize";
+import { searchNodes } from "./search-host";
 import { startServices } from "./services";
 import { Shell } from "./shell";
 
@@ -23,7 +21,7 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
     boot(shell, text);
     startServices(shell);
     choices = Math.min(Math.max(choices, shell.alternatives), MAX_ALTERNATIVES);
-    const agents = [...raftAgents(machine), ...searchNodes(machine)];
+    const agents = [...raftAgents(machine), ...searchNodes(machine).map((node) => withMounts(node, machine))];
     const pieces = [
       ...machine.texts,
       ...machine.commands.map((argv) => ({ text: argv.join(" "), source: undefined })),
@@ -74,32 +72,6 @@ function raftAgents(machine: Machine): Agent[] {
   });
   const consul = agents.find(({ kind }) => kind === "consul");
   return agents.map((agent) => (agent.kind === "nomad" ? { ...agent, consul } : agent));
-}
-
-function searchNodes(machine: Machine): Agent[] {
-  const { owner, files, commands } = machine;
-  const mounted = new Set<string | undefined>();
-  const contained = commands.flatMap((argv) => {
-    const container = dockerRun(argv, "/");
-    const build = buildOfImage({ name: "image", owner, value: container?.image ?? "" });
-    // With a command of its own, the container runs one of the image's tools.
-    if (!container || !build.product || /^(?!-E|eswrapper$)./.test(container.args[0] ?? "")) return [];
-    const path = boundPath(container.binds, `/usr/share/${build.product}/config/${build.product}.yml`);
-    mounted.add(path);
-    const file = path ? (files.get(path) ?? { owner, text: "", hidden: `${path} is not shown` }) : undefined;
-    return [searchNode(owner, build, file, container.env, container.args)];
-  });
-  const installed = [...files].flatMap(([path, file]) => {
-    const product = productOf("", path);
-    if (!product || !posix.basename(path).startsWith(product) || file.text === "" || mounted.has(path))
-      return [];
-    // Beats and monitoring agents name a file after each program that they watch.
-    if (!posix.dirname(path).includes(product) && !/^(cluster|discovery|node)\b/m.test(file.text)) return [];
-    const hidden = file.hidden ?? (file.appended ? `the start of ${path} comes with the package` : undefined);
-    const build = { ...buildInstalled(machine, product), product };
-    return [withMounts(searchNode(owner, build, { ...file, hidden }, { values: new Map() }, []), machine)];
-  });
-  return [...contained, ...installed];
 }
 
 /** Notes the directories that the script puts in memory or on the instance store. */

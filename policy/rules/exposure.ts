@@ -25,7 +25,7 @@ const SHAPES: [string, RegExp][] = [
     "a search password",
     /\s(?:-u ?|--user[ =])["']?(?:elastic|admin):(?![$`\\]|[A-Z_]+\b|\d{10})[^\s"']{1,80}["']?\s[^\n]{0,200}:9200\b/,
   ],
-  ["a licence", /\b(?:CONSUL|NOMAD)_LICENSE=["']?[A-Z\d]{40}/],
+  ["a licence", /\b(?:CONSUL|NOMAD)_LICENSE=["']?[A-Z\d]{40}|\b0[12]MV4UU43BK5[A-Z\d]{28}/],
 ];
 const SECRET_VARIABLE =
   /(?:^|^export | -e | --env[ =])["']?((?:CONSUL_HTTP|CONSUL|NOMAD|VAULT)_TOKEN|ELASTIC_PASSWORD|OPENSEARCH_INITIAL_ADMIN_PASSWORD)=["']?([^\s"']*)/gm;

@@ -76,6 +76,7 @@ test.each([
   "docker run --rm --name elasticsearch elasticsearch:8.19.1 bin/elasticsearch-certutil ca",
   "docker run -d --name opensearch -v /data:/opensearch nginx",
   'curl -u "elastic:$(fetch password)" https://localhost:9200; curl -u admin:$PASSWORD https://localhost:9200',
+  `echo '${" ".repeat(200)}' | sed 's/${" *".repeat(20)}x/y/'`,
 ])("raises no alarm for: %s", async (text) => {
   expect(await broken(`${SOUND}${text}\n`)).toEqual([]);
 });
@@ -192,6 +193,9 @@ test.each([
 test.each([
   ["echo 'tmpfs /consul tmpfs size=1g 0 0' >> /etc/fstab", "ephemeral-storage"],
   ["curl -k -u elastic:test-password https://localhost:9200/", "secrets-in-user-data"],
+  [`echo 02MV4UU43BK5${"A".repeat(40)} > /etc/consul.d/consul.hclic`, "secrets-in-user-data"],
+  ["/opt/elasticsearch/bin/elasticsearch -d -Expack.security.enabled=false", "acls-enabled"],
+  [`echo '{"bootstrap": true}' | jq -c . > /etc/consul.d/z.json`, "bootstrap-mode"],
   ["docker run -e ELASTIC_PASSWORD=test-password example/loader", "secrets-in-user-data"],
   [
     "sed -i 's/xpack.security.enabled: true/xpack.security.enabled: false/' /etc/elasticsearch/elasticsearch.yml",

@@ -1,5 +1,6 @@
 /** The contract between a cluster component and a platform, in the user's Pulumi program. */
 import type * as pulumi from "@pulumi/pulumi";
+import type { AgentSet, PoolHost } from "./agent";
 import type { Access } from "./fleet";
 
 /** File names and their text. */
@@ -7,13 +8,44 @@ export type Files = Record<string, string>;
 
 /** A port that every server listens on. */
 export interface Port {
-  /** Every system has `api` (HTTP), `peer` (replication) and `gossip` (where a server joins). */
+  /** Every system has `api` (HTTP) and `peer` (replication). Servers join at `gossip`, or without one at `peer`. */
   name: string;
   /** The system's customary number. */
   number: number;
   udp: boolean;
   /** Who connects: other servers only, also client agents, or also callers of the API. */
   audience: "servers" | "agents" | "callers";
+}
+
+/** The name of the port at which a server joins. */
+export function joinPort(ports: Pick<Port, "name">[]): "gossip" | "peer" {
+  return ports.some(({ name }) => name === "gossip") ? "gossip" : "peer";
+}
+
+/**
+ * A release that is a tree of files in a `.tar.gz`, with a `.sha512` beside it. Below its one top folder are
+ * `bin/<name>`, and `lib/<name>-<version>.jar`, which tells its version.
+ */
+export interface Distribution {
+  /** The makers' download site. */
+  site: string;
+  /** The archive's path there, with `{version}`, `{os}` and `{arch}` to fill in. */
+  path: string;
+  architectures: Record<"amd64" | "arm64", string>;
+  /** What conda-forge's build needs beside itself: packages, and empty folders below its prefix. */
+  conda?: { packages: string[]; folders: string[] };
+}
+
+export function archivePath(
+  { path, architectures }: Distribution,
+  version: string,
+  os: string,
+  architecture: "amd64" | "arm64",
+): string {
+  return path
+    .replaceAll("{version}", version)
+    .replace("{os}", os)
+    .replace("{arch}", architectures[architecture]);
 }
 
 /** What a platform may know about a system, whatever its settings. */
@@ -27,15 +59,26 @@ export interface SystemProfile {
   image(version: string): string;
   /** The arguments that run a server on the configuration in these directories. */
   args(configDirs: string[]): string[];
+  /**
+   * The words to put before the program and its arguments: a command that prepares the start, in a directory
+   * that only this server writes to, and then becomes the program.
+   */
+  wrapper?(configDirs: string[], scratchDir: string): string[];
+  /** Absent for a single program in HashiCorp's layout. */
+  distribution?: Distribution;
+  /** The program does not run as root. `imageUser` is the one who owns its files in the makers' image. */
+  unprivileged?: { imageUser: number };
+  /** The program does not understand cloud auto-join strings, so `Placement.join` holds only addresses. */
+  joinsByAddress?: boolean;
   /** Command-line flags, without their dashes, that would override a setting that the component owns. */
   ownedFlags: string[];
   env: Record<string, string>;
   /** The directory, below the data directory, without which a member is blank. */
   stateDir: string;
   /** An API path that needs no credential and answers 2xx once the server listens, leader or not. */
-  alivePath: string;
-  /** An API path that needs no credential and answers 2xx only while the server knows a leader. */
-  readyPath: string;
+  alivePath?: string;
+  /** An API path that needs no credential and answers 2xx only while the server knows a leader. Without one, an open API port must do. */
+  readyPath?: string;
 }
 
 /** Where one member runs. A platform that learns a text value only at start may pass a marker and fill it in. */
@@ -50,6 +93,8 @@ export interface Placement {
   dataDir: string;
   /** The directory that holds `Blueprint.secretFiles`. */
   secretsDir: string;
+  /** The port numbers of `Blueprint.companion`, by name. */
+  companionPorts?: Record<string, number>;
 }
 
 /** Everything that a server runs with, apart from the genesis record. */
@@ -65,6 +110,13 @@ export interface Blueprint {
   fingerprint: pulumi.Output<string>;
   /** Renders `PLACEMENT_FILE`. It holds no secret, and no text but the placement's. */
   place: pulumi.Output<(placement: Placement) => string>;
+  /** One client agent of another cluster, which runs beside each server under the name `companionName` gives. */
+  companion?: AgentSet;
+}
+
+/** The cluster's ID keeps it apart from the companions of any other cluster. */
+export function companionName(clusterId: string, member: string): string {
+  return `${clusterId}-${member}`;
 }
 
 /** The configuration file for `Blueprint.place`. */
@@ -85,6 +137,8 @@ export interface ClusterContext {
   tls: boolean;
   deleteData: pulumi.Output<boolean>;
   deletionProtection: boolean;
+  /** `Servers.network` of the cluster that the servers' companions belong to, if they have any. */
+  companionNetwork?: pulumi.Output<Record<string, unknown>>;
   parent: pulumi.Resource;
 }
 
@@ -115,6 +169,12 @@ export interface Servers {
   revision: pulumi.Input<string>;
   /** The API URL that survives the replacement of members. */
   address: pulumi.Input<string>;
+  /** The API URL for the servers of the companions' cluster, where it is not `address`. */
+  companionAddress?: pulumi.Input<string>;
+  /** Where a node from outside finds this port of the servers, now and later: `host:port`, or a cloud auto-join string. */
+  join(port: Port): pulumi.Input<string[]>;
+  /** Plain data that a machine of this platform needs to be let in, such as a security group. */
+  network?: pulumi.Input<Record<string, unknown>>;
   /** The child resources. The rollout runs after all of them. */
   nodes: Record<string, pulumi.Resource>;
 }
@@ -129,4 +189,7 @@ export interface Platform {
   installedVersion?(system: SystemProfile): Promise<string>;
   /** Validates and names things. It declares no resource. */
   locate(cluster: ClusterContext): Site;
+  readonly pools: PoolHost;
+  /** Why its servers could not be federated with others, naming the argument and the fix. */
+  readonly federationProblem?: string;
 }

@@ -1,6 +1,8 @@
 /** The stable address: an internal network load balancer that passes TLS through to the members. */
 import * as aws from "@pulumi/aws";
 import type * as pulumi from "@pulumi/pulumi";
+import type { ClusterContext } from "../../quorum/platform";
+import { COMPANION_PORT } from "./network";
 import { type Scope, adjust, portNamed } from "./scope";
 
 export interface Balancing {
@@ -10,7 +12,7 @@ export interface Balancing {
 }
 
 export function declareLoadBalancer(
-  scope: Scope,
+  scope: Scope<ClusterContext>,
   subnetIds: pulumi.Input<string[]>,
   securityGroup: aws.ec2.SecurityGroup,
 ): Balancing {
@@ -38,9 +40,9 @@ export function declareLoadBalancer(
       deregistrationDelay: 30,
       connectionTermination: true,
       healthCheck: {
-        protocol: cluster.tls ? "HTTPS" : "HTTP",
-        path: cluster.system.readyPath,
-        matcher: "200-299",
+        ...(cluster.system.readyPath === undefined
+          ? { protocol: "TCP" }
+          : { protocol: cluster.tls ? "HTTPS" : "HTTP", path: cluster.system.readyPath, matcher: "200-299" }),
         interval: 5,
         timeout: 4,
         healthyThreshold: 2,
@@ -49,21 +51,28 @@ export function declareLoadBalancer(
       tags,
     }),
   );
-  const listener = new aws.lb.Listener(
-    `${cluster.name}-api`,
-    ...adjust<aws.lb.ListenerArgs>(
-      scope,
-      "listener",
-      {
-        loadBalancerArn: loadBalancer.arn,
-        protocol: "TCP",
-        port,
-        defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
-        tags,
-      },
-      // A target group serves one load balancer at a time.
-      { deleteBeforeReplace: true },
-    ),
-  );
-  return { loadBalancer, targetGroup, listener };
+  const listen = (suffix: string, number: number): aws.lb.Listener =>
+    new aws.lb.Listener(
+      `${cluster.name}-${suffix}`,
+      ...adjust<aws.lb.ListenerArgs>(
+        scope,
+        "listener",
+        {
+          loadBalancerArn: loadBalancer.arn,
+          protocol: "TCP",
+          port: number,
+          defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
+          tags,
+        },
+        // A target group serves one load balancer at a time.
+        { deleteBeforeReplace: true },
+      ),
+    );
+  const listener = listen("api", port);
+  return {
+    loadBalancer,
+    targetGroup,
+    listener,
+    ...(cluster.companionNetwork && { keysListener: listen("keys", COMPANION_PORT) }),
+  };
 }

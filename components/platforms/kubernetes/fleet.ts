@@ -2,19 +2,24 @@
 import type { Fleet, FleetOptions } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
 import { parseRecord, type StoredRecord } from "../../quorum/record";
-import { DATA_DIR, foundingKey, type Location, ordinalOf, rosterKey, type Template } from "./layout";
+import {
+  DATA_DIR,
+  foundingKey,
+  type Location,
+  memberName,
+  ordinalOf,
+  rosterKey,
+  type Template,
+} from "./layout";
 import { Api, until } from "./rollout/api";
 import { sizeProblems } from "./rollout/claims";
 import { Launcher } from "./rollout/launcher";
 import { leaseName, leaseTaker } from "./rollout/lease";
 import { describeMembers, describeOrphans, report, snapshot } from "./rollout/pods";
 import { repairs } from "./rollout/repairs";
-import { run, tunnel } from "./rollout/tunnel";
+import { run, tunnel, TUNNEL_MS } from "./rollout/tunnel";
 
 const RECORD_KEY = "record.json";
-
-/** The time allowed for a port-forward to open, on top of a request's own. */
-const TUNNEL_MS = 3000;
 
 export async function connect({
   location,
@@ -59,6 +64,7 @@ export async function connect({
       return machines;
     },
     owns: (name) => ordinalOf(location.name, name) !== undefined,
+    nameAt: (ordinal) => memberName(location.name, ordinal),
     readRecord,
     async request({ name, address }, request) {
       if (absent.has(name)) throw new Error(absent.get(name));

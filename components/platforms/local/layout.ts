@@ -1,6 +1,6 @@
 /** Where a local cluster keeps its files, and which ports its members take. */
 import { join } from "node:path";
-import type { Files, Port } from "../../quorum/platform";
+import type { Distribution, Files, Port } from "../../quorum/platform";
 
 export const HOST = "127.0.0.1";
 export const PORTS_PER_MEMBER = 10;
@@ -16,12 +16,30 @@ export interface Location {
   program: string;
   /** The server's arguments. They name its directory, and so tell its process from any other. */
   args: string[];
+  /** `SystemProfile.wrapper`, with the same marker. */
+  wrapper?: string[];
+  distribution?: Distribution;
+  /** Under root, the server runs as `nobody`. */
+  unprivileged?: boolean;
   stateDir: string;
   tls: boolean;
   basePort: number;
   firstPort: number;
   ports: Pick<Port, "name" | "udp">[];
 }
+
+/** All that it takes to start a client agent. */
+export interface AgentLaunch {
+  program: string;
+  version: string;
+  /** With `HOME_MARKER` for the agent's own folder. */
+  args: string[];
+  env: Record<string, string>;
+  files: Files;
+}
+
+/** The folder, in a member's own, of the agent that runs beside it. */
+export const COMPANION_DIR = "companion";
 
 export interface Template {
   revision: string;
@@ -30,6 +48,8 @@ export interface Template {
   secretFiles: Files;
   /** The placement file of each possible member, by ordinal. */
   placements: string[];
+  /** The agent beside each possible member, by ordinal. */
+  companions?: AgentLaunch[];
   extraArgs: string[];
   env: Record<string, string>;
   deleteData: boolean;
@@ -57,6 +77,6 @@ export function memberUrl(location: Location, ordinal: number): string {
   return `${location.tls ? "https" : "http"}://${HOST}:${memberPorts(location, ordinal).api}`;
 }
 
-export function memberArgs(location: Location, ordinal: number): string[] {
-  return location.args.map((argument) => argument.replace(HOME_MARKER, () => memberHome(location, ordinal)));
+export function memberArgs(location: Location, ordinal: number, words: string[] = location.args): string[] {
+  return words.map((argument) => argument.replace(HOME_MARKER, () => memberHome(location, ordinal)));
 }

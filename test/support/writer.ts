@@ -12,7 +12,7 @@ export class Writer {
 
   /** `targets` gives the addresses that may be written to right now. They take turns. */
   constructor(
-    private readonly api: Api,
+    private readonly api: Pick<Api, "write" | "keys">,
     targets: () => string[],
     intervalMs = 100,
   ) {

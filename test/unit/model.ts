@@ -40,7 +40,19 @@ const majority = (count: number) => Math.floor(count / 2) + 1;
 /** A server on a `crash` revision exits, and one on a `hang` revision never answers. */
 export const isBad = (revision: string) => /^(crash|hang)/.test(revision);
 
-export class Model {
+export class Dice {
+  constructor(private readonly random: () => number) {}
+
+  chance(probability: number) {
+    return this.random() < probability;
+  }
+
+  pick<Item>(items: Item[]): Item {
+    return items[Math.floor(this.random() * items.length)];
+  }
+}
+
+export class Model extends Dice {
   record: StoredRecord = { phase: "missing" };
   servers: Server[] = [];
   config: Entry[] = [];
@@ -56,15 +68,9 @@ export class Model {
 
   constructor(
     readonly replacement: Replacement,
-    private readonly random: () => number,
-  ) {}
-
-  chance(probability: number) {
-    return this.random() < probability;
-  }
-
-  pick<Item>(items: Item[]): Item {
-    return items[Math.floor(this.random() * items.length)];
+    random: () => number,
+  ) {
+    super(random);
   }
 
   private get voters() {
@@ -199,7 +205,7 @@ export class Model {
   }
 
   /** A new run has not seen any crash. */
-  newRun() {
+  newRun(_goal: Goal, _faults: boolean) {
     if (this.replacement !== "in-place") return;
     for (const server of this.servers) if (server.phase === "failed") server.phase = "stopped";
   }

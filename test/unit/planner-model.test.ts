@@ -4,8 +4,10 @@ import type { Replacement } from "../../components/quorum/fleet";
 import type { Goal } from "../../components/quorum/observation";
 import type { Step } from "../../components/quorum/step";
 import { nomadVersions } from "../../components/systems/nomad/versions";
+import { opensearchVersions } from "../../components/systems/search/versions";
 import { built } from "../support/stack";
-import { isBad, Model, VERSIONS } from "./model";
+import { isBad, Model as RaftModel, VERSIONS } from "./model";
+import { SearchModel } from "./search-model";
 
 // The compiled planner runs several times faster than the test runner's own transform of it.
 const { plan } = built("components/quorum/planner");
@@ -13,6 +15,17 @@ const { describeStep } = built("components/quorum/step");
 
 const HISTORIES = Number(process.env.QUORUM_HISTORIES ?? 12_000);
 const CALM_STEPS = 1500;
+
+type Model = RaftModel | SearchModel;
+
+const SYSTEMS = {
+  raft: { Model: RaftModel, rules: { versions: nomadVersions }, steps: "configure transfer" },
+  search: {
+    Model: SearchModel,
+    rules: { versions: opensearchVersions, traits: { choosesVoters: true, namesFounders: true, neverDowngrades: true } },
+    steps: "evacuate unmark",
+  },
+};
 
 /** A linear congruential generator, so that one number gives one whole history. */
 function generator(seed: number) {
@@ -28,7 +41,7 @@ function update(
   trace: string[],
   seen: Set<string>,
 ): Step | undefined {
-  model.newRun();
+  model.newRun(goal, faults);
   trace.push(
     `up ${goal.servers} x ${goal.revision}, pauseAfter ${goal.pauseAfter}, ${faults ? "faults" : "calm"}`,
   );
@@ -50,10 +63,10 @@ function update(
   return undefined;
 }
 
-function history(replacement: Replacement, seed: number, seen: Set<string>) {
-  const model = new Model(replacement, generator(seed));
+function history(system: keyof typeof SYSTEMS, replacement: Replacement, seed: number, seen: Set<string>) {
+  const model = new SYSTEMS[system].Model(replacement, generator(seed));
   const trace: string[] = [];
-  const base = { replacement, versions: nomadVersions, checksPrograms: true };
+  const base = { replacement, ...SYSTEMS[system].rules, checksPrograms: true };
   let good = { version: model.pick(VERSIONS.slice(0, 2)), config: "a" };
   let formed = false;
   const goalOf = ({ version, config }: typeof good, pauseAfter?: number): Goal => {
@@ -79,28 +92,36 @@ function history(replacement: Replacement, seed: number, seen: Set<string>) {
     }
     finish(model, goalOf(good), trace, seen);
   } catch (error) {
-    const state = JSON.stringify({ ...model, leader: model.leader?.name });
+    const state = JSON.stringify({ ...model, leader: model.leader?.name }, (_, value) => value instanceof Map ? [...value] : value);
     throw new Error(`${(error as Error).message}\n${trace.slice(-22).join("\n")}\n${state}`);
   }
 }
 
-/** Once the faults stop, the update ends well. Only a version that has been overtaken may be refused. */
-function finish(model: Model, goal: Goal, trace: string[], seen: Set<string>) {
+/** Once the faults stop, the update ends well. Only an overtaken version, or too few nodes for the replicas, may be refused. */
+function finish(model: Model, goal: Goal, trace: string[], seen: Set<string>): void {
   const end = update(model, goal, false, trace, seen);
   if (end?.kind === "done") return;
-  if (end?.kind !== "refuse" || !/has led/.test(end.reason) || model.led <= goal.version)
+  if (end?.kind === "refuse" && "shards" in model && goal.servers === 1 && /nowhere to go/.test(end.reason)) {
+    for (const shard of model.shards) shard.copies = 1;
+    return finish(model, goal, trace, seen);
+  }
+  if (end?.kind !== "refuse" || !/has (led|joined)/.test(end.reason) || model.led <= goal.version)
     throw new Error("did not finish");
   finish(model, { ...goal, version: model.led, revision: `forward@${model.led}` }, trace, seen);
 }
 
-test.for(["in-place", "ordered", "surge"] as const)(
-  "%s: no step breaks an invariant, and every history ends",
-  (kind) => {
+const CASES = (["raft", "search"] as const).flatMap((system) =>
+  (["in-place", "ordered", "surge"] as const).map((kind) => [system, kind] as const),
+);
+
+test.for(CASES)(
+  "%s, %s: no step breaks an invariant, and every history ends",
+  ([system, kind]) => {
     const seen = new Set<string>();
-    const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) => history(kind, seed, seen));
+    const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) => history(system, kind, seed, seen));
     fc.assert(property, { seed: 2026, numRuns: HISTORIES / 3, includeErrorInReport: true });
     expect([...seen]).toEqual(
-      expect.arrayContaining("found seal configure add transfer remove stop wait refuse done".split(" ")),
+      expect.arrayContaining(`found seal add remove stop wait refuse done ${SYSTEMS[system].steps}`.split(" ")),
     );
   },
 );

@@ -39,7 +39,7 @@ export function election(survey: Survey): Step {
   const silent = able.find((seat) => !seat.report);
   const culprit = stuck ?? failed[0];
   // A system that chooses its voters shows them only once it has a leader, so there a loss cannot be proved.
-  if (silent || electable || (goal.traits?.choosesVoters && !culprit && holders.length > 0)) {
+  if (silent || electable || (goal.traits?.choosesVoters && able.length > 0)) {
     return {
       kind: "wait",
       reason: "a leader",

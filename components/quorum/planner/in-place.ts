@@ -1,5 +1,5 @@
 /** Resizing and rolling where members keep their ordinal and their disk. */
-import { isAhead } from "../../rules/version";
+import { isAhead, isNewer } from "../../rules/version";
 import type { Step } from "../step";
 import { unmark } from "./exclusion";
 import { awaitAll, remove, restart, retire } from "./safety";
@@ -13,7 +13,10 @@ export function inPlace(survey: Survey): Step | undefined {
     seats.length === 3 &&
     survey.voters === 3 &&
     seats.some((seat) => seat.due && !seat.surplus);
-  const leaving = rollFirst ? [] : seats.filter((seat) => seat.surplus);
+  // Shards cannot move to an older version, so an upgrade that has begun ends before their holder goes.
+  const stranded = (seat: Seat): boolean =>
+    Boolean(seat.cargo?.shards) && seats.some((other) => other.due && !other.surplus && isNewer(seat.version, other.version));
+  const leaving = rollFirst ? [] : seats.filter((seat) => seat.surplus && !stranded(seat));
   const staying = seats.filter((seat) => !leaving.includes(seat));
   const proven = staying.filter((seat) => !seat.due);
   const next = nextToRoll(survey, staying);

@@ -39,9 +39,9 @@ function unreadableLeader({ obstacle, leader }: Survey): Step | undefined {
 
 /** A peer without a member only raises the quorum, so it goes before anything else is stopped. */
 function departedPeer(survey: Survey): Step | undefined {
-  // Such a system cannot tell it from a member that is restarting, and swaps it for a live one by itself.
-  if (survey.goal.traits?.choosesVoters) return undefined;
-  const step = awaitDeparted(survey);
+  const { goal, seats } = survey;
+  // Below three members, an exclusion would leave a single voter before that is called for.
+  const step = !goal.traits?.choosesVoters ? awaitDeparted(survey) : seats.length >= 3 ? dropDeparted(survey) : undefined;
   return step?.kind === "remove" ? step : undefined;
 }
 

@@ -1,4 +1,5 @@
 /** Resizing and rolling where a new member is launched before an old one retires. */
+import { isNewer } from "../../rules/version";
 import type { Hold, Step } from "../step";
 import { unmark } from "./exclusion";
 import { awaitAll, retire } from "./safety";
@@ -27,12 +28,16 @@ export function surge(survey: Survey): Step | undefined {
     : undefined;
 }
 
-function chooseVictim({ seats }: Survey): Seat | undefined {
+function chooseVictim({ seats, goal }: Survey): Seat | undefined {
   return prefer(
     seats,
+    // With more than one too many, a member that never got in replaces nobody, and must hold nothing up.
+    (seat) => seats.length > goal.servers + 1 && !seat.admitted,
     (seat) => seat.outdated,
     (seat) => !seat.admitted,
     (seat) => !seat.settled,
+    // Shards move only to the same version or a newer one.
+    (seat) => !seat.cargo || !seats.some((other) => isNewer(seat.version, other.version)),
     (seat) => seat.marked,
     (seat) => !seat.leader,
     (seat) => seats.filter((other) => other.zone === seat.zone).length,

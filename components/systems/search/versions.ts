@@ -1,9 +1,17 @@
-import type { VersionTable } from "../../rules/version";
+import { supports, type VersionTable } from "../../rules/version";
+
+export const PRODUCTS = ["elasticsearch", "opensearch"] as const;
+
+export type Product = (typeof PRODUCTS)[number];
 
 /** The first release with each change. */
 const elasticsearch = {
   /** Nodes choose their own voters, from a founder list. */
   founderList: "7.0.0",
+  /** An ordinary flush speeds up recovery, as only a synced one did before. */
+  plainFlush: "7.6.0",
+  /** Exclusions take `node_names` or `node_ids`, and accept a node that is absent. */
+  exclusionQuery: "7.8.0",
   /** `node.roles` replaces `node.master` and `node.data`. */
   roles: "7.9.0",
   /** Security is on by default, and `discovery.zen.*`, `node.master` and `node.data` are gone. */
@@ -11,16 +19,21 @@ const elasticsearch = {
 };
 
 const opensearch = {
+  plainFlush: "1.0.0",
+  exclusionQuery: "1.0.0",
+  roles: "1.0.0",
   /** `cluster_manager` replaces `master` in keys and roles. */
   clusterManager: "2.0.0",
 };
 
 const LOG4SHELL = "ships a Log4j that evaluates lookups in logged text (CVE-2021-44228)";
 
-type Table<Feature extends string> = Pick<VersionTable<Feature>, "title" | "since" | "hazards">;
-
-export const elasticsearchVersions: Table<keyof typeof elasticsearch> = {
+export const elasticsearchVersions: VersionTable<keyof typeof elasticsearch> = {
   title: "Elasticsearch",
+  lines: ["7", "8", "9"],
+  byMajor: true,
+  // Before it, TLS and users needed a paid licence.
+  oldest: "7.1.0",
   since: elasticsearch,
   hazards: [
     {
@@ -30,10 +43,32 @@ export const elasticsearchVersions: Table<keyof typeof elasticsearch> = {
       use: "6.8.21, or 7.16.1 or later",
     },
   ],
+  stops: [
+    { release: "7.17.0", before: ">=8.0.0" },
+    { release: "8.19.0", before: ">=9.1.0" },
+    { release: "8.18.0", before: ">=9.0.0" },
+  ],
+  longTermLines: [],
 };
 
-export const opensearchVersions: Table<keyof typeof opensearch> = {
+export const opensearchVersions: VersionTable<keyof typeof opensearch> = {
   title: "OpenSearch",
+  lines: ["1", "2", "3"],
+  byMajor: true,
+  oldest: "1.0.0",
   since: opensearch,
   hazards: [{ range: "<1.2.1", kind: "vulnerability", harm: LOG4SHELL, use: "1.2.1 or later" }],
+  stops: [{ release: "2.19.0", before: ">=3.0.0" }],
+  longTermLines: [],
 };
+
+export const VERSIONS: Record<Product, VersionTable<"plainFlush" | "exclusionQuery" | "roles">> = {
+  elasticsearch: elasticsearchVersions,
+  opensearch: opensearchVersions,
+};
+
+/** The word for a master in this release's keys and roles. */
+export function masterWord(product: Product, version: string): "master" | "cluster_manager" {
+  const renamed = product === "opensearch" && supports(opensearchVersions, version, "clusterManager");
+  return renamed ? "cluster_manager" : "master";
+}

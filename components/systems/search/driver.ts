@@ -1,0 +1,194 @@
+/** Observes an Elasticsearch or OpenSearch cluster. */
+import { json } from "../../quorum/digest";
+import type { Control, Driver, DriverOptions, View } from "../../quorum/driver";
+import type { Machine } from "../../quorum/fleet";
+import type { Member, Peer } from "../../quorum/observation";
+import { release, supports } from "../../rules/version";
+import { Allocation } from "./allocation";
+import { type Call, caller } from "./api";
+import { Exclusions } from "./exclusions";
+import { type Holder, Shards } from "./shards";
+import { isCaughtUp, isLeading, readStatus, type Status } from "./status";
+import { masterWord, type Product, VERSIONS } from "./versions";
+
+export interface SearchSettings {
+  product: Product;
+  version: string;
+  dedicated: boolean;
+}
+
+type Options = DriverOptions<SearchSettings>;
+
+/** A machine and its answer. */
+interface Probe {
+  machine: Machine;
+  call: Call;
+  status?: Status;
+  silence?: string;
+}
+
+/** A connected node that this cluster never launched. */
+interface Outsider extends Holder {
+  name: string;
+  master: boolean;
+  data: boolean;
+}
+
+export function connect(options: Options): Driver {
+  const { product, version } = options.settings;
+  return {
+    versions: VERSIONS[product],
+    traits: { choosesVoters: true, namesFounders: true, neverDowngrades: true },
+    foundingConfig: (_, names) => json({ [`cluster.initial_${masterWord(product, version)}_nodes`]: names }),
+    observe: (machines) => observe(options, machines),
+  };
+}
+
+async function observe(options: Options, machines: Machine[]): Promise<View> {
+  const ask = async (machine: Machine): Promise<Probe> => {
+    const call = caller(options, machine);
+    if (machine.state !== "running") return { machine, call };
+    return readStatus(call, machine.name).then(
+      (status) => ({ machine, call, status }),
+      (error: Error) => ({ machine, call, silence: error.message }),
+    );
+  };
+  const probes = await Promise.all(machines.map(ask));
+  const [leader] = probes
+    .filter(({ status }) => status && isLeading(status))
+    .toSorted((a, b) => (b.status?.term ?? 0) - (a.status?.term ?? 0));
+  const lead = leader?.status;
+  const bare = { members: probes.map((probe) => describeMember(probe, lead, false)), peers: [], chores: [] };
+  if (!leader || !lead) return bare;
+  return observeLeader(options, probes, leader.call, lead).then(
+    (view) => ({ ...view, leader: leader.machine.name }),
+    (error: Error) => ({ ...bare, leader: leader.machine.name, obstacle: error.message }),
+  );
+}
+
+async function observeLeader(options: Options, probes: Probe[], call: Call, lead: Status): Promise<View> {
+  const { fleet, settings } = options;
+  if (!lead.recovered) throw new Error("it has not read its metadata yet");
+  if (lead.changingVoters) throw new Error("they are changing");
+  const [allocation, outsiders, shards] = await Promise.all([
+    Allocation.read(call),
+    readOutsiders(call, lead, fleet.owns.bind(fleet)),
+    settings.dedicated ? undefined : Shards.read(call),
+  ]);
+  const has = (feature: "exclusionQuery" | "plainFlush"): boolean => supports(VERSIONS[settings.product], lead.version, feature);
+  const exclusions = new Exclusions(call, lead.exclusions, fleet.owns.bind(fleet), has("exclusionQuery"));
+  const peers = describePeers(lead, probes, outsiders, exclusions);
+  const dataNodes = outsiders.filter(({ data }) => data);
+
+  const storesUsers = options.access.secrets.clientKey !== undefined && (!settings.dedicated || dataNodes.length > 0);
+  const members = await Promise.all(
+    probes.map(async (probe) => {
+      const following = probe.status !== undefined && isCaughtUp(probe.status, lead);
+      return describeMember(probe, lead, following && (!storesUsers || (await knowsUsers(probe.call))));
+    }),
+  );
+  if (shards) await addCargo(members, peers, dataNodes, shards, allocation);
+
+  const control: Control = {
+    remove: (peer) => exclusions.add(peer),
+    evacuate: ({ name }) => allocation.evacuate(name),
+    unmark: () => exclusions.clear().then(() => allocation.endEvacuations()),
+    async beforeRestart({ name, cargo, report }) {
+      if (!cargo || !report?.caughtUp) return;
+      await allocation.pause(name);
+      // It only shortens the recovery, and fails for a shard that is being written to.
+      await call("POST", has("plainFlush") ? "/_flush" : "/_flush/synced").catch(() => undefined);
+    },
+  };
+  return {
+    members,
+    peers,
+    control,
+    chores: allocationChores(allocation, members),
+    marks: { evacuated: allocation.evacuated, excluded: exclusions.marks },
+    dataNodes: dataNodes.map(({ name, version }) => ({ name, version })),
+    widestIndex: shards?.widestIndex,
+    progress: await shards?.progress(),
+  };
+}
+
+function describeMember({ machine, status, silence }: Probe, lead: Status | undefined, caughtUp: boolean): Member {
+  const report = status && {
+    version: status.version,
+    caughtUp,
+    hasLeader: status.masterId !== undefined,
+    foreign: lead !== undefined && status.masterId !== undefined && status.uuid !== undefined && status.uuid !== lead.uuid,
+    voters: status.voters.map((id) => status.nodes.get(id) ?? id),
+  };
+  return { ...machine, report, silence };
+}
+
+/** Every connected node that may vote, and every voter that is not connected. Those have only an ID. */
+function describePeers(lead: Status, probes: Probe[], outsiders: Outsider[], exclusions: Exclusions): Peer[] {
+  return [...new Set([...lead.nodes.keys(), ...lead.voters])].flatMap((id) => {
+    const outsider = outsiders.find((node) => node.id === id);
+    if (outsider && !outsider.master) return [];
+    const name = lead.nodes.get(id);
+    const match = probes.find(({ machine, status }) => machine.name === name && (status?.id ?? id) === id);
+    return {
+      id,
+      name: name ?? id,
+      voter: lead.voters.includes(id),
+      member: match?.machine.name,
+      foreign: outsider !== undefined,
+      connected: name !== undefined,
+      excluded: exclusions.has(id, name),
+    };
+  });
+}
+
+async function readOutsiders(call: Call, lead: Status, owns: (name: string) => boolean): Promise<Outsider[]> {
+  const strangers = [...lead.nodes].filter(([, name]) => !owns(name));
+  if (strangers.length === 0) return [];
+  const { nodes = {} } = await call<{ nodes?: Record<string, { version: string; roles?: string[] }> }>(
+    "GET",
+    "/_nodes/_all/process?timeout=3s&filter_path=nodes.*.version,nodes.*.roles",
+  );
+  return strangers.map(([id, name]) => {
+    const node = nodes[id];
+    if (!node) throw new Error(`the node ${name} does not answer`);
+    const { roles = [] } = node;
+    const master = roles.includes("master") || roles.includes("cluster_manager");
+    return { id, name, version: release(node.version), sound: true, master, data: roles.some((role) => role.startsWith("data")) };
+  });
+}
+
+/** Until OpenSearch's security plugin has read its index, a node turns away every caller with a password. */
+function knowsUsers(call: Call): Promise<boolean> {
+  return call("GET", "/_plugins/_security/health").then(
+    () => true,
+    () => false,
+  );
+}
+
+async function addCargo(members: Member[], peers: Peer[], dataNodes: Holder[], shards: Shards, allocation: Allocation): Promise<void> {
+  const holders = members.map(({ name, version, report }): Holder | undefined => {
+    const peer = peers.find((candidate) => candidate.member === name);
+    return peer && { id: peer.id, version: release(version), sound: report?.caughtUp === true };
+  });
+  const everyone = [...holders.filter((holder) => holder !== undefined), ...dataNodes];
+  for (const [index, member] of members.entries()) {
+    const leaving = allocation.evacuated.includes(member.name) && allocation.pausedFor === undefined;
+    member.cargo = await shards.cargo(holders[index], everyone, leaving);
+  }
+}
+
+function allocationChores(allocation: Allocation, members: Member[]): View["chores"] {
+  const { pausedFor, overridden } = allocation;
+  const returning = members.some(({ name, state, report }) => name === pausedFor && state === "running" && !report);
+  const chores: View["chores"] = [];
+  if (pausedFor !== undefined && !returning) {
+    const description = `allocate replicas again after the restart of ${pausedFor}`;
+    chores.push({ description, when: "first", run: () => allocation.resume() });
+  }
+  if (overridden) {
+    const description = "forget an evacuation that the cluster's settings no longer hold";
+    chores.push({ description, when: "first", run: () => allocation.endEvacuations() });
+  }
+  return chores;
+}

@@ -1,0 +1,103 @@
+/** A search cluster's arguments, and the node settings that they become in each product and version. */
+import * as z from "zod";
+import type { SettingsOf, System } from "../../quorum/system";
+import { flag, wholeNumber } from "../../rules/inputs";
+import { dnsLabel } from "../../rules/names";
+import { isEnterprise, supports } from "../../rules/version";
+import { ADVICE, owned } from "../raft/arguments";
+import { readSearchConfig } from "./config";
+import type { SearchSettings } from "./driver";
+import { searchProfile, STATE_DIR } from "./profile";
+import { NAMES, securitySettings, userFiles } from "./security";
+import { JVM_FILE, START_FILE, startScript } from "./start-script";
+import { masterWord, type Product, VERSIONS } from "./versions";
+
+const jvmOption = z
+  .string()
+  .trim()
+  .regex(/^-\S+$/, "is not one JVM option; start it with a dash, and give each as an item of its own")
+  .refine((option) => !/^-Xm[sx]/.test(option), "sets the heap; use heapSizeMiB");
+
+const shape = {
+  clusterName: dnsLabel,
+  dedicated: flag.default(false),
+  heapSizeMiB: wholeNumber(128, 1_048_576).default(1024),
+  jvmOptions: z.array(jvmOption).default([]),
+};
+
+export type Settings = SettingsOf<typeof shape>;
+
+const OWNED_KEYS = {
+  ...owned("cluster.initial_master_nodes cluster.initial_cluster_manager_nodes", ADVICE.size),
+  ...owned("cluster.name", "use clusterName"),
+  ...owned("node.roles node.master node.data node.voting_only", "use dedicated"),
+  ...owned("discovery.type discovery.seed_hosts discovery.seed_providers discovery.zen", ADVICE.join),
+  ...owned(
+    "node.name node.attr.config_dir path.data path.logs path.home network.host network.bind_host network.publish_host " +
+      "host bind_host publish_host port publish_port".replace(/\S+/g, "http.$& transport.$&"),
+    ADVICE.placement,
+  ),
+  ...owned(
+    "cluster.routing.allocation.enable cluster.routing.allocation.exclude._name",
+    "a rollout would override it there, so set it through the cluster settings API, where it is kept",
+  ),
+  ...owned(
+    "plugins.security.disabled plugins.security.ssl_only plugins.security.allow_default_init_securityindex " +
+      "plugins.security.ssl.http.clientauth_mode",
+    ADVICE.tls,
+  ),
+};
+
+function roles(product: Product, { version, dedicated }: Settings): object {
+  if (!dedicated) return {};
+  if (supports(VERSIONS[product], version, "roles")) return { "node.roles": [masterWord(product, version)] };
+  return { "node.master": true, "node.data": false, "node.ingest": false, "node.ml": false };
+}
+
+export function search(product: Product): System<Settings> {
+  const { title } = VERSIONS[product];
+  return {
+    profile: searchProfile(product),
+    versions: VERSIONS[product],
+    shape,
+    lacks: ["gossipEncryption", "gossipKey", "license"],
+    readConfig: readSearchConfig,
+    ownedKeys: { ...OWNED_KEYS, ...owned(Object.keys(securitySettings(product, true)).join(" "), ADVICE.tls) },
+    bootstrapKeys: [],
+
+    problems: ({ version, tls, acl }) => [
+      ...(isEnterprise(version) ? [`version is ${version}, but ${title} has no such edition; drop +ent`] : []),
+      ...(tls === acl ? [] : [`acl has no meaning for ${title}, where tls also turns on authentication; remove it`]),
+    ],
+    fixed: ({ clusterName, dedicated }) => ({ product, clusterName, dedicated: String(dedicated) }),
+    serverName: () => NAMES.server,
+    // OpenSearch keeps its users in an index, which cannot be read without a master and a data node.
+    clientName: product === "opensearch" ? NAMES.admin : undefined,
+    driverSettings: ({ version, dedicated }): SearchSettings => ({ product, version, dedicated }),
+
+    agentConfig: (settings) => ({
+      "cluster.name": settings.clusterName,
+      ...roles(product, settings),
+      ...securitySettings(product, settings.tls),
+      ...(product === "opensearch" && settings.tls && { "plugins.security.allow_default_init_securityindex": true }),
+    }),
+    scripts: { [START_FILE]: startScript(product) },
+    secretConfig: () => ({}),
+    secretFiles: ({ tls, heapSizeMiB, jvmOptions }, secrets) => ({
+      [JVM_FILE]: [`-Xms${heapSizeMiB}m`, `-Xmx${heapSizeMiB}m`, ...jvmOptions, ""].join("\n"),
+      ...(tls && userFiles(product, secrets)),
+    }),
+
+    // A node with no seed setting at all would found a cluster by itself.
+    placementConfig: (_, { name, bindAddress, advertiseAddress, ports, join, dataDir }) => ({
+      "node.name": name,
+      "network.bind_host": bindAddress,
+      "network.publish_host": advertiseAddress,
+      "http.port": ports.api,
+      "transport.port": ports.peer,
+      "discovery.seed_hosts": join,
+      "path.data": `${dataDir}/${STATE_DIR}`,
+      "path.logs": `${dataDir}/logs`,
+    }),
+  };
+}

@@ -1,0 +1,44 @@
+/** What a node that something else runs needs, to join the cluster. */
+import type { KeyPair } from "../../quorum/pki";
+import type { Files } from "../../quorum/platform";
+import { SECRET_FILES } from "../../quorum/system";
+import type { Settings } from ".";
+import { type NodeSettings, securitySettings } from "./security";
+import type { Product } from "./versions";
+
+export interface SearchJoin {
+  /** For `opensearch.yml` or `elasticsearch.yml`. Add the node's own name, addresses and roles. */
+  settings: NodeSettings;
+  /** The certificates and the key that `settings` names, for the node's configuration directory. */
+  files: Files;
+}
+
+/** A cloud auto-join string becomes the settings of the `discovery-ec2` plugin. */
+function discovery(seeds: string[]): NodeSettings {
+  if (!seeds[0]?.startsWith("provider=aws ")) return { "discovery.seed_hosts": seeds };
+  const { region, tag_key, tag_value } = Object.fromEntries(seeds[0].split(" ").map((pair) => pair.split("=")));
+  return {
+    "discovery.seed_providers": "ec2",
+    "discovery.ec2.endpoint": `ec2.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`,
+    [`discovery.ec2.tag.${tag_key}`]: tag_value,
+  };
+}
+
+export function describeJoin(
+  product: Product,
+  { clusterName, tls }: Settings,
+  seeds: string[],
+  caCertificate: string,
+  node: KeyPair | undefined,
+): SearchJoin {
+  return {
+    settings: { "cluster.name": clusterName, ...discovery(seeds), ...securitySettings(product, tls) },
+    files: {
+      ...(node && {
+        [SECRET_FILES.ca]: caCertificate,
+        [SECRET_FILES.certificate]: node.certificate,
+        [SECRET_FILES.key]: node.privateKey,
+      }),
+    },
+  };
+}

@@ -1,0 +1,122 @@
+/** Where the shards are, and what that means for a member that is to restart or go. */
+import type { Cargo, Observation } from "../../quorum/observation";
+import { isNewer } from "../../rules/version";
+import type { Call } from "./api";
+
+interface Copy {
+  state: "STARTED" | "RELOCATING" | "INITIALIZING" | "UNASSIGNED";
+  primary: boolean;
+  node?: string | null;
+  relocating_node?: string | null;
+  recovery_source?: { type: string };
+}
+
+interface Shard {
+  index: string;
+  number: number;
+  copies: Copy[];
+}
+
+interface State {
+  routing_table?: { indices?: Record<string, { shards: Record<string, Copy[]> }> };
+  metadata?: { indices?: Record<string, { settings: { index: { auto_expand_replicas: string } } }> };
+}
+
+interface Explanation {
+  can_move_to_other_node?: string;
+  node_allocation_decisions?: { deciders?: { explanation: string }[] }[];
+}
+
+/** A connected node that may hold shards. */
+export interface Holder {
+  id: string;
+  version: string;
+  /** It has just answered, so the copies that the master lists on it are really there. */
+  sound: boolean;
+}
+
+const STATE_PATH = `/_cluster/state/routing_table,metadata?filter_path=${[
+  ...["state", "primary", "node", "relocating_node", "recovery_source.type"].map(
+    (field) => `routing_table.indices.*.shards.*.${field}`,
+  ),
+  "metadata.indices.*.settings.index.auto_expand_replicas",
+].join()}`;
+
+const isActive = ({ state }: Copy): boolean => state === "STARTED" || state === "RELOCATING";
+const isMoving = ({ state }: Copy): boolean => state === "INITIALIZING" || state === "RELOCATING";
+const titleOf = ({ index, number }: Shard): string => `shard ${number} of the index ${index}`;
+
+export class Shards {
+  private readonly all: Shard[];
+
+  private constructor(
+    private readonly call: Call,
+    private readonly state: State,
+  ) {
+    this.all = Object.entries(state.routing_table?.indices ?? {}).flatMap(([index, { shards }]) =>
+      Object.entries(shards).map(([number, copies]) => ({ index, number: Number(number), copies })),
+    );
+  }
+
+  static async read(call: Call): Promise<Shards> {
+    return new Shards(call, await call("GET", STATE_PATH));
+  }
+
+  /** An index whose replicas follow the number of nodes counts with the fewest that it allows. */
+  get widestIndex(): Observation["widestIndex"] {
+    const widths = this.all.map(({ index, copies }) => {
+      const range = this.state.metadata?.indices?.[index]?.settings.index.auto_expand_replicas ?? "";
+      return { name: index, copies: /^\d+-/.test(range) ? Number.parseInt(range) + 1 : copies.length };
+    });
+    return widths.toSorted((a, b) => b.copies - a.copies)[0];
+  }
+
+  /** Text that changes for as long as shards are being copied. */
+  async progress(): Promise<string | undefined> {
+    if (!this.moving) return undefined;
+    const path = "/_cat/recovery?active_only=true&format=json&bytes=b&h=bytes_recovered,translog_ops_recovered";
+    return this.call("GET", path).then(JSON.stringify, () => undefined);
+  }
+
+  /** `holder` is absent for a member that has not joined. */
+  async cargo(holder: Holder | undefined, everyone: Holder[], leaving: boolean): Promise<Cargo> {
+    if (!holder) {
+      const orphan = this.all.find(({ copies }) =>
+        copies.some((copy) => copy.primary && !isActive(copy) && copy.recovery_source?.type === "EXISTING_STORE"),
+      );
+      return { shards: 0, beforeDiscard: orphan && `${titleOf(orphan)} to be found, since a member that is down may hold its only copy` };
+    }
+    const others = everyone.filter((other) => other !== holder);
+    const keepers = ({ copies }: Shard): Holder[] =>
+      others.filter(({ id, sound }) => sound && copies.some((copy) => copy.node === id && isActive(copy)));
+    const held = this.all.filter(({ copies }) => copies.some((copy) => [copy.node, copy.relocating_node].includes(holder.id)));
+    // A shard that every other node has can go nowhere, and need not.
+    const owed = held.filter((shard) => others.length === 0 || keepers(shard).length < others.length);
+    // A copy cannot be made on an older version, so waiting for one would never end.
+    const copyable = others.some(({ version }) => !isNewer(holder.version, version));
+    const alone = copyable && held.find((shard) => shard.copies.length > 1 && keepers(shard).length === 0);
+    const recovering = this.all.find(({ copies }) => copies.some(({ state }) => state === "INITIALIZING"));
+    return {
+      shards: owed.length,
+      stuck: leaving && owed[0] && !this.moving ? await this.obstacle(owed[0], holder) : undefined,
+      beforeRestart: alone ? `a second copy of ${titleOf(alone)}` : recovering && `${titleOf(recovering)} to recover`,
+    };
+  }
+
+  private get moving(): boolean {
+    return this.all.some(({ copies }) => copies.some(isMoving));
+  }
+
+  private async obstacle(shard: Shard, { id }: Holder): Promise<string | undefined> {
+    const primary = shard.copies.some((copy) => copy.node === id && copy.primary);
+    const question = { index: shard.index, shard: shard.number, primary, current_node: id };
+    // The call fails if the shard has moved meanwhile.
+    const answer = await this.call<Explanation>("POST", "/_cluster/allocation/explain", question).catch(() => undefined);
+    if (answer?.can_move_to_other_node !== "no") return undefined;
+    const reasons = (answer.node_allocation_decisions ?? []).flatMap(({ deciders = [] }) =>
+      deciders.map(({ explanation }) => explanation.replace(/ \[\[.*/, "")),
+    );
+    const why = [...new Set(reasons)].join("; ") || "there is no other data node";
+    return `${titleOf(shard)} has nowhere to go (${why}); change that, or keep the member`;
+  }
+}

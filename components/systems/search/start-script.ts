@@ -1,0 +1,86 @@
+/**
+ * A search node reads one settings file, from one directory that it also writes to. This script builds that
+ * directory at each start, from the release's own and from the files that the platform provides.
+ */
+import type { Product } from "./versions";
+
+export const START_FILE = "start";
+export const JVM_FILE = "extra.options";
+
+/** Files with this prefix go to the security plugin's folder. */
+export const PLUGIN_PREFIX = "security-";
+
+const LOGGING = `status = error
+appender.console.type = Console
+appender.console.name = console
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = [%d{ISO8601}][%-5p][%c{1.}] %m%n%ex{2}
+rootLogger.level = info
+rootLogger.appenderRef.console.ref = console`;
+
+/** The release's folder holds demo users, which must never be loaded. Its roles and action groups stay. */
+const SECURITY_PLUGIN = `plugin=$home/plugins/opensearch-security
+if [ -f ${PLUGIN_PREFIX}config.yml ]; then
+  if [ ! -d "$plugin" ]; then
+    echo "$home has no security plugin; install it there, or set tls to false" >&2
+    exit 1
+  fi
+  mkdir -p opensearch-security
+  [ ! -d "$plugin/securityconfig" ] || cp "$plugin"/securityconfig/*.yml opensearch-security
+  for file in ${PLUGIN_PREFIX}*.yml; do mv "$file" "opensearch-security/\${file#${PLUGIN_PREFIX}}"; done
+  echo "-Dsecurity.default_init.dir=$PWD/opensearch-security" >>jvm.options
+elif [ -d "$plugin" ]; then
+  printf '{\\n"plugins.security.disabled": true\\n}\\n' >70-security.json
+fi
+`;
+
+/** Its arguments: a scratch directory, the configuration directories, `--`, and the command to become. */
+export function startScript(product: Product): string {
+  const prefix = product === "opensearch" ? "OPENSEARCH" : "ES";
+  return `#!/bin/sh
+set -eu
+umask 077
+run=$1/run
+shift
+rm -rf "$run"
+mkdir -p "$run/given" "$run/config" "$run/tmp"
+while [ "$1" != -- ]; do
+  for file in "$1"/*; do [ ! -f "$file" ] || cp -L "$file" "$run/given"; done
+  shift
+done
+shift
+
+PATH=$PATH:/usr/share/${product}/bin
+program=$(command -v "$1") || { echo "$1 is not installed here" >&2 && exit 1; }
+home=$(dirname "$(dirname "$(readlink -f "$program")")")
+cd "$run/config"
+cp -RL "$home/config/." .
+chmod -R u+w .
+rm -f ./*.keystore
+mv "$run"/given/* .
+
+# The release's options write logs and dumps below its own folder, which is read-only.
+grep -Ev 'gc\\.log|HeapDumpPath|ErrorFile|^-Xm[sx]' "$home/config/jvm.options" | cat - ${JVM_FILE} >jvm.options
+cat >log4j2.properties <<'END'
+${LOGGING}
+END
+${product === "opensearch" ? SECURITY_PLUGIN : ""}
+# With too few memory maps a node refuses to start, unless it is told to use none.
+maps=$(cat /proc/sys/vm/max_map_count 2>/dev/null || echo 262144)
+if [ "$maps" -lt 262144 ] && ! grep -q '"node.store.allow_mmap"' ./*.json; then
+  printf '{\\n"node.store.allow_mmap": false\\n}\\n' >60-mmap.json
+fi
+
+# Each part is a JSON object of flat keys, with its braces on lines of their own. JSON is also YAML.
+{
+  echo '{'
+  for part in [0-9][0-9]-*.json; do sed '1d;$d' "$part" | sed '$s/$/,/'; done | sed '$s/,$//'
+  echo '}'
+} >${product}.yml
+
+# A release brings its own Java. conda-forge's build has it beside itself.
+[ -d "$home/jdk" ] || [ ! -d "$home/../../lib/jvm" ] || export JAVA_HOME="$home/../../lib/jvm"
+export ${prefix}_PATH_CONF="$run/config" ${prefix}_TMPDIR="$run/tmp"
+exec "$@"
+`;
+}

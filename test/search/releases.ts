@@ -1,0 +1,90 @@
+/** Releases for tests, laid out as a program cache that any user can read. */
+import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import execa from "execa";
+import which from "which";
+import { built } from "../support/stack";
+import { writeStandIn } from "./stand-in/release.cjs";
+
+const { condaBuild, install } = built("components/platforms/local/programs");
+const { searchProfile } = built("components/systems/search/profile");
+
+export const [OLD, NEW] = ["2.19.1", "3.5.0"];
+
+/** These make a start cheaper. */
+export const THRIFTY = {
+  heapSizeMiB: 256,
+  jvmOptions: ["-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-XX:-AlwaysPreTouch"],
+};
+
+/** The security plugin exists on Maven Central for this release only. */
+async function fetchPlugin(prefix: string) {
+  if (!(await which("mvn", { nothrow: true }))) {
+    await execa("apt-get", ["update", "-qq"]);
+    await execa("apt-get", ["install", "-y", "-qq", "--no-install-recommends", "maven"]);
+  }
+  const artifact = `-Dartifact=org.opensearch.plugin:opensearch-security:${OLD}.0:zip`;
+  await execa("mvn", ["-q", "-B", "dependency:unpack", artifact, `-DoutputDirectory=${prefix}/plugin`, `-DmarkersDirectory=${prefix}/markers`], { cwd: tmpdir() });
+}
+
+export class Releases {
+  /** The value for XDG_CACHE_HOME. */
+  readonly cache = mkdtempSync(join(tmpdir(), "quorum-releases-"));
+  private readonly holds = join(this.cache, "holds");
+
+  constructor() {
+    chmodSync(this.cache, 0o755);
+    mkdirSync(this.holds);
+  }
+
+  prefix(product: string, version: string) {
+    return join(this.cache, "pulumi-quorum/programs", `${product}-${version}`);
+  }
+
+  /** conda-forge's OpenSearch, with only the module that carries its traffic. */
+  async real(version: string, { security = false } = {}) {
+    const installers = condaBuild("opensearch", version, searchProfile("opensearch").distribution);
+    const source = join(await install("opensearch", `${version}-conda`, installers), "../..");
+    const prefix = this.prefix("opensearch", version);
+    const home = join(prefix, "libexec/opensearch");
+    mkdirSync(join(prefix, ".."), { recursive: true });
+    await execa("cp", ["-a", source, prefix]);
+    for (const name of readdirSync(join(home, "modules")))
+      if (name !== "transport-netty4") rmSync(join(home, "modules", name), { recursive: true });
+    if (security) {
+      const plugin = join(home, "plugins/opensearch-security");
+      cpSync(join(await install("opensearch-security", OLD, [fetchPlugin]), "../../plugin"), plugin, { recursive: true });
+      renameSync(join(plugin, "config"), join(home, "config/opensearch-security"));
+    }
+    renameSync(join(home, "bin/opensearch"), join(home, "bin/opensearch-real"));
+    this.launcher(join(home, "bin/opensearch"), `${home}/bin/opensearch-real`);
+    await execa("chmod", ["-R", "a+rX", prefix]);
+  }
+
+  standIn(product: string, version: string) {
+    const prefix = this.prefix(product, version);
+    writeStandIn(prefix, product, version, process.execPath);
+    writeFileSync(join(prefix, ".complete"), "");
+  }
+
+  /** Until they are let go, these members are launched but never start, like a Pending pod. */
+  hold(...names: string[]) {
+    for (const name of readdirSync(this.holds)) rmSync(join(this.holds, name));
+    for (const name of names) writeFileSync(join(this.holds, name), "");
+  }
+
+  private launcher(path: string, program: string) {
+    const script = `#!/bin/sh
+member=$(basename "$(dirname "\${1#*=}")")
+while [ -e "${this.holds}/$member" ]; do sleep 0.5; done
+export JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1
+exec "${program}" "$@"
+`;
+    writeFileSync(path, script, { mode: 0o755 });
+  }
+
+  remove() {
+    if (existsSync(this.cache)) rmSync(this.cache, { recursive: true });
+  }
+}

@@ -1,0 +1,52 @@
+/** Real OpenSearch with its security plugin: dedicated masters, and a data node that joins from outside. */
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { SearchApi } from "./api";
+import { CORE, eventually, LocalSearch } from "./cluster";
+import { OLD } from "./releases";
+
+let cluster: LocalSearch;
+
+beforeAll(async () => {
+  cluster = await LocalSearch.declare(26_400, { version: OLD, dedicated: true, servers: CORE ? 1 : 3 });
+  await cluster.releases.real(OLD, { security: true });
+});
+afterAll(() => cluster?.dispose());
+
+test("dedicated masters form over TLS before any data node exists", async () => {
+  const { outputs } = await cluster.up();
+  const admin = new SearchApi({ ...outputs, username: undefined });
+  const { nodes } = await admin.call(outputs.address, "GET", "/_nodes/process").finally(() => admin.close());
+  expect(Object.values(nodes).map((node: any) => node.roles)).toEqual(Array(cluster.args.servers).fill(["cluster_manager"]));
+});
+
+test("a data node joins with the join output, and then the password works and nothing else does", async () => {
+  const gateway = await cluster.startOutsider(OLD, ["data"]);
+  await eventually(() => cluster.expectWhole(cluster.args.servers));
+  await cluster.api.createIndex(cluster.address(), { number_of_replicas: 0 });
+  cluster.startLoad({ gateway });
+
+  const { address, caCertificate, username } = cluster.outputs;
+  const attempts: [object, RegExp][] = [
+    [{ caCertificate }, /^401/],
+    [{ caCertificate, username, password: "admin" }, /^401/],
+    [{ caCertificate, username: "kibanaserver", password: "kibanaserver" }, /^401/],
+    [{ ...cluster.outputs, caCertificate: undefined, adminCertificate: undefined }, /certificate/],
+  ];
+  for (const [access, refusal] of attempts) {
+    const api = new SearchApi(access);
+    await expect(api.call(address, "GET", "/").finally(() => api.close())).rejects.toThrow(refusal);
+  }
+});
+
+test("an update that changes nothing restarts nobody", async () => {
+  const before = cluster.pids();
+  expect((await cluster.up()).steps.filter((step) => step !== "done")).toEqual([]);
+  expect(cluster.pids()).toEqual(before);
+});
+
+test.skipIf(CORE)("the masters restart and shrink to one, and no write fails", async () => {
+  const { steps } = await cluster.up({ restart: "once", servers: 1 });
+  expect(steps.filter((step) => /shards|replicas/.test(step))).toEqual([]);
+  await cluster.expectWhole(1);
+  expect(cluster.writer!.failures).toEqual([]);
+});

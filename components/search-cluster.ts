@@ -69,7 +69,11 @@ export class SearchCluster extends Cluster {
   /** OpenSearch's super admin, as `securityadmin.sh` needs it. A secret; absent on Elasticsearch and without TLS. */
   readonly adminCertificate: pulumi.Output<KeyPair | undefined>;
 
-  constructor(name: string, { product: given, ...args }: SearchClusterArgs, opts?: pulumi.ComponentResourceOptions) {
+  constructor(
+    name: string,
+    { product: given, ...args }: SearchClusterArgs,
+    opts?: pulumi.ComponentResourceOptions,
+  ) {
     const product = readProduct(given);
     const complete = { acl: args.tls, ...args, clusterName: args.clusterName ?? labelOf(name) };
     super("quorum:index:SearchCluster", name, search(product), complete, opts);

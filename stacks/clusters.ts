@@ -1,6 +1,13 @@
-/** One Consul and one Nomad cluster, shaped by stack config. Every example stack declares these. */
+/** One Consul and one Nomad cluster, and on request a search cluster, shaped by stack config. Every example stack declares these. */
 import * as pulumi from "@pulumi/pulumi";
-import { type ClusterArgs, ConsulCluster, NomadCluster, type Platform } from "../components";
+import {
+  type ClusterArgs,
+  ConsulCluster,
+  NomadCluster,
+  type Platform,
+  SearchCluster,
+  type SearchClusterArgs,
+} from "../components";
 
 export const CLUSTER_KEYS = [
   "servers",
@@ -9,6 +16,10 @@ export const CLUSTER_KEYS = [
   "nomadVersion",
   "consulConfig",
   "nomadConfig",
+  "searchVersion",
+  "searchProduct",
+  "searchConfig",
+  "searchTls",
   "restart",
   "pauseAfter",
   "deleteData",
@@ -37,20 +48,33 @@ export function declareClusters(
   versions: { consul?: string; nomad?: string } = {},
 ): Record<string, unknown> {
   const config = new pulumi.Config();
-  const argsOf = (system: "consul" | "nomad"): ClusterArgs => ({
+  const common = {
     platform,
-    version: config.get(`${system}Version`) ?? versions[system],
     servers: config.get("servers"),
-    config: agentConfig(config, system),
     restart: config.get("restart"),
     pauseAfter: config.get("pauseAfter"),
     deleteData: config.getBoolean("deleteData"),
     deletionProtection: config.getBoolean("deletionProtection"),
+  };
+  const argsOf = (system: "consul" | "nomad"): ClusterArgs => ({
+    ...common,
+    version: config.get(`${system}Version`) ?? versions[system],
+    config: agentConfig(config, system),
   });
   const [consulArgs, nomadArgs] = [argsOf("consul"), argsOf("nomad")];
+  const searchVersion = config.get("searchVersion");
   const clusters = {
     consul: new ConsulCluster("consul", consulArgs),
     nomad: new NomadCluster("nomad", nomadArgs),
+    ...(searchVersion !== undefined && {
+      search: new SearchCluster("search", {
+        ...common,
+        product: (config.get("searchProduct") ?? "opensearch") as SearchClusterArgs["product"],
+        version: searchVersion,
+        config: config.getSecret("searchConfig"),
+        tls: config.getBoolean("searchTls"),
+      }),
+    }),
   };
   return Object.fromEntries(
     Object.entries(clusters).map(([name, { address, members, pending, token, caCertificate }]) => [

@@ -8,7 +8,7 @@ import { ROOT, type RunOptions, TestStack, built } from "../support/stack";
 import { OWN_ADDRESS, autoScaling, callsBy, commandHistory, ec2, network, ssm } from "./cloud";
 import { Monitor, type Outputs } from "./monitor";
 
-export const VERSIONS = { consul: "1.7.3", nomad: "1.11.3" };
+export const VERSIONS = { consul: "1.7.3", nomad: "1.11.3", search: "2.19.1" };
 
 export const idOf = ({ name }: { name: string }) => /i-[0-9a-f]+$/.exec(name)![0];
 
@@ -17,7 +17,7 @@ export class Deployment {
   private args: Record<string, any>;
 
   private constructor(
-    readonly system: SystemName,
+    readonly system: SystemName | "search",
     readonly key: string,
     readonly stack: TestStack,
     { platform, ...args }: Record<string, any>,
@@ -34,7 +34,7 @@ export class Deployment {
   }
 
   /** `key` is the access key that the rollout's calls are counted under. */
-  static async create(system: SystemName, key: string, args: object = {}) {
+  static async create(system: SystemName | "search", key: string, args: object = {}) {
     const stack = await TestStack.create(join(__dirname, "program.cjs"), { AWS_ACCESS_KEY_ID: key });
     return new Deployment(system, key, stack, args);
   }

@@ -1,12 +1,12 @@
 // One cluster on the aws platform.
-const { ConsulCluster, NomadCluster } = require("../../dist/components");
+const { ConsulCluster, NomadCluster, SearchCluster } = require("../../dist/components");
 const { aws } = require("../../dist/components/platforms/aws");
 
 module.exports = ({ system, platform, ...args }) => {
-  const Cluster = system === "consul" ? ConsulCluster : NomadCluster;
-  const { address, members, token, caCertificate, nodes } = new Cluster(system, {
+  const Cluster = { consul: ConsulCluster, nomad: NomadCluster, search: SearchCluster }[system];
+  const { address, members, token, caCertificate, username, password, join, nodes } = new Cluster(system, {
     platform: aws(platform),
     ...args,
   });
-  return { address, members, token, caCertificate, group: nodes.group.name };
+  return { address, members, token, caCertificate, username, password, join, group: nodes.group.name };
 };

@@ -39,7 +39,8 @@ link set vpc up
 END
 
 # Consul and Nomad cannot be given an endpoint, so AWS's names lead to the emulator here.
-names=(ec2.us-east-1.amazonaws.com ec2.us-east-1.api.aws ssm.us-east-1.amazonaws.com releases.hashicorp.com)
+names=(ec2.us-east-1.amazonaws.com ec2.us-east-1.api.aws ssm.us-east-1.amazonaws.com releases.hashicorp.com
+  artifacts.opensearch.org)
 printf '127.0.0.1 localhost %s\n10.77.0.1 %s\n' "$(hostname)" "${names[*]}" >"$CLOUD_DIR/hosts"
 mount --bind "$CLOUD_DIR/hosts" /etc/hosts
 echo 'nameserver 127.0.0.1' >"$CLOUD_DIR/resolv.conf"

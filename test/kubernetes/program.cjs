@@ -1,5 +1,5 @@
 // A user's program: one cluster on Kubernetes. `edit` names a transform, since functions cannot travel as JSON.
-const { ConsulCluster, NomadCluster } = require("../../dist/components");
+const { ConsulCluster, NomadCluster, SearchCluster } = require("../../dist/components");
 const { kubernetes } = require("../../dist/components/platforms/kubernetes");
 
 const EDITS = {
@@ -9,9 +9,9 @@ const EDITS = {
 };
 
 module.exports = ({ system, platform, edit, ...args }) => {
-  const Cluster = system === "consul" ? ConsulCluster : NomadCluster;
+  const Cluster = { consul: ConsulCluster, nomad: NomadCluster, search: SearchCluster }[system];
   const transform = edit && { statefulSet: EDITS[edit] };
   const cluster = new Cluster(system, { platform: kubernetes({ ...platform, transform }), ...args });
-  const { address, members, pending, token, caCertificate } = cluster;
-  return { address, members, pending, token, caCertificate };
+  const { address, members, pending, token, caCertificate, username, password, join } = cluster;
+  return { address, members, pending, token, caCertificate, username, password, join };
 };

@@ -6,9 +6,21 @@ export const INDEX = "docs";
 export class SearchApi {
   private readonly agent: Agent;
 
-  constructor(private readonly access: { username?: string; password?: string; caCertificate?: string; adminCertificate?: any; serverName?: string }) {
+  constructor(
+    private readonly access: {
+      username?: string;
+      password?: string;
+      caCertificate?: string;
+      adminCertificate?: any;
+      serverName?: string;
+    },
+  ) {
     const { caCertificate, adminCertificate } = access;
-    const connect = { ca: caCertificate || undefined, cert: adminCertificate?.certificate, key: adminCertificate?.privateKey };
+    const connect = {
+      ca: caCertificate || undefined,
+      cert: adminCertificate?.certificate,
+      key: adminCertificate?.privateKey,
+    };
     this.agent = new Agent({ connect });
   }
 
@@ -50,7 +62,9 @@ export class SearchApi {
   }
 
   async createIndex(address: string, settings: object = {}, name = INDEX) {
-    await this.call(address, "PUT", `/${name}`, { settings: { number_of_shards: 3, number_of_replicas: 1, ...settings } });
+    await this.call(address, "PUT", `/${name}`, {
+      settings: { number_of_shards: 3, number_of_replicas: 1, ...settings },
+    });
     await this.call(address, "GET", `/_cluster/health/${name}?wait_for_status=green&timeout=60s`);
   }
 
@@ -60,7 +74,11 @@ export class SearchApi {
 
   async keys(address: string): Promise<string[]> {
     await this.call(address, "POST", `/${INDEX}/_refresh`);
-    const { hits } = await this.call(address, "GET", `/${INDEX}/_search?size=10000&_source=false&allow_partial_search_results=false`);
+    const { hits } = await this.call(
+      address,
+      "GET",
+      `/${INDEX}/_search?size=10000&_source=false&allow_partial_search_results=false`,
+    );
     return hits.hits.map((hit: any) => hit._id);
   }
 

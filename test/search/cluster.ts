@@ -1,7 +1,16 @@
 /** A search cluster on the `local` platform, with an indexing client and a watch on its quorum. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -19,7 +28,8 @@ export const names = (count: number) => Array.from({ length: count }, (_, ordina
 /** The steps that change something. */
 export const actions = (steps: string[]) => steps.filter((step) => !/^(wait|could not|done)\b/.test(step));
 
-export const eventually = <Value>(probe: () => Promise<Value>) => vi.waitFor(probe, { timeout: 180_000, interval: 300 });
+export const eventually = <Value>(probe: () => Promise<Value>) =>
+  vi.waitFor(probe, { timeout: 180_000, interval: 300 });
 
 export class LocalSearch {
   outputs: Record<string, any> = {};
@@ -44,7 +54,13 @@ export class LocalSearch {
     const stack = await TestStack.create(join(__dirname, "program.cjs"), { XDG_CACHE_HOME: releases.cache });
     const directory = mkdtempSync(join(tmpdir(), "quorum-search-"));
     chmodSync(directory, 0o755);
-    return new LocalSearch(stack, releases, { product: "opensearch", basePort, directory, ...THRIFTY, ...args });
+    return new LocalSearch(stack, releases, {
+      product: "opensearch",
+      basePort,
+      directory,
+      ...THRIFTY,
+      ...args,
+    });
   }
 
   /** The change stays in the program for later updates. */
@@ -72,20 +88,27 @@ export class LocalSearch {
   }
 
   get home() {
-    return join(this.args.directory, readdirSync(this.args.directory).find((entry) => entry.startsWith("search-"))!);
+    return join(
+      this.args.directory,
+      readdirSync(this.args.directory).find((entry) => entry.startsWith("search-"))!,
+    );
   }
 
   /** The members' process IDs, by name. */
   pids(): Record<string, number> {
-    const found = readdirSync("/proc").filter(Number).toReversed().flatMap((pid) => {
-      try {
-        const line = readFileSync(`/proc/${pid}/cmdline`, "utf8");
-        const name = line.includes(this.args.directory) && /config_dir=.*\/(search-\d)\/config/.exec(line)?.[1];
-        return name ? [[name, Number(pid)]] : [];
-      } catch {
-        return [];
-      }
-    });
+    const found = readdirSync("/proc")
+      .filter(Number)
+      .toReversed()
+      .flatMap((pid) => {
+        try {
+          const line = readFileSync(`/proc/${pid}/cmdline`, "utf8");
+          const name =
+            line.includes(this.args.directory) && /config_dir=.*\/(search-\d)\/config/.exec(line)?.[1];
+          return name ? [[name, Number(pid)]] : [];
+        } catch {
+          return [];
+        }
+      });
     return Object.fromEntries(found);
   }
 
@@ -96,7 +119,11 @@ export class LocalSearch {
   /** Writes to the members in turn, or else through `gateway`. */
   startLoad({ gateway = "", intervalMs = 250 } = {}) {
     let running = Object.keys(this.pids());
-    this.writer = new Writer(this.api, () => (gateway ? [gateway] : running.map((name) => this.address(name))), intervalMs);
+    this.writer = new Writer(
+      this.api,
+      () => (gateway ? [gateway] : running.map((name) => this.address(name))),
+      intervalMs,
+    );
     this.watching = true;
     this.watch = (async () => {
       for (let turn = 0; this.watching; turn++) {
@@ -121,7 +148,14 @@ export class LocalSearch {
     const home = join(this.args.directory, "outsider");
     const port = this.args.basePort + 300;
     const prefix = this.releases.prefix("opensearch", version);
-    const own = { "node.name": "outsider", "node.roles": roles, "http.port": port, "transport.port": port + 1, "path.data": `${home}/data`, "path.logs": home };
+    const own = {
+      "node.name": "outsider",
+      "node.roles": roles,
+      "http.port": port,
+      "transport.port": port + 1,
+      "path.data": `${home}/data`,
+      "path.logs": home,
+    };
     const files = {
       ...this.outputs.join.files,
       "opensearch.yml": JSON.stringify({ ...this.outputs.join.settings, ...own }),
@@ -129,12 +163,22 @@ export class LocalSearch {
       "jvm.options": readFileSync(join(this.home, "search-0/config/run/config/jvm.options")),
     };
     mkdirSync(join(home, "config"), { recursive: true });
-    for (const [name, text] of Object.entries(files)) writeFileSync(join(home, "config", name), text as string);
+    for (const [name, text] of Object.entries(files))
+      writeFileSync(join(home, "config", name), text as string);
     const user = process.getuid!() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
     if (user) await execa("chown", ["-R", `${user.uid}:${user.gid}`, home]);
     const log = openSync(join(home, "output.log"), "w");
-    const env = { PATH: process.env.PATH, JAVA_HOME: join(prefix, "lib/jvm"), OPENSEARCH_PATH_CONF: join(home, "config"), OPENSEARCH_TMPDIR: home };
-    this.outsider = spawn(join(prefix, "bin/opensearch"), ["-Enode.attr.outside=true"], { ...user, env, stdio: ["ignore", log, log] });
+    const env = {
+      PATH: process.env.PATH,
+      JAVA_HOME: join(prefix, "lib/jvm"),
+      OPENSEARCH_PATH_CONF: join(home, "config"),
+      OPENSEARCH_TMPDIR: home,
+    };
+    this.outsider = spawn(join(prefix, "bin/opensearch"), ["-Enode.attr.outside=true"], {
+      ...user,
+      env,
+      stdio: ["ignore", log, log],
+    });
     const address = this.address().replace(/\d+$/, String(port));
     await eventually(async () => expect((await this.api.state(address)).nodes).toContain("search-0"));
     return address;
@@ -148,7 +192,9 @@ export class LocalSearch {
   /** One cluster of exactly `size` voters, which never lost quorum and holds every acknowledged document. */
   async expectWhole(size: number, excluded: string[] = []) {
     expect(Object.keys(this.pids()).toSorted()).toEqual(names(size));
-    expect(this.outputs.members).toMatchObject(names(size).map((name) => ({ name, voter: true, version: this.args.version })));
+    expect(this.outputs.members).toMatchObject(
+      names(size).map((name) => ({ name, voter: true, version: this.args.version })),
+    );
     for (const name of names(size)) {
       const state = await this.state(name);
       expect(state).toMatchObject({ voters: names(size), excluded });

@@ -5,7 +5,11 @@ import { expect, type TestContext, test } from "vitest";
 import { actions, CORE, eventually, LocalSearch, names } from "./cluster";
 
 async function start({ onTestFinished }: TestContext, args: object, ...versions: string[]) {
-  const cluster = await LocalSearch.declare(26_800, { product: "elasticsearch", version: versions[0], ...args });
+  const cluster = await LocalSearch.declare(26_800, {
+    product: "elasticsearch",
+    version: versions[0],
+    ...args,
+  });
   onTestFinished(() => cluster.dispose(), 120_000);
   for (const version of versions) cluster.releases.standIn("elasticsearch", version);
   await cluster.up();
@@ -15,8 +19,12 @@ async function start({ onTestFinished }: TestContext, args: object, ...versions:
 
 /** The calls that changed the exclusions on members that still exist or have been set aside. */
 function exclusionCalls(cluster: LocalSearch) {
-  const logs = readdirSync(cluster.home, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith("server.log"));
-  return logs.flatMap((path) => readFileSync(join(cluster.home, path), "utf8").match(/^POST .*exclusions.*/gm) ?? []).toSorted();
+  const logs = readdirSync(cluster.home, { recursive: true, encoding: "utf8" }).filter((path) =>
+    path.endsWith("server.log"),
+  );
+  return logs
+    .flatMap((path) => readFileSync(join(cluster.home, path), "utf8").match(/^POST .*exclusions.*/gm) ?? [])
+    .toSorted();
 }
 
 test("7.7 shrinks with the path form, and does not use it on a member that is dead", async (context) => {
@@ -27,21 +35,28 @@ test("7.7 shrinks with the path form, and does not use it on a member that is de
   await eventually(async () => expect((await cluster.state()).nodes).not.toContain(dead));
   const { steps } = await cluster.up({ servers: 1 });
   expect(actions(steps).slice(0, 2)).toEqual([`stop ${dead} for good`, `remove ${live} from the voter set`]);
-  expect(exclusionCalls(cluster)).toEqual([`POST /_cluster/voting_config_exclusions/${live}?timeout=10s 200`]);
+  expect(exclusionCalls(cluster)).toEqual([
+    `POST /_cluster/voting_config_exclusions/${live}?timeout=10s 200`,
+  ]);
   await cluster.expectWhole(1);
 });
 
-test.skipIf(CORE)("7.17 goes to 8 and then 9, skips neither, and shrinks with the query form", async (context) => {
-  const cluster = await start(context, {}, "7.17.28", "8.19.4", "9.1.4");
-  const skipped = await cluster.attempt("preview", { version: "9.1.4" });
-  expect(skipped.text).toContain("cannot skip a major version; upgrade to the latest 8.x first");
-  for (const version of ["8.19.4", "9.1.4"]) {
-    await cluster.up({ version });
-    await cluster.expectWhole(3);
-  }
-  await cluster.up({ servers: 1 });
-  expect(exclusionCalls(cluster)).toEqual(
-    names(3).slice(1).map((name) => `POST /_cluster/voting_config_exclusions?node_names=${name}&timeout=10s 200`),
-  );
-  await cluster.expectWhole(1);
-});
+test.skipIf(CORE)(
+  "7.17 goes to 8 and then 9, skips neither, and shrinks with the query form",
+  async (context) => {
+    const cluster = await start(context, {}, "7.17.28", "8.19.4", "9.1.4");
+    const skipped = await cluster.attempt("preview", { version: "9.1.4" });
+    expect(skipped.text).toContain("cannot skip a major version; upgrade to the latest 8.x first");
+    for (const version of ["8.19.4", "9.1.4"]) {
+      await cluster.up({ version });
+      await cluster.expectWhole(3);
+    }
+    await cluster.up({ servers: 1 });
+    expect(exclusionCalls(cluster)).toEqual(
+      names(3)
+        .slice(1)
+        .map((name) => `POST /_cluster/voting_config_exclusions?node_names=${name}&timeout=10s 200`),
+    );
+    await cluster.expectWhole(1);
+  },
+);

@@ -6,7 +6,10 @@ import { INDEX } from "./api";
 import { actions, CORE, eventually, LocalSearch, names } from "./cluster";
 import { NEW, OLD } from "./releases";
 
-const USERS_OWN = { "cluster.routing.allocation.exclude._name": "retired-box", "cluster.routing.allocation.enable": "all" };
+const USERS_OWN = {
+  "cluster.routing.allocation.exclude._name": "retired-box",
+  "cluster.routing.allocation.enable": "all",
+};
 
 let cluster: LocalSearch;
 
@@ -44,7 +47,11 @@ test("five masters of which the last two never start go down to three", async ()
 
   const { steps } = await cluster.up({ servers: 3 });
   expect(actions(steps)).toEqual(
-    ["search-4", "search-3"].flatMap((name) => [`move shards away from ${name}`, `stop ${name} for good`, "clear the exclusions"]),
+    ["search-4", "search-3"].flatMap((name) => [
+      `move shards away from ${name}`,
+      `stop ${name} for good`,
+      "clear the exclusions",
+    ]),
   );
   await expectWhole(3);
   cluster.releases.hold();
@@ -60,14 +67,23 @@ test("three grow to five, restarting nobody and giving the newcomers no founder 
   await expectWhole(5);
 });
 
-test.skipIf(CORE)("a shard that is tied to a leaving member is named, and a revert undoes the removal", async () => {
-  await cluster.api.createIndex(cluster.address(), { number_of_shards: 1, number_of_replicas: 0, "routing.allocation.require._name": "search-4" }, "tied");
-  const refused = await cluster.attempt("up", { servers: 3 });
-  expect(refused.text).toMatch(/search-4 cannot be removed: shard 0 of the index tied has nowhere to go \(.*require/);
-  expect(actions((await cluster.up()).steps)).toEqual(["clear the exclusions"]);
-  await cluster.api.call(cluster.address(), "DELETE", "/tied");
-  await expectWhole(5);
-});
+test.skipIf(CORE)(
+  "a shard that is tied to a leaving member is named, and a revert undoes the removal",
+  async () => {
+    await cluster.api.createIndex(
+      cluster.address(),
+      { number_of_shards: 1, number_of_replicas: 0, "routing.allocation.require._name": "search-4" },
+      "tied",
+    );
+    const refused = await cluster.attempt("up", { servers: 3 });
+    expect(refused.text).toMatch(
+      /search-4 cannot be removed: shard 0 of the index tied has nowhere to go \(.*require/,
+    );
+    expect(actions((await cluster.up()).steps)).toEqual(["clear the exclusions"]);
+    await cluster.api.call(cluster.address(), "DELETE", "/tied");
+    await expectWhole(5);
+  },
+);
 
 test("five shrink to three, although the engine is killed in mid-removal", async () => {
   // Its shards are on every member, and have no other copy.
@@ -77,40 +93,53 @@ test("five shrink to three, although the engine is killed in mid-removal", async
 
   const killed = await cluster.attempt("up", { servers: 3 }, { killAt: /^stop / });
   const first = /^stop (\S+)/.exec(actions(killed.steps).find((step) => step.startsWith("stop "))!)![1];
-  expect(actions(killed.steps).slice(0, 2)).toEqual([`move shards away from ${first}`, `remove ${first} from the voter set`]);
+  expect(actions(killed.steps).slice(0, 2)).toEqual([
+    `move shards away from ${first}`,
+    `remove ${first} from the voter set`,
+  ]);
   expect((await cluster.state()).excluded).toContain(first);
 
   await cluster.up({ servers: 3 });
   await expectWhole(3);
   await cluster.api.call(cluster.address(), "POST", "/single/_refresh");
-  expect(await cluster.api.call(cluster.address(), "GET", "/single/_count")).toMatchObject({ count: ids.length });
+  expect(await cluster.api.call(cluster.address(), "GET", "/single/_count")).toMatchObject({
+    count: ids.length,
+  });
   await cluster.api.call(cluster.address(), "DELETE", "/single");
 });
 
-test.skipIf(CORE)("a bad setting stops at the first member, with its log, and a revert mends it", async () => {
-  const before = cluster.pids();
-  const failed = await cluster.attempt("up", { config: { "no.such": 1 } });
-  expect(failed.text).toContain("unknown setting [no.such]");
-  const [broken, ...others] = restarts(failed.steps);
-  expect(others).toEqual([]);
-  expect(restarts((await cluster.up()).steps)).toEqual([broken]);
-  expect({ ...cluster.pids(), [broken]: 0 }).toEqual({ ...before, [broken]: 0 });
-  await expectWhole(3);
-});
+test.skipIf(CORE)(
+  "a bad setting stops at the first member, with its log, and a revert mends it",
+  async () => {
+    const before = cluster.pids();
+    const failed = await cluster.attempt("up", { config: { "no.such": 1 } });
+    expect(failed.text).toContain("unknown setting [no.such]");
+    const [broken, ...others] = restarts(failed.steps);
+    expect(others).toEqual([]);
+    expect(restarts((await cluster.up()).steps)).toEqual([broken]);
+    expect({ ...cluster.pids(), [broken]: 0 }).toEqual({ ...before, [broken]: 0 });
+    await expectWhole(3);
+  },
+);
 
-test.skipIf(CORE)("a setting rolls through with the elected master last, past a kill that leaves replicas paused", async () => {
-  const { master } = await cluster.state();
-  const change = { config: "thread_pool:\r\n  write.queue_size: 4321\r\n" };
-  const killed = await cluster.attempt("up", change, { killAt: /^wait for .* to answer/ });
-  const { persistent } = await cluster.api.settings(cluster.address(master));
-  expect(persistent["cluster.routing.allocation.enable"]).toBe("primaries");
+test.skipIf(CORE)(
+  "a setting rolls through with the elected master last, past a kill that leaves replicas paused",
+  async () => {
+    const { master } = await cluster.state();
+    const change = { config: "thread_pool:\r\n  write.queue_size: 4321\r\n" };
+    const killed = await cluster.attempt("up", change, { killAt: /^wait for .* to answer/ });
+    const { persistent } = await cluster.api.settings(cluster.address(master));
+    expect(persistent["cluster.routing.allocation.enable"]).toBe("primaries");
 
-  const order = [...restarts(killed.steps), ...restarts((await cluster.up(change)).steps)];
-  expect([order.toSorted(), order.at(-1)]).toEqual([names(3), master]);
-  const { nodes } = await cluster.api.call(cluster.address(), "GET", "/_nodes/thread_pool");
-  expect(Object.values(nodes).map((node: any) => node.thread_pool.write.queue_size)).toEqual([4321, 4321, 4321]);
-  await expectWhole(3);
-});
+    const order = [...restarts(killed.steps), ...restarts((await cluster.up(change)).steps)];
+    expect([order.toSorted(), order.at(-1)]).toEqual([names(3), master]);
+    const { nodes } = await cluster.api.call(cluster.address(), "GET", "/_nodes/thread_pool");
+    expect(Object.values(nodes).map((node: any) => node.thread_pool.write.queue_size)).toEqual([
+      4321, 4321, 4321,
+    ]);
+    await expectWhole(3);
+  },
+);
 
 test.skipIf(CORE)("masters do not overtake an older data node", async () => {
   await put("/_cluster/settings", { transient: { "cluster.routing.rebalance.enable": "none" } });

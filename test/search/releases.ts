@@ -1,5 +1,15 @@
 /** Releases for tests, laid out as a program cache that any user can read. */
-import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import execa from "execa";
@@ -15,7 +25,14 @@ export const [OLD, NEW] = ["2.19.1", "3.5.0"];
 /** These make a start cheaper. */
 export const THRIFTY = {
   heapSizeMiB: 256,
-  jvmOptions: ["-XX:-UseG1GC", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-XX:-AlwaysPreTouch"],
+  jvmOptions: [
+    "-XX:-UseG1GC",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-XX:-AlwaysPreTouch",
+  ],
 };
 
 /** The security plugin exists on Maven Central for this release only. */
@@ -25,7 +42,18 @@ async function fetchPlugin(prefix: string) {
     await execa("apt-get", ["install", "-y", "-qq", "--no-install-recommends", "maven"]);
   }
   const artifact = `-Dartifact=org.opensearch.plugin:opensearch-security:${OLD}.0:zip`;
-  await execa("mvn", ["-q", "-B", "dependency:unpack", artifact, `-DoutputDirectory=${prefix}/plugin`, `-DmarkersDirectory=${prefix}/markers`], { cwd: tmpdir() });
+  await execa(
+    "mvn",
+    [
+      "-q",
+      "-B",
+      "dependency:unpack",
+      artifact,
+      `-DoutputDirectory=${prefix}/plugin`,
+      `-DmarkersDirectory=${prefix}/markers`,
+    ],
+    { cwd: tmpdir() },
+  );
 }
 
 export class Releases {
@@ -54,7 +82,9 @@ export class Releases {
       if (name !== "transport-netty4") rmSync(join(home, "modules", name), { recursive: true });
     if (security) {
       const plugin = join(home, "plugins/opensearch-security");
-      cpSync(join(await install("opensearch-security", OLD, [fetchPlugin]), "../../plugin"), plugin, { recursive: true });
+      cpSync(join(await install("opensearch-security", OLD, [fetchPlugin]), "../../plugin"), plugin, {
+        recursive: true,
+      });
       renameSync(join(plugin, "config"), join(home, "config/opensearch-security"));
     }
     renameSync(join(home, "bin/opensearch"), join(home, "bin/opensearch-real"));

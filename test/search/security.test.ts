@@ -16,7 +16,9 @@ test("dedicated masters form over TLS before any data node exists", async () => 
   const { outputs } = await cluster.up();
   const admin = new SearchApi({ ...outputs, username: undefined });
   const { nodes } = await admin.call(outputs.address, "GET", "/_nodes/process").finally(() => admin.close());
-  expect(Object.values(nodes).map((node: any) => node.roles)).toEqual(Array(cluster.args.servers).fill(["cluster_manager"]));
+  expect(Object.values(nodes).map((node: any) => node.roles)).toEqual(
+    Array(cluster.args.servers).fill(["cluster_manager"]),
+  );
 });
 
 test("a data node joins with the join output, and then the password works and nothing else does", async () => {

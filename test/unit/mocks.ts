@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { built } from "../support/stack";
 
-export const { ConsulCluster, NomadCluster } = built("components");
+export const { ConsulCluster, NomadCluster, SearchCluster } = built("components");
 export const { local } = built("components/platforms/local");
 
 /** What the identity and certificate resources would have made. */

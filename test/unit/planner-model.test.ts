@@ -22,7 +22,10 @@ const SYSTEMS = {
   raft: { Model: RaftModel, rules: { versions: nomadVersions }, steps: "configure transfer" },
   search: {
     Model: SearchModel,
-    rules: { versions: opensearchVersions, traits: { choosesVoters: true, namesFounders: true, neverDowngrades: true } },
+    rules: {
+      versions: opensearchVersions,
+      traits: { choosesVoters: true, namesFounders: true, neverDowngrades: true },
+    },
     steps: "evacuate unmark",
   },
 };
@@ -92,7 +95,9 @@ function history(system: keyof typeof SYSTEMS, replacement: Replacement, seed: n
     }
     finish(model, goalOf(good), trace, seen);
   } catch (error) {
-    const state = JSON.stringify({ ...model, leader: model.leader?.name }, (_, value) => value instanceof Map ? [...value] : value);
+    const state = JSON.stringify({ ...model, leader: model.leader?.name }, (_, value) =>
+      value instanceof Map ? [...value] : value,
+    );
     throw new Error(`${(error as Error).message}\n${trace.slice(-22).join("\n")}\n${state}`);
   }
 }
@@ -114,14 +119,13 @@ const CASES = (["raft", "search"] as const).flatMap((system) =>
   (["in-place", "ordered", "surge"] as const).map((kind) => [system, kind] as const),
 );
 
-test.for(CASES)(
-  "%s, %s: no step breaks an invariant, and every history ends",
-  ([system, kind]) => {
-    const seen = new Set<string>();
-    const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) => history(system, kind, seed, seen));
-    fc.assert(property, { seed: 2026, numRuns: HISTORIES / 3, includeErrorInReport: true });
-    expect([...seen]).toEqual(
-      expect.arrayContaining(`found seal add remove stop wait refuse done ${SYSTEMS[system].steps}`.split(" ")),
-    );
-  },
-);
+test.for(CASES)("%s, %s: no step breaks an invariant, and every history ends", ([system, kind]) => {
+  const seen = new Set<string>();
+  const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) =>
+    history(system, kind, seed, seen),
+  );
+  fc.assert(property, { seed: 2026, numRuns: HISTORIES / 3, includeErrorInReport: true });
+  expect([...seen]).toEqual(
+    expect.arrayContaining(`found seal add remove stop wait refuse done ${SYSTEMS[system].steps}`.split(" ")),
+  );
+});

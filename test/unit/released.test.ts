@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, expect, test } from "vitest";
 import { built, ROOT } from "../support/stack";
-import { ConsulCluster, NomadCluster, rolloutOf, useMocks, valueOf } from "./mocks";
+import { ConsulCluster, NomadCluster, rolloutOf, SearchCluster, useMocks, valueOf } from "./mocks";
 
 beforeAll(() => useMocks("local"));
 
@@ -47,6 +47,38 @@ test("the revisions of default clusters", async () => {
   `);
 });
 
+test("the URNs, revisions and places of search clusters", async () => {
+  const rollouts = [
+    await rolloutOf(SearchCluster, { product: "opensearch", version: "3.5.0" }),
+    await rolloutOf(SearchCluster, { product: "elasticsearch", version: "8.19.4" }),
+  ];
+  expect(rollouts.map(({ revision }) => revision)).toMatchInlineSnapshot(`
+    [
+      "159c51b9db47d652",
+      "eb160b209f5f593b",
+    ]
+  `);
+  const urns = [...(pulumi.runtime.getMonitor() as any).resources.keys()].filter((urn) =>
+    urn.includes("SearchCluster"),
+  );
+  expect(urns.map((urn) => urn.replace("urn:pulumi:local::quorum::", "")).toSorted()).toMatchInlineSnapshot(`
+    [
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Certificate::test-admin-certificate",
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Certificate::test-certificate",
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Certificate::test-node-certificate",
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Guard::test-guard",
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Identity::test-identity",
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Rollout::test-rollout",
+      "quorum:index:SearchCluster::test",
+    ]
+  `);
+  const { memberArgs, memberPorts } = built("components/platforms/local/layout");
+  expect(memberArgs(rollouts[0].location, 2)).toEqual([
+    "-Enode.attr.config_dir=/srv/test-0123abcd/test-2/config",
+  ]);
+  expect(memberPorts(rollouts[0].location, 2)).toEqual({ api: 17_220, peer: 17_221 });
+});
+
 test("the provider stub, and the places where members live", async () => {
   const { __provider, location } = await rolloutOf(NomadCluster, { version: "1.11.3" });
   expect(createHash("sha256").update(__provider).digest("hex").slice(0, 16)).toMatchInlineSnapshot(
@@ -61,6 +93,7 @@ test("genesis records of format 1", () => {
   const { parseRecord } = built("components/quorum/record");
   for (const text of [
     '{"format":1,"phase":"open","founders":3,"config":"{}"}',
+    '{"format":1,"phase":"open","founders":1,"names":["a"],"config":"{}"}',
     '{"format":1,"phase":"sealed","ledVersion":"1.16.0+ent","revision":"abc"}',
   ]) {
     expect(parseRecord(text)).toEqual(JSON.parse(text));

@@ -68,11 +68,16 @@ export class SearchModel extends Dice {
   }
 
   private quorate(without?: Node) {
-    return hasQuorum(this.config, this.up.filter((node) => node !== without).map(({ id }) => id));
+    return hasQuorum(
+      this.config,
+      this.up.filter((node) => node !== without).map(({ id }) => id),
+    );
   }
 
   private isExcluded(id: string) {
-    return this.exclusions.some((entry) => entry.id === id || (entry.name && entry.name === this.connected.get(id)));
+    return this.exclusions.some(
+      (entry) => entry.id === id || (entry.name && entry.name === this.connected.get(id)),
+    );
   }
 
   private active({ holders }: Shard) {
@@ -87,11 +92,16 @@ export class SearchModel extends Dice {
   tick() {
     // Under surge, one member too many beside outdated ones is a replacement, which is needed.
     const { calm } = this;
-    const replacing = this.replacement === "surge" && this.servers.some(({ revision }) => revision !== calm?.revision);
+    const replacing =
+      this.replacement === "surge" && this.servers.some(({ revision }) => revision !== calm?.revision);
     if (calm && this.servers.length <= calm.servers + Number(replacing)) this.provide(0);
     for (const node of this.servers) {
       const names = this.record.phase === "open" ? this.record.names! : undefined;
-      if (node.phase === "booting" && (!names || names.includes(node.name) || this.replacement !== "surge") && this.chance(0.6)) {
+      if (
+        node.phase === "booting" &&
+        (!names || names.includes(node.name) || this.replacement !== "surge") &&
+        this.chance(0.6)
+      ) {
         node.founders = names;
         node.phase = node.revision.startsWith("crash") ? "failed" : isBad(node.revision) ? "hung" : "up";
         this.connected.delete(node.id);
@@ -114,7 +124,9 @@ export class SearchModel extends Dice {
     // A founder that has a voting configuration already supports no other.
     if (present.filter(({ seasoned }) => !seasoned).length * 2 <= founder.founders!.length) return;
     insist(!this.servers.some(({ seasoned }) => seasoned), "1: one cluster");
-    this.config = founder.founders!.map((name) => present.find((node) => node.name === name)?.id ?? `placeholder-${name}`);
+    this.config = founder.founders!.map(
+      (name) => present.find((node) => node.name === name)?.id ?? `placeholder-${name}`,
+    );
     for (const node of present) node.seasoned = true;
   }
 
@@ -131,8 +143,20 @@ export class SearchModel extends Dice {
     if (this.chance(0.7)) {
       const live = [...this.connected.keys()];
       const excluded = [...live, ...this.config].filter((id) => this.isExcluded(id));
-      const next = chooseVoters({ live, config: this.config, excluded, master: leader.id, autoShrink: this.autoShrink });
-      if (hasQuorum(next, this.serving.map(({ id }) => id))) this.config = next;
+      const next = chooseVoters({
+        live,
+        config: this.config,
+        excluded,
+        master: leader.id,
+        autoShrink: this.autoShrink,
+      });
+      if (
+        hasQuorum(
+          next,
+          this.serving.map(({ id }) => id),
+        )
+      )
+        this.config = next;
       if (!this.config.includes(leader.id)) this.leader = undefined;
     }
     if (this.holdsData && this.record.phase === "sealed" && this.shards.length < 3)
@@ -147,10 +171,13 @@ export class SearchModel extends Dice {
     shard.holders = active.map(({ id }) => id).slice(0, shard.copies);
     const oldest = active.map(({ version }) => version).toSorted()[0];
     const target = this.pick(
-      this.serving.filter((node) => !active.includes(node) && !this.evacuated.includes(node.name) && node.version >= oldest),
+      this.serving.filter(
+        (node) => !active.includes(node) && !this.evacuated.includes(node.name) && node.version >= oldest,
+      ),
     );
     if (!target) return;
-    const source = active.find(({ name }) => this.evacuated.includes(name)) ?? (this.chance(0.2) ? active[0] : undefined);
+    const source =
+      active.find(({ name }) => this.evacuated.includes(name)) ?? (this.chance(0.2) ? active[0] : undefined);
     if (shard.holders.length < shard.copies) shard.holders.push(target.id);
     else if (source) shard.holders = [...shard.holders.filter((id) => id !== source.id), target.id];
   }
@@ -163,10 +190,14 @@ export class SearchModel extends Dice {
     if (kind === "plenty") this.provide(0);
     if (!node || node.phase !== "up") return;
     const expendable =
-      this.leader && this.record.phase === "sealed" && this.quorate(node) && this.shards.every((shard) => this.active(shard).some((other) => other !== node));
+      this.leader &&
+      this.record.phase === "sealed" &&
+      this.quorate(node) &&
+      this.shards.every((shard) => this.active(shard).some((other) => other !== node));
     if (kind === "hang") this.down(node, "hung");
     if (kind === "depose") this.leader = undefined;
-    if (kind === "record" && goal.formed) this.record = { phase: this.pick(["missing", "unreadable"] as const) };
+    if (kind === "record" && goal.formed)
+      this.record = { phase: this.pick(["missing", "unreadable"] as const) };
     if (kind === "crash") this.down(node, this.replacement === "in-place" ? "stopped" : "booting");
     if (kind === "wipe" && expendable && !isBad(goal.revision)) {
       this.down(node, this.replacement === "in-place" ? "stopped" : "booting");
@@ -178,13 +209,15 @@ export class SearchModel extends Dice {
   /** All pending nodes but the last `except` get their machines. */
   private provide(except: number) {
     this.scarce = false;
-    for (const node of this.servers.slice(0, this.servers.length - except)) if (node.phase === "pending") node.phase = "booting";
+    for (const node of this.servers.slice(0, this.servers.length - except))
+      if (node.phase === "pending") node.phase = "booting";
   }
 
   /** In a calm run, only the nodes that the goal needs get a machine. The rest stay pending for good. */
   newRun(goal: Goal, faults: boolean) {
     this.calm = faults ? undefined : goal;
-    if (!faults) this.provide(this.record.phase === "open" ? 0 : Math.max(0, this.servers.length - goal.servers));
+    if (!faults)
+      this.provide(this.record.phase === "open" ? 0 : Math.max(0, this.servers.length - goal.servers));
     if (this.replacement !== "in-place") return;
     for (const node of this.servers) if (node.phase === "failed") node.phase = "stopped";
   }
@@ -195,12 +228,14 @@ export class SearchModel extends Dice {
       return { shards: 0, beforeDiscard: orphaned ? "a lost primary" : undefined };
     }
     const others = this.servers.filter((other) => other !== node && this.connected.has(other.id));
-    const kept = ({ holders }: Shard) => others.filter((other) => answers.includes(other) && holders.includes(other.id)).length;
+    const kept = ({ holders }: Shard) =>
+      others.filter((other) => answers.includes(other) && holders.includes(other.id)).length;
     const held = this.shards.filter(({ holders }) => holders.includes(node.id));
     const copyable = others.some(({ version }) => version >= node.version);
     return {
       shards: held.filter((shard) => others.length === 0 || kept(shard) < others.length).length,
-      beforeRestart: copyable && held.some((shard) => shard.copies > 1 && kept(shard) === 0) ? "a second copy" : undefined,
+      beforeRestart:
+        copyable && held.some((shard) => shard.copies > 1 && kept(shard) === 0) ? "a second copy" : undefined,
     };
   }
 
@@ -219,14 +254,29 @@ export class SearchModel extends Dice {
       peerAddress: "",
       cargo: leader && this.holdsData ? this.cargo(node, answers) : undefined,
       report: answers.includes(node)
-        ? { caughtUp: leader !== undefined && this.connected.has(node.id), hasLeader: this.leader !== undefined, foreign: false, voters: leader ? this.config : [] }
+        ? {
+            caughtUp: leader !== undefined && this.connected.has(node.id),
+            hasLeader: this.leader !== undefined,
+            foreign: false,
+            voters: leader ? this.config : [],
+          }
         : undefined,
     }));
     if (!leader) return { record: this.record, members, peers: [], chores: [] };
     const peers = [...new Set([...this.connected.keys(), ...this.config])].map((id) => {
       const name = this.connected.get(id);
-      const member = this.servers.find((node) => node.name === name && (node.id === id || !answers.includes(node)));
-      return { id, name: name ?? id, voter: this.config.includes(id), member: member?.name, foreign: false, connected: name !== undefined, excluded: this.isExcluded(id) };
+      const member = this.servers.find(
+        (node) => node.name === name && (node.id === id || !answers.includes(node)),
+      );
+      return {
+        id,
+        name: name ?? id,
+        voter: this.config.includes(id),
+        member: member?.name,
+        foreign: false,
+        connected: name !== undefined,
+        excluded: this.isExcluded(id),
+      };
     });
     return {
       record: this.record,
@@ -243,21 +293,38 @@ export class SearchModel extends Dice {
   judge(step: Action, goal: Goal) {
     const node = this.servers.find(({ name }) => "member" in step && name === step.member)!;
     const sealed = this.record.phase === "sealed";
-    const firstBadMember = !isBad(goal.revision) || !this.servers.some((other) => other !== node && other.revision === goal.revision);
+    const firstBadMember =
+      !isBad(goal.revision) ||
+      !this.servers.some((other) => other !== node && other.revision === goal.revision);
     insist(step.kind !== "transfer", "4: there is no transfer");
-    if (step.kind === "found") insist(!goal.formed && !this.servers.some(({ seasoned }) => seasoned), "2: founders are named only for a blank cluster");
+    if (step.kind === "found")
+      insist(
+        !goal.formed && !this.servers.some(({ seasoned }) => seasoned),
+        "2: founders are named only for a blank cluster",
+      );
     if (step.kind === "add" && sealed) insist(firstBadMember, "6: a bad change stops at one member");
     if (step.kind === "remove") insist(this.exclusions.length < 10, "5: the exclusions fit their limit");
     if (step.kind === "stop" && this.record.phase !== "open")
-      insist(!this.serving.includes(node) || !this.config.includes(node.id), "3: a member leaves the voter set first");
+      insist(
+        !this.serving.includes(node) || !this.config.includes(node.id),
+        "3: a member leaves the voter set first",
+      );
     if (step.kind !== "restart") return;
-    insist(node.revision !== goal.revision && !step.fresh, "2: only an outdated member restarts, with its data");
+    insist(
+      node.revision !== goal.revision && !step.fresh,
+      "2: only an outdated member restarts, with its data",
+    );
     if (this.replacement === "ordered")
-      insist(!this.servers.some((other) => other.ordinal > node.ordinal && other.revision !== goal.revision), "4: ordinals go down");
+      insist(
+        !this.servers.some((other) => other.ordinal > node.ordinal && other.revision !== goal.revision),
+        "4: ordinals go down",
+      );
     if (!sealed || !this.leader || this.servers.length === 1) return;
     insist(node.phase !== "up" || this.quorate(node), "3: the rest hold quorum during a restart");
     insist(firstBadMember, "6: a bad change stops at one member");
-    const last = this.servers.every((other) => other === node || other.revision === goal.revision || other.ordinal >= goal.servers);
+    const last = this.servers.every(
+      (other) => other === node || other.revision === goal.revision || other.ordinal >= goal.servers,
+    );
     insist(node !== this.leader || last || this.replacement === "ordered", "4: the elected master goes last");
   }
 
@@ -265,11 +332,21 @@ export class SearchModel extends Dice {
   apply(step: Action, goal: Goal, killed: boolean) {
     const node = this.servers.find(({ name }) => "member" in step && name === step.member)!;
     const template = { revision: goal.revision, version: goal.version };
-    if (killed && this.replacement === "in-place" && (step.kind === "restart" || step.kind === "stop")) return this.down(node, "stopped");
+    if (killed && this.replacement === "in-place" && (step.kind === "restart" || step.kind === "stop"))
+      return this.down(node, "stopped");
     switch (step.kind) {
       case "found": {
-        const foreseen = Array.from({ length: this.replacement === "surge" ? 0 : step.founders }, (_, ordinal) => `s${ordinal}`);
-        this.record = { format: 1, phase: "open", founders: step.founders, names: step.names ?? foreseen, config: "" };
+        const foreseen = Array.from(
+          { length: this.replacement === "surge" ? 0 : step.founders },
+          (_, ordinal) => `s${ordinal}`,
+        );
+        this.record = {
+          format: 1,
+          phase: "open",
+          founders: step.founders,
+          names: step.names ?? foreseen,
+          config: "",
+        };
         break;
       }
       case "seal":
@@ -278,7 +355,14 @@ export class SearchModel extends Dice {
       case "add": {
         const ordinal = this.replacement === "surge" ? this.ids : step.ordinal;
         const phase = this.scarce ? "pending" : "booting";
-        this.servers.push({ name: `s${ordinal}`, ordinal, ...template, phase, id: `n${++this.ids}`, seasoned: false });
+        this.servers.push({
+          name: `s${ordinal}`,
+          ordinal,
+          ...template,
+          phase,
+          id: `n${++this.ids}`,
+          seasoned: false,
+        });
         break;
       }
       case "restart":
@@ -291,7 +375,9 @@ export class SearchModel extends Dice {
         this.evacuated = [...this.evacuated, step.member];
         break;
       case "remove":
-        this.exclusions.push(step.peer.connected ? { id: step.peer.id, name: step.peer.name } : { id: step.peer.id });
+        this.exclusions.push(
+          step.peer.connected ? { id: step.peer.id, name: step.peer.name } : { id: step.peer.id },
+        );
         break;
       case "unmark":
         this.exclusions = [];
@@ -311,7 +397,12 @@ export class SearchModel extends Dice {
         for (let count = 0; count < 6; count++) this.tick();
       }
       insist(!this.quorate() || this.quorate(node), "3: the rest hold quorum after a stop");
-      insist(this.shards.every(({ holders }) => holders.some((id) => this.servers.some((other) => other !== node && other.id === id))), "7: no shard is lost");
+      insist(
+        this.shards.every(({ holders }) =>
+          holders.some((id) => this.servers.some((other) => other !== node && other.id === id)),
+        ),
+        "7: no shard is lost",
+      );
     }
     this.down(node, "stopped");
     this.servers = this.servers.filter((other) => other !== node);

@@ -102,7 +102,9 @@ export class Relay {
       ...(basicAuth ? [option("user", basicAuth)] : []),
       ...Object.entries(headers).map(([name, value]) => option("header", `${name}: ${value}`)),
       // Without a type of its own, curl would call the body a form, and the server might consume it as one.
-      ...(body === undefined || "Content-Type" in headers ? [] : [option("header", "Content-Type: application/json")]),
+      ...(body === undefined || "Content-Type" in headers
+        ? []
+        : [option("header", "Content-Type: application/json")]),
       ...(body === undefined ? [] : [option("data-raw", body)]),
     ].join("");
   }

@@ -15,7 +15,8 @@ export function inPlace(survey: Survey): Step | undefined {
     seats.some((seat) => seat.due && !seat.surplus);
   // Shards cannot move to an older version, so an upgrade that has begun ends before their holder goes.
   const stranded = (seat: Seat): boolean =>
-    Boolean(seat.cargo?.shards) && seats.some((other) => other.due && !other.surplus && isNewer(seat.version, other.version));
+    Boolean(seat.cargo?.shards) &&
+    seats.some((other) => other.due && !other.surplus && isNewer(seat.version, other.version));
   const leaving = rollFirst ? [] : seats.filter((seat) => seat.surplus && !stranded(seat));
   const staying = seats.filter((seat) => !leaving.includes(seat));
   const proven = staying.filter((seat) => !seat.due);

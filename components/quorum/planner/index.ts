@@ -41,7 +41,11 @@ function unreadableLeader({ obstacle, leader }: Survey): Step | undefined {
 function departedPeer(survey: Survey): Step | undefined {
   const { goal, seats } = survey;
   // Below three members, an exclusion would leave a single voter before that is called for.
-  const step = !goal.traits?.choosesVoters ? awaitDeparted(survey) : seats.length >= 3 ? dropDeparted(survey) : undefined;
+  const step = !goal.traits?.choosesVoters
+    ? awaitDeparted(survey)
+    : seats.length >= 3
+      ? dropDeparted(survey)
+      : undefined;
   return step?.kind === "remove" ? step : undefined;
 }
 

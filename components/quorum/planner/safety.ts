@@ -72,6 +72,9 @@ export function remove(survey: Survey, peer: Peer): Step {
 
 /** A member leaves the voter set before it stops. */
 export function retire(survey: Survey, seat: Seat): Step {
-  if (survey.goal.traits?.choosesVoters) return exclude(survey, seat);
-  return seat.peer ? remove(survey, seat.peer) : { kind: "stop", member: seat.name };
+  if (!survey.goal.traits?.choosesVoters)
+    return seat.peer ? remove(survey, seat.peer) : { kind: "stop", member: seat.name };
+  const step = exclude(survey, seat);
+  // A member that is not connected may still be a voter, and be on its way back just when it is needed.
+  return (step.kind === "stop" && requireQuorum(survey, seat.name, survey.voters)) || step;
 }

@@ -59,7 +59,10 @@ export class Allocation {
   evacuate(member: string): Promise<unknown> {
     const appended = (scope: Scope, key: string): string => [...this.list(scope, key), member].join();
     return this.write(
-      (scope) => ({ [EXCLUDE]: appended(scope, EXCLUDE), [EVACUATION_NOTE]: appended(scope, EVACUATION_NOTE) }),
+      (scope) => ({
+        [EXCLUDE]: appended(scope, EXCLUDE),
+        [EVACUATION_NOTE]: appended(scope, EVACUATION_NOTE),
+      }),
       [this.scopeOf(EXCLUDE)],
     );
   }
@@ -91,6 +94,10 @@ export class Allocation {
 
   private async write(values: (scope: Scope) => Values, scopes: Scope[]): Promise<void> {
     if (scopes.length === 0) return;
-    await this.call("PUT", "/_cluster/settings", Object.fromEntries(scopes.map((scope) => [scope, values(scope)])));
+    await this.call(
+      "PUT",
+      "/_cluster/settings",
+      Object.fromEntries(scopes.map((scope) => [scope, values(scope)])),
+    );
   }
 }

@@ -20,7 +20,9 @@ export function caller({ fleet, access: { tls, secrets } }: DriverOptions, machi
     });
     if (reply.status !== 200) {
       const text = /"reason":"(.*?)"[,}]/.exec(reply.body)?.[1] ?? reply.body.trim().slice(0, 300);
-      throw new Error(`${machine.name} answered ${method} ${path.split("?")[0]} with ${reply.status} ${text}`);
+      throw new Error(
+        `${machine.name} answered ${method} ${path.split("?")[0]} with ${reply.status} ${text}`,
+      );
     }
     return reply.body.trim() === "" ? undefined : JSON.parse(reply.body);
   };

@@ -23,7 +23,9 @@ export function readSearchConfig(input: string | ConfigObject): AgentConfig {
   checkSize(text);
   const settings: ConfigObject = Object.create(null);
   for (const [key, value] of flat) {
-    const block = key.split(".").reduce((parent, part) => (parent[part] ??= Object.create(null)), settings) as ConfigObject;
+    const block = key
+      .split(".")
+      .reduce((parent, part) => (parent[part] ??= Object.create(null)), settings) as ConfigObject;
     block[""] = value;
   }
   return { format: "json", text, settings };
@@ -51,7 +53,9 @@ function flatten(block: ConfigObject, path: string[], flat: Map<string, unknown>
     const key = parts.join(".");
     if (parts.length > MAX_CONFIG_DEPTH) throw tooDeep();
     if (!parts.every((part) => /^[\w-]+$/.test(part)))
-      throw new ConfigError("has a key that is not words joined by dots; write it like thread_pool.write.size");
+      throw new ConfigError(
+        "has a key that is not words joined by dots; write it like thread_pool.write.size",
+      );
     if (value === undefined) continue;
     if (isObject(value)) flatten(value, parts, flat);
     else if (flat.has(key)) throw new ConfigError(`sets ${key} twice; keep one`);

@@ -75,12 +75,14 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
     readOutsiders(call, lead, fleet.owns.bind(fleet)),
     settings.dedicated ? undefined : Shards.read(call),
   ]);
-  const has = (feature: "exclusionQuery" | "plainFlush"): boolean => supports(VERSIONS[settings.product], lead.version, feature);
+  const has = (feature: "exclusionQuery" | "plainFlush"): boolean =>
+    supports(VERSIONS[settings.product], lead.version, feature);
   const exclusions = new Exclusions(call, lead.exclusions, fleet.owns.bind(fleet), has("exclusionQuery"));
   const peers = describePeers(lead, probes, outsiders, exclusions);
   const dataNodes = outsiders.filter(({ data }) => data);
 
-  const storesUsers = options.access.secrets.clientKey !== undefined && (!settings.dedicated || dataNodes.length > 0);
+  const storesUsers =
+    options.access.secrets.clientKey !== undefined && (!settings.dedicated || dataNodes.length > 0);
   const members = await Promise.all(
     probes.map(async (probe) => {
       const following = probe.status !== undefined && isCaughtUp(probe.status, lead);
@@ -112,12 +114,20 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
   };
 }
 
-function describeMember({ machine, status, silence }: Probe, lead: Status | undefined, caughtUp: boolean): Member {
+function describeMember(
+  { machine, status, silence }: Probe,
+  lead: Status | undefined,
+  caughtUp: boolean,
+): Member {
   const report = status && {
     version: status.version,
     caughtUp,
     hasLeader: status.masterId !== undefined,
-    foreign: lead !== undefined && status.masterId !== undefined && status.uuid !== undefined && status.uuid !== lead.uuid,
+    foreign:
+      lead !== undefined &&
+      status.masterId !== undefined &&
+      status.uuid !== undefined &&
+      status.uuid !== lead.uuid,
     voters: status.voters.map((id) => status.nodes.get(id) ?? id),
   };
   return { ...machine, report, silence };
@@ -154,7 +164,14 @@ async function readOutsiders(call: Call, lead: Status, owns: (name: string) => b
     if (!node) throw new Error(`the node ${name} does not answer`);
     const { roles = [] } = node;
     const master = roles.includes("master") || roles.includes("cluster_manager");
-    return { id, name, version: release(node.version), sound: true, master, data: roles.some((role) => role.startsWith("data")) };
+    return {
+      id,
+      name,
+      version: release(node.version),
+      sound: true,
+      master,
+      data: roles.some((role) => role.startsWith("data")),
+    };
   });
 }
 
@@ -166,7 +183,13 @@ function knowsUsers(call: Call): Promise<boolean> {
   );
 }
 
-async function addCargo(members: Member[], peers: Peer[], dataNodes: Holder[], shards: Shards, allocation: Allocation): Promise<void> {
+async function addCargo(
+  members: Member[],
+  peers: Peer[],
+  dataNodes: Holder[],
+  shards: Shards,
+  allocation: Allocation,
+): Promise<void> {
   const holders = members.map(({ name, version, report }): Holder | undefined => {
     const peer = peers.find((candidate) => candidate.member === name);
     return peer && { id: peer.id, version: release(version), sound: report?.caughtUp === true };
@@ -180,7 +203,9 @@ async function addCargo(members: Member[], peers: Peer[], dataNodes: Holder[], s
 
 function allocationChores(allocation: Allocation, members: Member[]): View["chores"] {
   const { pausedFor, overridden } = allocation;
-  const returning = members.some(({ name, state, report }) => name === pausedFor && state === "running" && !report);
+  const returning = members.some(
+    ({ name, state, report }) => name === pausedFor && state === "running" && !report,
+  );
   const chores: View["chores"] = [];
   if (pausedFor !== undefined && !returning) {
     const description = `allocate replicas again after the restart of ${pausedFor}`;

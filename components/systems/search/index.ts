@@ -62,12 +62,19 @@ export function search(product: Product): System<Settings> {
     shape,
     lacks: ["gossipEncryption", "gossipKey", "license"],
     readConfig: readSearchConfig,
-    ownedKeys: { ...OWNED_KEYS, ...owned(Object.keys(securitySettings(product, true)).join(" "), ADVICE.tls) },
+    ownedKeys: {
+      ...OWNED_KEYS,
+      ...owned(Object.keys(securitySettings(product, true)).join(" "), ADVICE.tls),
+    },
     bootstrapKeys: [],
 
     problems: ({ version, tls, acl }) => [
-      ...(isEnterprise(version) ? [`version is ${version}, but ${title} has no such edition; drop +ent`] : []),
-      ...(tls === acl ? [] : [`acl has no meaning for ${title}, where tls also turns on authentication; remove it`]),
+      ...(isEnterprise(version)
+        ? [`version is ${version}, but ${title} has no such edition; drop +ent`]
+        : []),
+      ...(tls === acl
+        ? []
+        : [`acl has no meaning for ${title}, where tls also turns on authentication; remove it`]),
     ],
     fixed: ({ clusterName, dedicated }) => ({ product, clusterName, dedicated: String(dedicated) }),
     serverName: () => NAMES.server,
@@ -79,7 +86,8 @@ export function search(product: Product): System<Settings> {
       "cluster.name": settings.clusterName,
       ...roles(product, settings),
       ...securitySettings(product, settings.tls),
-      ...(product === "opensearch" && settings.tls && { "plugins.security.allow_default_init_securityindex": true }),
+      ...(product === "opensearch" &&
+        settings.tls && { "plugins.security.allow_default_init_securityindex": true }),
     }),
     scripts: { [START_FILE]: startScript(product) },
     secretConfig: () => ({}),

@@ -16,7 +16,9 @@ export interface SearchJoin {
 /** A cloud auto-join string becomes the settings of the `discovery-ec2` plugin. */
 function discovery(seeds: string[]): NodeSettings {
   if (!seeds[0]?.startsWith("provider=aws ")) return { "discovery.seed_hosts": seeds };
-  const { region, tag_key, tag_value } = Object.fromEntries(seeds[0].split(" ").map((pair) => pair.split("=")));
+  const { region, tag_key, tag_value } = Object.fromEntries(
+    seeds[0].split(" ").map((pair) => pair.split("=")),
+  );
   return {
     "discovery.seed_providers": "ec2",
     "discovery.ec2.endpoint": `ec2.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`,

@@ -34,7 +34,13 @@ export function searchProfile(product: Product): SystemProfile {
       { name: "peer", number: 9300, udp: false, audience: "agents" },
     ],
     image: (version) => `${IMAGES[product]}:${version}`,
-    wrapper: (configDirs, scratchDir) => ["/bin/sh", `${configDirs[0]}/${START_FILE}`, scratchDir, ...configDirs, "--"],
+    wrapper: (configDirs, scratchDir) => [
+      "/bin/sh",
+      `${configDirs[0]}/${START_FILE}`,
+      scratchDir,
+      ...configDirs,
+      "--",
+    ],
     // The wrapper passes the configuration. This shows in the process list which node a process is.
     args: ([directory]) => [`-Enode.attr.config_dir=${directory}`],
     distribution: DISTRIBUTIONS[product],

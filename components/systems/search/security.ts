@@ -40,7 +40,11 @@ export function securitySettings(product: Product, tls: boolean): NodeSettings {
   }
   if (!tls) return {};
   return {
-    ...both("plugins.security.ssl.*", { pemkey_filepath: key, pemcert_filepath: certificate, pemtrustedcas_filepath: ca }),
+    ...both("plugins.security.ssl.*", {
+      pemkey_filepath: key,
+      pemcert_filepath: certificate,
+      pemtrustedcas_filepath: ca,
+    }),
     "plugins.security.ssl.http.enabled": true,
     "plugins.security.ssl.transport.enforce_hostname_verification": false,
     "plugins.security.nodes_dn": [`CN=${NAMES.server}`, `CN=${NAMES.node}`],
@@ -51,8 +55,10 @@ export function securitySettings(product: Product, tls: boolean): NodeSettings {
 
 /** The salt comes from the cluster's secrets: a new one at each update would restart every node. */
 function passwordHash({ token, recoveryToken }: Secrets): string {
-  const bcrypt: { encodeBase64(bytes: Buffer, length: number): string; hashSync(text: string, salt: string): string } =
-    require("bcryptjs");
+  const bcrypt: {
+    encodeBase64(bytes: Buffer, length: number): string;
+    hashSync(text: string, salt: string): string;
+  } = require("bcryptjs");
   const salt = bcrypt.encodeBase64(createHash("sha256").update(recoveryToken).digest(), 16);
   return bcrypt.hashSync(token, `$2a$${BCRYPT_COST}$${salt}`);
 }

@@ -74,7 +74,8 @@ export class Shards {
   /** Text that changes for as long as shards are being copied. */
   async progress(): Promise<string | undefined> {
     if (!this.moving) return undefined;
-    const path = "/_cat/recovery?active_only=true&format=json&bytes=b&h=bytes_recovered,translog_ops_recovered";
+    const path =
+      "/_cat/recovery?active_only=true&format=json&bytes=b&h=bytes_recovered,translog_ops_recovered";
     return this.call("GET", path).then(JSON.stringify, () => undefined);
   }
 
@@ -82,14 +83,22 @@ export class Shards {
   async cargo(holder: Holder | undefined, everyone: Holder[], leaving: boolean): Promise<Cargo> {
     if (!holder) {
       const orphan = this.all.find(({ copies }) =>
-        copies.some((copy) => copy.primary && !isActive(copy) && copy.recovery_source?.type === "EXISTING_STORE"),
+        copies.some(
+          (copy) => copy.primary && !isActive(copy) && copy.recovery_source?.type === "EXISTING_STORE",
+        ),
       );
-      return { shards: 0, beforeDiscard: orphan && `${titleOf(orphan)} to be found, since a member that is down may hold its only copy` };
+      return {
+        shards: 0,
+        beforeDiscard:
+          orphan && `${titleOf(orphan)} to be found, since a member that is down may hold its only copy`,
+      };
     }
     const others = everyone.filter((other) => other !== holder);
     const keepers = ({ copies }: Shard): Holder[] =>
       others.filter(({ id, sound }) => sound && copies.some((copy) => copy.node === id && isActive(copy)));
-    const held = this.all.filter(({ copies }) => copies.some((copy) => [copy.node, copy.relocating_node].includes(holder.id)));
+    const held = this.all.filter(({ copies }) =>
+      copies.some((copy) => [copy.node, copy.relocating_node].includes(holder.id)),
+    );
     // A shard that every other node has can go nowhere, and need not.
     const owed = held.filter((shard) => others.length === 0 || keepers(shard).length < others.length);
     // A copy cannot be made on an older version, so waiting for one would never end.
@@ -99,7 +108,9 @@ export class Shards {
     return {
       shards: owed.length,
       stuck: leaving && owed[0] && !this.moving ? await this.obstacle(owed[0], holder) : undefined,
-      beforeRestart: alone ? `a second copy of ${titleOf(alone)}` : recovering && `${titleOf(recovering)} to recover`,
+      beforeRestart: alone
+        ? `a second copy of ${titleOf(alone)}`
+        : recovering && `${titleOf(recovering)} to recover`,
     };
   }
 
@@ -111,7 +122,9 @@ export class Shards {
     const primary = shard.copies.some((copy) => copy.node === id && copy.primary);
     const question = { index: shard.index, shard: shard.number, primary, current_node: id };
     // The call fails if the shard has moved meanwhile.
-    const answer = await this.call<Explanation>("POST", "/_cluster/allocation/explain", question).catch(() => undefined);
+    const answer = await this.call<Explanation>("POST", "/_cluster/allocation/explain", question).catch(
+      () => undefined,
+    );
     if (answer?.can_move_to_other_node !== "no") return undefined;
     const reasons = (answer.node_allocation_decisions ?? []).flatMap(({ deciders = [] }) =>
       deciders.map(({ explanation }) => explanation.replace(/ \[\[.*/, "")),

@@ -79,6 +79,9 @@ def passes(group, ip, source):
     else:
         connection = http.client.HTTPConnection(ip, group.port, **options)
     try:
+        if group.health_check_protocol == "TCP":
+            connection.connect()
+            return True
         connection.request("GET", group.health_check_path)
         return connection.getresponse().status < 300
     except (OSError, http.client.HTTPException):

@@ -4,10 +4,13 @@ import functools
 import hashlib
 import json
 import logging
+import shutil
+import subprocess
 import threading
 import time
 import traceback
 import zipfile
+from pathlib import Path
 
 import api
 import balancers
@@ -56,6 +59,24 @@ def release(request):
     return send_file(path, request.environ)
 
 
+@functools.cache
+def stand_in(version):
+    """OpenSearch itself needs more open files than a sandbox may allow, so a stand-in takes its place."""
+    tree = WORK / f"opensearch-{version}"
+    script = Path(__file__).parents[2] / "search" / "stand-in" / "release.cjs"
+    subprocess.run(["node", script, tree, "opensearch", version, shutil.which("node")], check=True)
+    return Path(shutil.make_archive(tree, "gztar", WORK, tree.name)).read_bytes()
+
+
+def search_release(request):
+    *_, version, name = request.path.split("/")
+    with packing:
+        data = stand_in(version)
+    if name.endswith(".sha512"):
+        return Response(f"{hashlib.sha512(data).hexdigest()}  {name.removesuffix('.sha512')}\n")
+    return Response(data)
+
+
 def harness(request):
     arguments = json.loads(request.get_data() or "{}")
     answers = {
@@ -73,6 +94,8 @@ def application(request):
             return metadata(request)
         if request.host == "releases.hashicorp.com":
             return release(request)
+        if request.host == "artifacts.opensearch.org":
+            return search_release(request)
         return harness(request) if request.path.startswith("/harness/") else api.handle(request)
     except Exception:
         traceback.print_exc()

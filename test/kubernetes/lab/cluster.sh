@@ -2,7 +2,7 @@
 # A real one-node Kubernetes for tests: no Docker, no registry, no cgroups.
 #
 #   cluster.sh up    DIR                  start; writes DIR/kubeconfig
-#   cluster.sh image DIR NAME PROGRAM...  load an image: busybox + PROGRAMs in /bin
+#   cluster.sh image DIR NAME PROGRAM...  load an image: busybox + PROGRAMs in /bin (a folder is copied to /)
 #   cluster.sh exec  DIR COMMAND...       run COMMAND in the cluster's network
 #   cluster.sh down  DIR                  stop everything; logs stay in DIR/log
 #
@@ -251,6 +251,10 @@ image() {
   install -d -m 1777 "$root/tmp"
   echo 'root:x:0:0::/:/bin/sh' >"$root/etc/passwd"
   for program in busybox "$@"; do
+    if [[ -d $program ]]; then
+      cp -a "$program/." "$root"
+      continue
+    fi
     program=$(type -P "$program") || die "a program for $name is not on PATH: $*"
     install "$program" "$root/bin/"
     for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*'); do

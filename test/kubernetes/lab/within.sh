@@ -53,6 +53,11 @@ export PATH=$work/bin:$provider:$cache/tools/bin:$root/node_modules/.bin:$PATH
 while read -r image program; do
   "$lab/cluster.sh" image "$cluster" "docker.io/$image" "$program"
 done <"$work/images"
+if [[ ${QUORUM_SUITE:-} != core ]]; then
+  # OpenSearch itself needs more open files than a sandbox may allow, so a stand-in takes its place.
+  node "$root/test/search/stand-in/release.cjs" "$work/search/usr/share/opensearch" opensearch 2.19.1 /bin/node
+  "$lab/cluster.sh" image "$cluster" docker.io/opensearchproject/opensearch:2.19.1 node "$work/search"
+fi
 "$lab/cluster.sh" image "$cluster" localhost/writer:lab "$writer/writer"
 "$lab/cluster.sh" exec "$cluster" node "$lab/cloud.mjs" "$cluster" >"$cluster/log/cloud.log" 2>&1 &
 cloud=$!

@@ -43,7 +43,7 @@ export class Deployment {
   ) {}
 
   static async create(
-    system: SystemName,
+    system: SystemName | "search",
     args: Record<string, any>,
     program = join(__dirname, "../program.cjs"),
   ) {

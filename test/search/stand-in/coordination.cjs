@@ -1,4 +1,4 @@
-// Discovery, bootstrap, elections and the voting configuration, by polling. It is a sketch, with no real commits.
+// Discovery, bootstrap, elections and the voting configuration, by polling. It is a sketch, fit for a calm network.
 const { randomBytes } = require("node:crypto");
 const { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } = require("node:fs");
 const { createServer } = require("node:http");
@@ -20,8 +20,19 @@ module.exports = class Coordination {
     this.heard = new Map();
     this.file = `${settings["path.data"]}/state.json`;
     mkdirSync(settings["path.data"], { recursive: true });
-    const blank = { term: 0, version: 0, nodes: {}, config: [], exclusions: [], persistent: {}, transient: {} };
-    Object.assign(this, existsSync(this.file) ? JSON.parse(readFileSync(this.file, "utf8")) : { id: newId(), state: blank });
+    const blank = {
+      term: 0,
+      version: 0,
+      nodes: {},
+      config: [],
+      exclusions: [],
+      persistent: {},
+      transient: {},
+    };
+    Object.assign(
+      this,
+      existsSync(this.file) ? JSON.parse(readFileSync(this.file, "utf8")) : { id: newId(), state: blank },
+    );
     createServer((request, response) => {
       this.known.add(request.url.slice(1));
       const { id, name, state, leading } = this;
@@ -31,7 +42,9 @@ module.exports = class Coordination {
 
   async run() {
     for (;;) {
-      await Promise.all([...this.known].filter((address) => address !== this.address).map((address) => this.poll(address)));
+      await Promise.all(
+        [...this.known].filter((address) => address !== this.address).map((address) => this.poll(address)),
+      );
       this.decide();
       writeFileSync(`${this.file}.new`, JSON.stringify({ id: this.id, state: this.state }));
       renameSync(`${this.file}.new`, this.file);
@@ -41,17 +54,22 @@ module.exports = class Coordination {
 
   async poll(address) {
     try {
-      const peer = await (await fetch(`http://${address}/${this.address}`, { signal: AbortSignal.timeout(1000) })).json();
+      const peer = await (
+        await fetch(`http://${address}/${this.address}`, { signal: AbortSignal.timeout(1000) })
+      ).json();
       for (const other of peer.known) this.known.add(other);
       if (peer.id !== this.id) this.heard.set(address, { ...peer, misses: 0 });
     } catch (error) {
       const peer = this.heard.get(address);
-      if (peer && (++peer.misses > PATIENCE || error.cause?.code === "ECONNREFUSED")) this.heard.delete(address);
+      if (peer && (++peer.misses > PATIENCE || error.cause?.code === "ECONNREFUSED"))
+        this.heard.delete(address);
     }
   }
 
   decide() {
-    const peers = [...this.heard.values()].filter(({ state }) => !state.uuid || !this.state.uuid || state.uuid === this.state.uuid);
+    const peers = [...this.heard.values()].filter(
+      ({ state }) => !state.uuid || !this.state.uuid || state.uuid === this.state.uuid,
+    );
     const everyone = [this, ...peers];
     const live = everyone.map(({ id }) => id);
     for (const { state } of peers) {
@@ -70,7 +88,10 @@ module.exports = class Coordination {
     this.master = this.leading ? this.id : leader === this ? undefined : leader?.id;
     if (!this.leading) return;
     const { config, exclusions } = this.state;
-    const excluded = exclusions.flatMap((entry) => [entry.node_id, everyone.find(({ name }) => name === entry.node_name)?.id]);
+    const excluded = exclusions.flatMap((entry) => [
+      entry.node_id,
+      everyone.find(({ name }) => name === entry.node_name)?.id,
+    ]);
     this.change({
       nodes: Object.fromEntries(everyone.map(({ id, name }) => [id, { name }]).toSorted()),
       config: chooseVoters({ live, config, excluded, master: this.id }).toSorted(),
@@ -81,13 +102,25 @@ module.exports = class Coordination {
   bootstrap(everyone) {
     const found = this.founders.filter((founder) => everyone.some(({ name }) => name === founder)).toSorted();
     if (found[0] !== this.name || found.length * 2 <= this.founders.length) return;
-    const config = this.founders.map((founder) => everyone.find(({ name }) => name === founder)?.id ?? `{bootstrap-placeholder}-${founder}`);
+    const config = this.founders.map(
+      (founder) => everyone.find(({ name }) => name === founder)?.id ?? `{bootstrap-placeholder}-${founder}`,
+    );
     console.log(`founding a cluster of ${this.founders}`);
     this.change({ uuid: newId(), config });
   }
 
+  /** In place of a commit: a master's reply waits until the others hold the state that it speaks of. */
+  async published() {
+    const { state } = this;
+    for (let tries = 0; this.master === this.id && tries < 30; tries++) {
+      if (![...this.heard.values()].some((peer) => peer.state.uuid && isAhead(state, peer.state))) return;
+      await sleep(100);
+    }
+  }
+
   change(fields) {
     const next = { ...this.state, ...fields };
-    if (JSON.stringify(next) !== JSON.stringify(this.state)) this.state = { ...next, version: next.version + 1 };
+    if (JSON.stringify(next) !== JSON.stringify(this.state))
+      this.state = { ...next, version: next.version + 1 };
   }
 };

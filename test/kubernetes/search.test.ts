@@ -1,0 +1,82 @@
+/** A search cluster on a real kubelet. A stand-in takes OpenSearch's place. */
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { SearchApi } from "../search/api";
+import { CORE, Deployment } from "./support/deployment";
+import { eventually, RESTRICTED } from "./support/namespace";
+
+describe.skipIf(CORE)("SearchCluster", () => {
+  let search: Deployment;
+  let api: SearchApi;
+  const uuids = new Set<string>();
+
+  beforeAll(async () => {
+    search = await Deployment.create("search", {
+      product: "opensearch",
+      version: "2.19.1",
+      deleteData: true,
+    });
+  });
+  afterAll(async () => {
+    await api?.close();
+    await search?.dispose();
+  });
+
+  /** The only node gets a pod that will not share it with these ordinals. */
+  function keepPending(...ordinals: string[]) {
+    const matchExpressions = [{ key: "apps.kubernetes.io/pod-index", operator: "In", values: ordinals }];
+    const apart = { labelSelector: { matchExpressions }, topologyKey: "kubernetes.io/hostname" };
+    const spec = {
+      affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } },
+      containers: [{ name: "pause", image: "localhost/pause:lab", securityContext: RESTRICTED }],
+      terminationGracePeriodSeconds: 1,
+    };
+    return search.namespace.apply({ apiVersion: "v1", kind: "Pod", metadata: { name: "neighbour" }, spec });
+  }
+
+  async function expectWhole(servers: number) {
+    api ??= new SearchApi({ ...search.outputs, serverName: "server.search" });
+    const voters = Array.from({ length: servers }, (_, ordinal) => search.member(ordinal));
+    await eventually(async () => {
+      const addresses = await search.addresses();
+      expect(addresses).toHaveLength(servers);
+      for (const address of addresses) {
+        const state = await api.state(address);
+        expect(state).toMatchObject({ voters, nodes: voters, excluded: [] });
+        expect(await api.settings(address)).toEqual({ persistent: {}, transient: {} });
+        uuids.add(state.uuid);
+      }
+    });
+    expect(uuids.size).toBe(1);
+  }
+
+  test("five masters of which the last two are Pending go down to three", async () => {
+    await keepPending("3", "4");
+    const stuck = await search.try("up", { servers: 5 }, { killAt: /^wait for \S+-4 to answer/ });
+    expect(stuck.steps, stuck.text).toContain("seal the genesis record");
+    const phases = (await search.namespace.servers()).map((pod) => pod.status.phase);
+    expect(phases).toEqual(["Running", "Running", "Running", "Pending", "Pending"]);
+    const lives = (await search.namespace.lives()).slice(0, 3);
+
+    const { steps, outputs } = await search.up({ servers: 3 });
+    expect(search.ordinals(steps, "stop")).toEqual([4, 3]);
+    expect(search.ordinals(steps, "remove")).toEqual([]);
+    await expectWhole(3);
+    expect(await search.namespace.lives()).toEqual(lives);
+    expect(outputs.join.settings["discovery.seed_hosts"]).toEqual([
+      `${search.name}.${search.namespace.name}.svc:9300`,
+    ]);
+  });
+
+  test("a setting rolls through one pod at a time", async () => {
+    const { steps } = await search.up({ config: { "logger.level": "warn" } });
+    expect(search.ordinals(steps, "restart")).toEqual([2, 1, 0]);
+    await expectWhole(3);
+  });
+
+  test("three shrink to one, each excluded before it stops", async () => {
+    const { steps } = await search.up({ servers: 1 });
+    const verbs = steps.flatMap((step) => /^(move|remove|stop|clear) /.exec(step)?.[1] ?? []);
+    expect(verbs.join(" ")).toBe("move remove stop clear move remove stop clear");
+    await expectWhole(1);
+  });
+});

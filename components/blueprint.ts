@@ -9,8 +9,8 @@ import type { IdentityOutputs } from "./quorum/resources/identity";
 import { SECRET_FILES, type System } from "./quorum/system";
 
 /** Agents read their files in the order of these names, so the user's settings win over our defaults. */
-const AGENT_FILE = "10-agent.json";
-const USER_FILE = "20-config";
+export const AGENT_FILE = "10-agent.json";
+export const USER_FILE = "20-config";
 
 export function drawBlueprint(
   system: System,

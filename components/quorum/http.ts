@@ -16,7 +16,7 @@ export function tlsOptions({ tls, secrets }: Access): { ca?: string; cert?: stri
 export function apiClient(access: Access, connect?: buildConnector.connector): ApiClient {
   const agent = new Agent({ connect: connect ?? tlsOptions(access) });
   return {
-    async request(origin, { timeoutMs, basicAuth, ...request }) {
+    async request(origin, { timeoutMs, basicAuth, secrets: _, ...request }) {
       const signal = AbortSignal.timeout(timeoutMs);
       const headers = { ...request.headers, ...(basicAuth && { Authorization: `Basic ${btoa(basicAuth)}` }) };
       const options = { ...request, headers, origin, signal, servername: access.tls?.serverName };

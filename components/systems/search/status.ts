@@ -43,8 +43,9 @@ interface State {
   };
 }
 
+/** A node ignores whichever name for the master it does not know. */
 const STATE_PATH =
-  "/_cluster/state/version,master_node,blocks,nodes,metadata?local=true&filter_path=" +
+  "/_cluster/state/version,master_node,cluster_manager_node,blocks,nodes,metadata?local=true&filter_path=" +
   "cluster_uuid,version,master_node,cluster_manager_node,blocks.global,nodes.*.name,metadata.cluster_coordination";
 
 const NOT_RECOVERED_BLOCK = "1";

@@ -9,4 +9,6 @@ export type { Platform } from "./quorum/platform";
 export type { PoolWorker } from "./quorum/resources/pool";
 export type { ClusterMember } from "./quorum/resources/rollout";
 export type { Transform } from "./quorum/transform";
+export { SearchCluster, type SearchClusterArgs } from "./search-cluster";
 export type { JobConstraint } from "./systems/nomad/client";
+export type { SearchJoin } from "./systems/search/join";

@@ -76,6 +76,7 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
     );
     const { settings } = node;
     settings.hidden.push(...machine.gaps, ...(foreign ? [foreign] : []));
+    if (line.includes(` -- ${program} `)) settings.hidden.push("a wrapper script prepares its start");
     // A volume at the usual place shows where the data goes, even where some settings are hidden.
     const data = {
       ...settings.get("path.data", `${home}/data`),

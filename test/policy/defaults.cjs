@@ -24,20 +24,28 @@ pulumi.runtime.setMocks({
   async newResource({ type, name, inputs }) {
     const id = `${name}-id`;
     declared.push({ type, name, id, props: inputs });
-    const own = /^pulumi-nodejs:dynamic\/quorum:(Identity|Certificate)$/.exec(type)?.[1];
+    const own = /^pulumi-nodejs:dynamic\/quorum:(Identity|Certificate|Seed)$/.exec(type)?.[1];
     const made = own && (await require("../../dist/components/provider").provider(own).create(inputs));
     return made
       ? { id: made.id, state: made.outs }
-      : { id, state: { arn: id, name, dnsName: "lb.example.com", latestVersion: 1, ...inputs } };
+      : { id, state: { arn: id, name, dnsName: "lb.example.com", latestVersion: 1, members: [], ...inputs } };
   },
 });
 
 pulumi.runtime
   .runInPulumiStack(async () => {
-    const { ConsulCluster, NomadCluster } = require("../../dist/components");
+    const { ConsulCluster, NodePool, NomadCluster, SearchCluster } = require("../../dist/components");
     const platform = require(`../../dist/components/platforms/${kind}`)[kind](ARGS[kind]);
-    new ConsulCluster("consul", { platform, version: "1.21.4" });
-    new NomadCluster("nomad", { platform, version: "1.10.5" });
+    const consul = new ConsulCluster("consul", { platform, version: "1.21.4+ent", license: "text" });
+    const nomad = new NomadCluster("nomad", { platform, version: "1.10.5", consul });
+    const workers = kind === "kubernetes" ? { consul } : { nomad };
+    new NodePool("workers", { platform, ...workers });
+    new NodePool("staging", { platform, ...workers, adminPartition: "staging" });
+    const other = require(`../../dist/components/platforms/${kind}`)[kind](ARGS[kind]);
+    new ConsulCluster("community", { platform: other, version: "1.21.4" });
+    new NomadCluster("alone", { platform: other, version: "1.10.5" });
+    new SearchCluster("opensearch", { platform, product: "opensearch", version: "3.5.0" });
+    new SearchCluster("elasticsearch", { platform: other, product: "elasticsearch", version: "9.1.4" });
   })
   .then(() =>
     process.on("exit", () => require("node:fs").writeFileSync(process.argv[3], JSON.stringify(declared))),

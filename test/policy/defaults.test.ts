@@ -6,7 +6,7 @@ import { ROOT } from "../support/stack";
 import { type Declared, preview, save } from "./support";
 
 test.each(readdirSync(join(ROOT, "components/platforms")))(
-  "the default clusters on %s draw nothing",
+  "the default clusters and pools on %s draw nothing",
   async (kind) => {
     const directory = save({});
     const output = join(directory, "resources.json");
@@ -15,7 +15,8 @@ test.each(readdirSync(join(ROOT, "components/platforms")))(
     const declared: Declared[] = JSON.parse(readFileSync(output, "utf8"), (_, value) =>
       value?.["4dabf18193072939515e22adb298388d"] ? value.value : value,
     );
-    expect(declared.filter(({ type }) => type.endsWith(":Rollout"))).toHaveLength(2);
+    expect(declared.filter(({ type }) => type.endsWith(":Rollout"))).toHaveLength(6);
+    expect(declared.filter(({ type }) => type.endsWith(":PoolRollout"))).toHaveLength(2);
     const children = declared.map((each) => ({
       ...each,
       urn: `urn:pulumi:test::test::quorum:index:Cluster$${each.type}::${each.name}`,

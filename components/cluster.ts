@@ -2,11 +2,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { drawBlueprint } from "./blueprint";
 import type { ClusterArgs } from "./cluster-args";
+import { fixedSettings } from "./cluster-fixed";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
-import { type ClusterConnection, type ClusterFacts, register } from "./connection";
-import { attachAll } from "./links/attach";
+import { type ClusterConnection, register, settledFacts } from "./connection";
 import type { Linkers } from "./links/link";
-import { digest } from "./quorum/digest";
+import { linkCluster } from "./links/linking";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
 import { type Blueprint, joinPort } from "./quorum/platform";
@@ -15,9 +15,7 @@ import { declare } from "./quorum/resources/dynamic";
 import type { IdentityOutputs } from "./quorum/resources/identity";
 import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
 import type { System } from "./quorum/system";
-import { valuesAt } from "./rules/agent-config";
 import { labelOf } from "./rules/names";
-import { isNewer } from "./rules/version";
 
 export abstract class Cluster extends pulumi.ComponentResource {
   /** The API URL. It survives the replacement of members. */
@@ -53,7 +51,6 @@ export abstract class Cluster extends pulumi.ComponentResource {
     linkers: Linkers = {},
   ) {
     super(type, name, {}, opts);
-    const linking = Object.entries(args ?? {}).filter(([key, value]) => Object.hasOwn(linkers, key) && value);
     const ownArgs = Object.entries(args ?? {}).filter(([key]) => !Object.hasOwn(linkers, key));
     const cluster = readCluster(system, Object.fromEntries(ownArgs) as ClusterArgs, this);
     const { platform, values, settings, tls, acl, gossipEncryption, deletionProtection } = cluster;
@@ -64,30 +61,9 @@ export abstract class Cluster extends pulumi.ComponentResource {
       ...(deletionProtection && { protect: true }),
     });
 
-    const ownFacts = settings.apply((resolved): ClusterFacts => ({
-      system: system.profile.name,
-      platform: platform.kind,
-      version: resolved.version,
-      tls,
-      acl,
-      gossipEncryption,
-      licensed: resolved.licensed,
-      fixed: system.fixed(resolved),
-      federationProblem: platform.federationProblem,
-    }));
-    const linkContext = { name, label, cluster, facts: ownFacts, parent: this };
-    const links = linking.flatMap(([key, other]) => linkers[key]?.(other, linkContext) ?? []);
-    const linkedFacts = pulumi
-      .all([ownFacts, pulumi.all(links.map((link) => link.facts))])
-      .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added));
-
-    const given = pulumi.secret<object>(
-      links.find((link) => link.credentials)?.credentials ?? {
-        ca: values.ca,
-        gossipKey: values.gossipKey,
-        token: values.token,
-      },
-    );
+    const links = linkCluster(system, linkers, args, { name, label, cluster, parent: this });
+    const { ca, gossipKey, token: ownToken } = values;
+    const given = pulumi.secret<object>(links.credentials ?? { ca, gossipKey, token: ownToken });
     const identityProps = { label, given, caCertificate: undefined, secrets: undefined };
     const identity = declare<IdentityOutputs>(
       "Identity",
@@ -104,7 +80,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       tls,
       deleteData,
       deletionProtection,
-      companionNetwork: links.find((link) => link.companionNetwork)?.companionNetwork,
+      companionNetwork: links.companionNetwork,
     };
     const site = platform.locate({ ...context, parent: this });
 
@@ -136,23 +112,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
       version: values.version,
       servers: values.servers,
       settings: pulumi
-        .all([settings, linkedFacts])
+        .all([settings, links.facts])
         .apply(([own, { primary }]) => ({ ...system.driverSettings(own), primary: primary?.fixed })),
       access: pulumi.secret({
         tls: tls ? { caCertificate: identity.caCertificate, serverName } : undefined,
         secrets: credentials,
       }),
     };
-    const fixed = pulumi
-      .all([fixedSettings(system, cluster, identity.id), site.fixed, linkedFacts])
-      .apply(([own, placed, { primary }]) => ({
-        ...own,
-        ...placed,
-        primary: primary ? Object.values(primary.fixed).join() : "none",
-      }));
     const guardProps = {
       ...shared,
-      fixed,
+      fixed: fixedSettings(system, cluster, identity.id, links.facts, site),
       deleteData,
       tls,
       acl,
@@ -163,10 +132,9 @@ export abstract class Cluster extends pulumi.ComponentResource {
 
     Object.assign(this.nodes, { identity, guard });
     const guarded = { parent: this, dependsOn: [guard] };
-    const attachments = links.map((link) => link.attach(identity.id, guarded));
-    const attached = Object.assign({}, ...attachments.map(({ nodes }) => nodes)) as Cluster["nodes"];
+    const attached = links.attach(identity.id, guarded);
     const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
-      attachAll(drawBlueprint(system, cluster, identity.secrets, pair, credentials), attachments);
+      attached.extend(drawBlueprint(system, cluster, identity.secrets, pair, credentials));
     const servers = site.declare(
       (hostnames) => {
         if (!tls) return draw();
@@ -175,7 +143,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
           .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
         return draw(issue("", names, guarded));
       },
-      { parent: this, dependsOn: [guard, ...Object.values(attached)] },
+      { parent: this, dependsOn: [guard, ...Object.values(attached.nodes)] },
     );
     const ports = system.profile.ports(tls);
     const join = Object.fromEntries(ports.map((port) => [port.name, servers.join(port)]));
@@ -197,22 +165,14 @@ export abstract class Cluster extends pulumi.ComponentResource {
       },
       {
         ...keep(["access", "template"]),
-        dependsOn: [guard, ...Object.values({ ...attached, ...servers.nodes })],
+        dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],
       },
     );
     const trusted = tls ? identity.caCertificate : "";
     const companionAddress = servers.companionAddress ?? servers.address;
-    const formed = {
-      members: rollout.members,
-      revision: servers.revision,
-      address: companionAddress,
-      caCertificate: trusted,
-    };
-    const finishing: Record<string, pulumi.CustomResource> = Object.assign(
-      { rollout },
-      ...attachments.map((attachment) => attachment.finish?.(formed)),
-    );
-    Object.assign(this.nodes, attached, servers.nodes, finishing);
+    const formed = { members: rollout.members, revision: servers.revision, address: companionAddress };
+    const finishing = { rollout, ...attached.finish({ ...formed, caCertificate: trusted }) };
+    Object.assign(this.nodes, attached.nodes, servers.nodes, finishing);
 
     // Whatever uses the cluster waits for the rollout. Its ID stays known while an update is previewed.
     const finished = pulumi.all([rollout.id, ...Object.values(finishing).map(({ urn }) => urn)]);
@@ -224,19 +184,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
     this.caCertificate = ready(trusted);
     this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
     const { address, members, pending, caCertificate, token } = this;
-    // A pause may leave servers on an earlier version, and no client may overtake them.
-    const facts = pulumi
-      .all([linkedFacts, pauseAfter])
-      .apply(([own, pause]) =>
-        pause === undefined
-          ? pulumi.output(own)
-          : members.apply((all) => ({
-              ...own,
-              version: all
-                .map((member) => member.version)
-                .reduce((a, b) => (isNewer(a, b) ? b : a), own.version),
-            })),
-      ) as pulumi.Output<ClusterFacts>;
+    const facts = settledFacts(links.facts, pauseAfter, members);
     const wiring = {
       format: 1,
       facts,
@@ -248,7 +196,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       join,
       network: servers.network ?? {},
       companionAddress,
-      ...Object.assign({}, ...attachments.map((attachment) => attachment.wiring)),
+      ...attached.wiring,
     };
     const connection = {
       system: shared.system,
@@ -263,32 +211,4 @@ export abstract class Cluster extends pulumi.ComponentResource {
     register(this, { facts, connection: this.connection });
     this.registerOutputs({ address, members, pending, caCertificate, token });
   }
-}
-
-/** The settings that a cluster keeps for life, by the user's name for them. */
-function fixedSettings(
-  system: System,
-  { platform, settings, values, tls, acl, gossipEncryption }: ClusterSettings,
-  id: pulumi.Output<string>,
-): pulumi.Output<Record<string, string>> {
-  const founding = pulumi.all([values.config, id]).apply(([config, salt]) =>
-    system.bootstrapKeys.map((key) => {
-      const found = valuesAt(config.settings, key);
-      return [
-        `${key} in config`,
-        found.length > 0 ? `a value with the digest ${digest([salt, found])}` : "unset",
-      ];
-    }),
-  );
-  return pulumi
-    .all([settings.apply(system.fixed), pulumi.unsecret(founding), id])
-    .apply(([own, keys, clusterId]): Record<string, string> => ({
-      ...own,
-      ...Object.fromEntries(keys),
-      "the cluster's identity": clusterId,
-      platform: platform.kind,
-      tls: String(tls),
-      acl: String(acl),
-      gossipEncryption: String(gossipEncryption),
-    }));
 }

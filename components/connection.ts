@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { Reach } from "./quorum/gateway";
 import type { KeyPair } from "./quorum/pki";
 import { refuseLate } from "./rules/inputs";
+import { isNewer } from "./rules/version";
 
 /** What follows from a cluster's arguments alone, and so is known before it exists. It holds no secret. */
 export interface ClusterFacts {
@@ -95,6 +96,19 @@ export function referTo(
     return found;
   });
   return { facts, connection: pulumi.all([connection, facts]).apply(([checked]) => checked) };
+}
+
+/** A pause may leave servers on an earlier version, and no client may overtake them. */
+export function settledFacts(
+  facts: pulumi.Output<ClusterFacts>,
+  pauseAfter: pulumi.Output<number | undefined>,
+  members: pulumi.Output<{ version: string }[]>,
+): pulumi.Output<ClusterFacts> {
+  const held = pauseAfter.apply((pause) => (pause === undefined ? pulumi.output([]) : members));
+  return pulumi.all([facts, held]).apply(([own, servers]) => ({
+    ...own,
+    version: servers.reduce((oldest, { version }) => (isNewer(oldest, version) ? version : oldest), own.version),
+  }));
 }
 
 /** Agents find servers by means that only their own platform has. */

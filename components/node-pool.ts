@@ -109,7 +109,7 @@ export class NodePool extends pulumi.ComponentResource {
     );
     const seeded = pulumi.all([design, seed.secret]);
     const grants = seeded.apply((both) => poolGrants(...both));
-    const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants", "held"], [guard]));
+    const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants"], [guard]));
 
     const drawings = pulumi
       .all([

@@ -3,7 +3,8 @@ import type { ClusterConnection, ClusterFacts } from "../connection";
 import { json } from "../quorum/digest";
 import type { Files } from "../quorum/platform";
 import { isEnterprise, supports } from "../rules/version";
-import { type LoginGrant, WORKLOAD_AUDIENCE } from "../systems/consul/grant";
+import { type LoginGrant, WORKLOAD_AUDIENCE } from "../systems/consul/acl";
+import { taskRules } from "../systems/consul/policies";
 import { consulVersions } from "../systems/consul/versions";
 import { CONSUL_CA_FILE, consulConfig, type ConsulUse } from "../systems/nomad/consul";
 import { nomadVersions } from "../systems/nomad/versions";
@@ -27,9 +28,10 @@ export function loginGrant(
   consul: ClusterFacts,
   address: string,
   caCertificate: string,
+  partition?: string,
 ): LoginGrant {
   const keysUrl = `${address}/.well-known/jwks.json`;
-  return { name: use.authMethod, keysUrl, caCertificate, namespaces: isEnterprise(consul.version) };
+  return { name: use.authMethod, keysUrl, caCertificate, namespaces: isEnterprise(consul.version), taskRules: taskRules({ version: consul.version, partition }) };
 }
 
 /** A Nomad agent's files for the Consul agent beside it. */

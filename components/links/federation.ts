@@ -64,7 +64,7 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
   return {
     ...link,
     attach(id, opts) {
-      const options = { ...opts, additionalSecretOutputs: ["secret", "grants", "held"] };
+      const options = { ...opts, additionalSecretOutputs: ["secret", "grants"] };
       const seed = declare<SeedOutputs>("Seed", `${name}-replication`, { secret: undefined }, options);
       const secret = seed.secret.apply((value) => deriveUuid(value, "replication"));
       const grants = pulumi.all([wiring, secret, id]).apply(([to, token, own]): GrantInputs["grants"] => {

@@ -44,7 +44,7 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
     facts: pulumi.unsecret(checked),
     companionNetwork: pulumi.unsecret(connection.wiring.network),
     attach(id, opts) {
-      const options = { ...opts, additionalSecretOutputs: ["secret", "grants", "held", "reach"] };
+      const options = { ...opts, additionalSecretOutputs: ["secret", "grants", "reach"] };
       const seed = declare<SeedOutputs>("Seed", `${name}-consul`, { secret: undefined }, options);
       const group = pulumi.interpolate`${label}-${id}`;
       const client = pulumi.all([connection, group]).apply(([to, own]) => consulClientOf(to, own));

@@ -14,7 +14,7 @@ export function serverCountProblem(count: number): string | undefined {
     return `is ${count}, which slows every write for no useful gain; use an odd number up to ${MAX_SERVERS}`;
   }
   if (count % 2 === 0) {
-    return `is ${count}, which survives no more failures than ${count - 1}; use ${count - 1} or ${count + 1}`;
+    return `is ${count}, which survives no more failures than ${count - 1}; use ${count === 2 ? 3 : `${count - 1} or ${count + 1}`}`;
   }
   return undefined;
 }

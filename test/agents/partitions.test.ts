@@ -58,7 +58,7 @@ test("the agent, Nomad and the node pool agree on the admin partition", async (c
   const policies = inside
     .filter(({ path }) => path === "/v1/acl/policy")
     .map(({ body }) => body.Name.split("-").at(-1));
-  expect(policies.toSorted()).toEqual(["admin", "agent", "deploy", "nomad"]);
+  expect(policies.toSorted()).toEqual(["admin", "agent", "deploy", "nomad", "tasks"]);
   await catalog("PUT", "/v1/kv/app/x", 1, site.outputs.staging.tokens.deploy);
   await catalog("PUT", "/v1/kv/any", 1, site.outputs.staging.token);
 

@@ -39,7 +39,7 @@ export class Site {
 
   /** Declares the components without creating them. They are destroyed when the test ends. */
   static async declare(
-    context: Pick<TestContext, "onTestFinished">,
+    context: TestContext,
     components: Record<string, any>,
     env = {},
     name = "test",
@@ -52,6 +52,7 @@ export class Site {
       basePort: freePorts(),
     });
     context.onTestFinished(async () => {
+      if (context.task.result?.state === "fail") site.printErrors();
       await Promise.all(site.apis.map((api) => api.close()));
       await stack.dispose();
     }, 240_000);
@@ -113,6 +114,15 @@ export class Site {
     );
   }
 
+  private printErrors() {
+    for (const { home } of this.agents()) {
+      const log = readdirSync(home).find((file) => /^\w+\.log$/.test(file));
+      if (!log) continue;
+      const lines = readFileSync(join(home, log), "utf8").match(/.*\[(ERROR|WARN)\].*/g) ?? [];
+      console.log([home, ...lines.slice(-8)].join("\n"));
+    }
+  }
+
   /** The agents that run below this site's folder. */
   agents() {
     return readdirSync("/proc")
@@ -135,7 +145,7 @@ export class Site {
 /** What the rollouts printed, as `label: step`, without waits. */
 export function actions(text: string) {
   const lines = [
-    ...text.matchAll(/pulumi:pulumi:Stack .*? ([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm),
+    ...text.matchAll(/pulumi:pulumi:Stack .*? (?!plan:)([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm),
   ];
   return lines.map(([, line]) => line).filter((line, index, all) => line !== all[index - 1]);
 }

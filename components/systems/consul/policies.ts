@@ -50,6 +50,11 @@ export function nomadRules(
     : scoped(scope, general, [services, ...(legacy ? [rule("key", "", "read")] : [])]);
 }
 
+/** Any task may look services up. Keys are for the user to grant. */
+export function taskRules(scope: PolicyScope): string {
+  return scoped(scope, [rule("node", "", "read")], [rule("service", "", "read")]);
+}
+
 /** A secondary datacenter copies ACLs, config entries and intentions, and has its mesh CA signed. */
 export function replicationRules(scope: PolicyScope): string {
   const services = 'service_prefix "" { policy = "read" intentions = "read" }';

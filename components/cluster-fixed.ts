@@ -1,0 +1,39 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterSettings } from "./cluster-settings";
+import type { ClusterFacts } from "./connection";
+import { digest } from "./quorum/digest";
+import type { Site } from "./quorum/platform";
+import type { System } from "./quorum/system";
+import { valuesAt } from "./rules/agent-config";
+
+/** The settings that a cluster keeps for life, by the user's name for them. */
+export function fixedSettings(
+  system: System,
+  { platform, values, tls, acl, gossipEncryption }: ClusterSettings,
+  id: pulumi.Output<string>,
+  facts: pulumi.Output<ClusterFacts>,
+  site: Site,
+): pulumi.Output<Record<string, string>> {
+  const founding = pulumi.all([values.config, id]).apply(([config, salt]) =>
+    system.bootstrapKeys.map((key) => {
+      const found = valuesAt(config.settings, key);
+      return [
+        `${key} in config`,
+        found.length > 0 ? `a value with the digest ${digest([salt, found])}` : "unset",
+      ];
+    }),
+  );
+  return pulumi
+    .all([facts, pulumi.unsecret(founding), id, site.fixed])
+    .apply(([{ fixed, primary }, keys, clusterId, placed]): Record<string, string> => ({
+      ...fixed,
+      ...placed,
+      primary: primary ? Object.values(primary.fixed).join() : "none",
+      ...Object.fromEntries(keys),
+      "the cluster's identity": clusterId,
+      platform: platform.kind,
+      tls: String(tls),
+      acl: String(acl),
+      gossipEncryption: String(gossipEncryption),
+    }));
+}

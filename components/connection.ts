@@ -107,7 +107,10 @@ export function settledFacts(
   const held = pauseAfter.apply((pause) => (pause === undefined ? pulumi.output([]) : members));
   return pulumi.all([facts, held]).apply(([own, servers]) => ({
     ...own,
-    version: servers.reduce((oldest, { version }) => (isNewer(oldest, version) ? version : oldest), own.version),
+    version: servers.reduce(
+      (oldest, { version }) => (isNewer(oldest, version) ? version : oldest),
+      own.version,
+    ),
   }));
 }
 

@@ -31,7 +31,13 @@ export function loginGrant(
   partition?: string,
 ): LoginGrant {
   const keysUrl = `${address}/.well-known/jwks.json`;
-  return { name: use.authMethod, keysUrl, caCertificate, namespaces: isEnterprise(consul.version), taskRules: taskRules({ version: consul.version, partition }) };
+  return {
+    name: use.authMethod,
+    keysUrl,
+    caCertificate,
+    namespaces: isEnterprise(consul.version),
+    taskRules: taskRules({ version: consul.version, partition }),
+  };
 }
 
 /** A Nomad agent's files for the Consul agent beside it. */

@@ -79,7 +79,15 @@ export function poolGrants({ group, consul, nomad }: PoolDesign, seed: string): 
   const use = nomad?.client.consul;
   const logins =
     nomad && use?.authMethod === group && usesIdentities(nomad.client.version, use)
-      ? [loginGrant(use, facts, nomad.servers.wiring.companionAddress, nomad.servers.caCertificate, partition)]
+      ? [
+          loginGrant(
+            use,
+            facts,
+            nomad.servers.wiring.companionAddress,
+            nomad.servers.caCertificate,
+            partition,
+          ),
+        ]
       : [];
   return { cluster: id, reach, partition, tokens, logins };
 }

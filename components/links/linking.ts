@@ -17,19 +17,24 @@ export interface Linking extends Pick<Link, "credentials" | "companionNetwork"> 
 }
 
 /** Makes a link for each of `linkers` that is among the cluster's arguments. */
-export function linkCluster(system: System, linkers: Linkers, args: object, context: Omit<LinkContext, "facts">): Linking {
+export function linkCluster(
+  system: System,
+  linkers: Linkers,
+  args: object,
+  context: Omit<LinkContext, "facts">,
+): Linking {
   const { platform, settings, tls, acl, gossipEncryption } = context.cluster;
-    const ownFacts = settings.apply((resolved): ClusterFacts => ({
-      system: system.profile.name,
-      platform: platform.kind,
-      version: resolved.version,
-      tls,
-      acl,
-      gossipEncryption,
-      licensed: resolved.licensed,
-      fixed: system.fixed(resolved),
-      federationProblem: platform.federationProblem,
-    }));
+  const ownFacts = settings.apply((resolved): ClusterFacts => ({
+    system: system.profile.name,
+    platform: platform.kind,
+    version: resolved.version,
+    tls,
+    acl,
+    gossipEncryption,
+    licensed: resolved.licensed,
+    fixed: system.fixed(resolved),
+    federationProblem: platform.federationProblem,
+  }));
   const links = Object.entries(linkers).flatMap(([argument, link]) => {
     const given: unknown = Object(args)[argument];
     return given ? [link(given, { ...context, facts: ownFacts })] : [];

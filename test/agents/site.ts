@@ -38,12 +38,7 @@ export class Site {
   ) {}
 
   /** Declares the components without creating them. They are destroyed when the test ends. */
-  static async declare(
-    context: TestContext,
-    components: Record<string, any>,
-    env = {},
-    name = "test",
-  ) {
+  static async declare(context: TestContext, components: Record<string, any>, env = {}, name = "test") {
     const stack = await TestStack.create(join(__dirname, "program.cjs"), env, { name });
     // Under root, workers run as nobody.
     chmodSync(stack.directory, 0o711);
@@ -145,7 +140,9 @@ export class Site {
 /** What the rollouts printed, as `label: step`, without waits. */
 export function actions(text: string) {
   const lines = [
-    ...text.matchAll(/pulumi:pulumi:Stack .*? (?!plan:)([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm),
+    ...text.matchAll(
+      /pulumi:pulumi:Stack .*? (?!plan:)([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm,
+    ),
   ];
   return lines.map(([, line]) => line).filter((line, index, all) => line !== all[index - 1]);
 }

@@ -18,7 +18,8 @@ const LOOKUPS = {
   getCallerIdentity: () => ({ accountId: "123456789012" }),
 };
 const declared = [];
-const revealed = (value) => JSON.parse(JSON.stringify(value), (_, item) => (pulumi.runtime.isRpcSecret(item) ? item.value : item));
+const revealed = (value) =>
+  JSON.parse(JSON.stringify(value), (_, item) => (pulumi.runtime.isRpcSecret(item) ? item.value : item));
 
 pulumi.runtime.setMocks({
   call: ({ token, inputs }) => LOOKUPS[token.split(":").at(-1)]?.(inputs) ?? inputs,
@@ -26,7 +27,8 @@ pulumi.runtime.setMocks({
     const id = `${name}-id`;
     declared.push({ type, name, id, props: inputs });
     const own = /^pulumi-nodejs:dynamic\/quorum:(Identity|Certificate|Seed)$/.exec(type)?.[1];
-    const made = own && (await require("../../dist/components/provider").provider(own).create(revealed(inputs)));
+    const made =
+      own && (await require("../../dist/components/provider").provider(own).create(revealed(inputs)));
     return made
       ? { id: made.id, state: made.outs }
       : { id, state: { arn: id, name, dnsName: "lb.example.com", latestVersion: 1, members: [], ...inputs } };

@@ -70,10 +70,17 @@ async function find(call: Call, kind: keyof typeof LISTS, name: string): Promise
 }
 
 /** Gives what links to it. */
-async function put(call: Call, kind: keyof typeof LISTS, Name: string, fields: object): Promise<{ ID: string }> {
+async function put(
+  call: Call,
+  kind: keyof typeof LISTS,
+  Name: string,
+  fields: object,
+): Promise<{ ID: string }> {
   const existing = await find(call, kind, Name);
   const body = { Name, Description: DESCRIPTION, ...fields };
-  const { ID } = await call<{ ID: string }>("PUT", `/v1/acl/${kind}${existing ? `/${existing}` : ""}`, { body });
+  const { ID } = await call<{ ID: string }>("PUT", `/v1/acl/${kind}${existing ? `/${existing}` : ""}`, {
+    body,
+  });
   return { ID };
 }
 
@@ -82,8 +89,14 @@ async function drop(call: Call, kind: keyof typeof LISTS, name: string): Promise
   if (existing) await call("DELETE", `/v1/acl/${kind}/${existing}`);
 }
 
-export async function installToken(call: Call, { name, rules, secret, datacenter }: TokenGrant): Promise<void> {
-  const policy = await put(call, "policy", name, { Rules: rules, Datacenters: datacenter ? [datacenter] : [] });
+export async function installToken(
+  call: Call,
+  { name, rules, secret, datacenter }: TokenGrant,
+): Promise<void> {
+  const policy = await put(call, "policy", name, {
+    Rules: rules,
+    Datacenters: datacenter ? [datacenter] : [],
+  });
   const AccessorID = deriveUuid(secret, "accessor");
   const path = `/v1/acl/token/${AccessorID}`;
   const found = await call("GET", path).catch(absent);

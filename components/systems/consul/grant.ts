@@ -2,7 +2,14 @@
 import type { dynamic } from "@pulumi/pulumi";
 import type { Gateway, Reach } from "../../quorum/gateway";
 import { inputsChanged, same } from "../../quorum/resources/props";
-import { installLogin, installToken, type LoginGrant, revokeLogin, revokeToken, type TokenGrant } from "./acl";
+import {
+  installLogin,
+  installToken,
+  type LoginGrant,
+  revokeLogin,
+  revokeToken,
+  type TokenGrant,
+} from "./acl";
 import { persistently } from "./calls";
 
 export interface Grants {
@@ -48,7 +55,10 @@ export function grantProvider(
       const gone = <Item extends { name: string }>(before: Item[], now: Item[] = []): Item[] =>
         before.filter(({ name }) => !now.some((item) => item.name === name));
       const { tokens = [], logins = [] } = olds.grants ?? {};
-      await each(grants && { ...grants, tokens: gone(tokens, grants.tokens), logins: gone(logins, grants.logins) }, "revoke");
+      await each(
+        grants && { ...grants, tokens: gone(tokens, grants.tokens), logins: gone(logins, grants.logins) },
+        "revoke",
+      );
       return { outs: { grants } };
     },
     /** A cluster that is down, or gone, must not hold up `destroy`. */
@@ -57,7 +67,8 @@ export function grantProvider(
       const gateway = await open(grants.reach);
       const servers = await gateway.servers().finally(() => gateway.close());
       if (servers.some(({ state }) => state === "running")) return each(grants, "revoke");
-      for (const { name } of [...grants.tokens, ...grants.logins]) console.log(`${name}: not revoked, because no Consul server is running`);
+      for (const { name } of [...grants.tokens, ...grants.logins])
+        console.log(`${name}: not revoked, because no Consul server is running`);
     },
   };
 }

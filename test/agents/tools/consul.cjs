@@ -9,9 +9,17 @@ const CONSUL = "1.14.11";
 
 /** Without optimisation it takes half as long. */
 function build(prefix) {
-  const flags = ["-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", join(prefix, "bin/consul")];
+  const flags = [
+    "-buildvcs=false",
+    "-gcflags=all=-N -l -dwarf=false",
+    "-ldflags=-s -w",
+    "-o",
+    join(prefix, "bin/consul"),
+  ];
   const env = { ...process.env, CGO_ENABLED: "0" };
-  return promisify(execFile)("go", ["build", "-C", __dirname, ...flags, "github.com/hashicorp/consul"], { env });
+  return promisify(execFile)("go", ["build", "-C", __dirname, ...flags, "github.com/hashicorp/consul"], {
+    env,
+  });
 }
 
 const buildConsul = () => install("consul", CONSUL, [build]);

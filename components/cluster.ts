@@ -225,18 +225,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
     this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
     const { address, members, pending, caCertificate, token } = this;
     // A pause may leave servers on an earlier version, and no client may overtake them.
-    const facts = pulumi
-      .all([linkedFacts, pauseAfter])
-      .apply(([own, pause]) =>
-        pause === undefined
-          ? pulumi.output(own)
-          : members.apply((all) => ({
-              ...own,
-              version: all
-                .map((member) => member.version)
-                .reduce((a, b) => (isNewer(a, b) ? b : a), own.version),
-            })),
-      ) as pulumi.Output<ClusterFacts>;
+    const facts = pulumi.all([linkedFacts, pauseAfter]).apply(([own, pause]) =>
+      pause === undefined
+        ? pulumi.output(own)
+        : members.apply((all) => ({
+            ...own,
+            version: all
+              .map((member) => member.version)
+              .reduce((a, b) => (isNewer(a, b) ? b : a), own.version),
+          })),
+    ) as pulumi.Output<ClusterFacts>;
     const wiring = {
       format: 1,
       facts,

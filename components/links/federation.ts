@@ -47,13 +47,11 @@ function follow(
     refuseLate(problems(own, theirs, scope, cluster.givenCredentials), parent);
     return { primary: theirs };
   });
-  const credentials = pulumi
-    .all([primary.connection, checked])
-    .apply(([{ wiring }]) => ({
-      ca: wiring.ca,
-      gossipKey: wiring.gossipKey,
-      token: wiring.reach.access.secrets.token,
-    }));
+  const credentials = pulumi.all([primary.connection, checked]).apply(([{ wiring }]) => ({
+    ca: wiring.ca,
+    gossipKey: wiring.gossipKey,
+    token: wiring.reach.access.secrets.token,
+  }));
   return [primary, { facts: checked, credentials }];
 }
 

@@ -68,6 +68,8 @@ export interface SystemProfile {
   distribution?: Distribution;
   /** The program does not run as root. `imageUser` is the one who owns its files in the makers' image. */
   unprivileged?: { imageUser: number };
+  /** The exit status of a server that was asked to stop, where that is not 0. */
+  stopStatus?: number;
   /** The program does not understand cloud auto-join strings, so `Placement.join` holds only addresses. */
   joinsByAddress?: boolean;
   /** Command-line flags, without their dashes, that would override a setting that the component owns. */

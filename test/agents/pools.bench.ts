@@ -23,7 +23,11 @@ test("planning time for 100 and 1,000 workers", async () => {
       inspect: async () => undefined,
     });
     return async () => {
-      const observer = new PoolObserver({ list: async () => ({ machines }) }, [registry(), registry("serving")], { revision: "new", size, batchSize: 1 });
+      const observer = new PoolObserver(
+        { list: async () => ({ machines }) },
+        [registry(), registry("serving")],
+        { revision: "new", size, batchSize: 1 },
+      );
       const { workers, goal } = await observer.observe();
       return `${describePoolStep(planPool(workers, goal))}; ${forecastPool(workers, goal)}`;
     };
@@ -39,7 +43,11 @@ test("planning time for 100 and 1,000 workers", async () => {
     }
   }
   const [small, large] = [median(samples[100]), median(samples[1000])];
-  console.table({ "100 workers, ms": small.toFixed(2), "1,000 workers, ms": large.toFixed(2), "ratio (limit 12)": (large / small).toFixed(1) });
+  console.table({
+    "100 workers, ms": small.toFixed(2),
+    "1,000 workers, ms": large.toFixed(2),
+    "ratio (limit 12)": (large / small).toFixed(1),
+  });
 });
 
 test("healthy copies of a two-copy service while both of its workers are replaced", async (context) => {

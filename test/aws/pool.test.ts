@@ -13,25 +13,39 @@ const platform = { vpcId, subnetIds, callers: [OWN_ADDRESS], peers: ["10.77.0.0/
 const SERVERS = { deletionProtection: false, deleteData: true, stepTimeoutSec: 400 };
 
 // The emulator has a metadata service of its own, but only the start scripts can be pointed at it.
-const options = { ...CLIENT.client.options, "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean" };
+const options = {
+  ...CLIENT.client.options,
+  "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean",
+};
 const nomadConfig = {
   client: { ...CLIENT.client, options, network_interface: "eth0" },
   plugin: [{ raw_exec: [{ config: [{ enabled: true }] }] }],
 };
 
 async function deploy(components: object) {
-  const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), { AWS_ACCESS_KEY_ID: "pool" });
-  const up = (change: object = {}) => stack.up({ kind: "aws", platform, components: { ...components, ...change } });
+  const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), {
+    AWS_ACCESS_KEY_ID: "pool",
+  });
+  const up = (change: object = {}) =>
+    stack.up({ kind: "aws", platform, components: { ...components, ...change } });
   return { stack, up };
 }
 
 const caller = ({ connection }: any) => {
   const api = new Api(connection.system, connection);
-  return (method: any, path: string, body?: unknown, token?: string) => api.call(connection.address, method, path, body, token);
+  return (method: any, path: string, body?: unknown, token?: string) =>
+    api.call(connection.address, method, path, body, token);
 };
 
 test.skipIf(isCore)("workers join by tag, and are replaced under a running job", async (context) => {
-  const workers = pool({ nomad: "@nomad", size: 2, batchSize: 2, nomadConfig, deleteData: true, stepTimeoutSec: 400 });
+  const workers = pool({
+    nomad: "@nomad",
+    size: 2,
+    batchSize: 2,
+    nomadConfig,
+    deleteData: true,
+    stepTimeoutSec: 400,
+  });
   const { stack, up } = await deploy({
     consul: consul({ version: "1.14.11", ...SERVERS }),
     nomad: nomad({ version: "1.11.3", consul: "@consul", ...SERVERS }),
@@ -55,16 +69,23 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
   expect(web.fewest).toBeGreaterThan(0);
   expect((await scheduler("GET", "/v1/nodes")).map((node: any) => node.Name)).toEqual([name]);
   const group = `quorum-${name.replace(/-i-\w+$/, "")}`;
-  const { AutoScalingGroups } = await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [group] });
+  const { AutoScalingGroups } = await autoScaling.describeAutoScalingGroups({
+    AutoScalingGroupNames: [group],
+  });
   expect(AutoScalingGroups).toMatchObject([{ DesiredCapacity: 1 }]);
 
   const unpack = (text: string) => String(gunzipSync(Buffer.from(text, "base64")));
-  const { Parameter } = await ssm.getParameter({ Name: `/pulumi-quorum/${group}/secrets`, WithDecryption: true });
+  const { Parameter } = await ssm.getParameter({
+    Name: `/pulumi-quorum/${group}/secrets`,
+    WithDecryption: true,
+  });
   const held = unpack(Parameter!.Value!);
   const tokens = held.match(/[0-9a-f]{8}-[0-9a-f-]{27}/g)!;
   expect(new Set(tokens).size).toBe(3);
   for (const token of [outputs.consul.token, outputs.nomad.token]) expect(held).not.toContain(token);
-  const kept = (await commandHistory()).map(({ Text, StandardOutputContent: output }) => Text + (output && unpack(output)));
+  const kept = (await commandHistory()).map(
+    ({ Text, StandardOutputContent: output }) => Text + (output && unpack(output)),
+  );
   expect(kept.filter((text) => tokens.some((token) => text.includes(token)))).toEqual([]);
 
   await up({ workers: undefined });
@@ -73,16 +94,19 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
   expect((await ssm.getParametersByPath({ Path: `/pulumi-quorum/${group}` })).Parameters).toEqual([]);
 });
 
-test.skipIf(isCore)("a secondary datacenter and a second region find their primaries by tag", async (context) => {
-  const { stack, up } = await deploy({
-    consul: consul({ version: "1.7.3", ...SERVERS }),
-    west: consul({ version: "1.7.3", datacenter: "west", primary: "@consul", ...SERVERS }),
-    nomad: nomad({ version: "1.11.3", ...SERVERS }),
-    eu: nomad({ version: "1.11.3", region: "eu", primary: "@nomad", ...SERVERS }),
-  });
-  context.onTestFinished(() => stack.dispose(), 600_000);
-  const { outputs } = await up();
-  await caller(outputs.consul)("PUT", "/v1/kv/across?dc=west", 1);
-  expect(await caller(outputs.west)("GET", "/v1/kv/across?raw")).toBe(1);
-  expect(await caller(outputs.eu)("GET", "/v1/nodes?region=global")).toEqual([]);
-});
+test.skipIf(isCore)(
+  "a secondary datacenter and a second region find their primaries by tag",
+  async (context) => {
+    const { stack, up } = await deploy({
+      consul: consul({ version: "1.7.3", ...SERVERS }),
+      west: consul({ version: "1.7.3", datacenter: "west", primary: "@consul", ...SERVERS }),
+      nomad: nomad({ version: "1.11.3", ...SERVERS }),
+      eu: nomad({ version: "1.11.3", region: "eu", primary: "@nomad", ...SERVERS }),
+    });
+    context.onTestFinished(() => stack.dispose(), 600_000);
+    const { outputs } = await up();
+    await caller(outputs.consul)("PUT", "/v1/kv/across?dc=west", 1);
+    expect(await caller(outputs.west)("GET", "/v1/kv/across?raw")).toBe(1);
+    expect(await caller(outputs.eu)("GET", "/v1/nodes?region=global")).toEqual([]);
+  },
+);

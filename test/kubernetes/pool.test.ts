@@ -11,10 +11,18 @@ const SERVERS = { deletionProtection: false, stepTimeoutSec: 300 };
 
 test.skipIf(CORE)("agents join through Services, and only the rollout replaces them", async (context) => {
   const namespace = await new Namespace().create();
-  const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), { KUBECONFIG: "/nonexistent" });
+  const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), {
+    KUBECONFIG: "/nonexistent",
+  });
   context.onTestFinished(() => stack.dispose().finally(() => namespace.remove()), 600_000);
   const kubeconfig = await limitedKubeconfig(namespace);
-  const platform = { kubeconfig, namespace: namespace.name, storageClass: namespace.name, spread: "preferred", resources: {} };
+  const platform = {
+    kubeconfig,
+    namespace: namespace.name,
+    storageClass: namespace.name,
+    spread: "preferred",
+    resources: {},
+  };
   const components = {
     consul: consul({ version: "1.14.11", ...SERVERS }),
     west: consul({ version: "1.14.11", datacenter: "west", primary: "@consul", ...SERVERS }),
@@ -27,14 +35,20 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
     components: { ...components, agents: change ? { ...components.agents, ...change } : undefined },
   });
   const { outputs } = await stack.up(args({}));
-  const api = new Api("consul", { ...outputs.consul, serverName: new URL(outputs.agents.agentAddress).hostname });
+  const api = new Api("consul", {
+    ...outputs.consul,
+    serverName: new URL(outputs.agents.agentAddress).hostname,
+  });
   context.onTestFinished(() => api.close());
   const [first] = outputs.agents.workers;
   const name = first.name.replace(/-\w+$/, "");
   // Each call goes through the agents' Service, and verifies the name that workloads use.
   const agent = `https://${(await namespace.get("service", name)).spec.clusterIP}:8501`;
   await eventually(async () => {
-    expect((await api.call(agent, "GET", "/v1/agent/self")).Config).toMatchObject({ NodeName: first.name, Server: false });
+    expect((await api.call(agent, "GET", "/v1/agent/self")).Config).toMatchObject({
+      NodeName: first.name,
+      Server: false,
+    });
     expect(await api.call(agent, "GET", "/v1/health/service/nomad?passing&tag=http")).toHaveLength(1);
   });
   await api.call(agent, "PUT", "/v1/kv/across?dc=west", 1);
@@ -51,7 +65,8 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
     const nodes = (await api.call(agent, "GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
     expect(nodes.filter((node: string) => node.startsWith(name))).toEqual([second.name]);
   });
-  const own = async () => (await namespace.names("secrets,pods,leases,services")).filter((object) => object.includes(name));
+  const own = async () =>
+    (await namespace.names("secrets,pods,leases,services")).filter((object) => object.includes(name));
   expect((await own()).filter((object) => object.startsWith("secret/"))).toHaveLength(1);
 
   await stack.up(args(null));

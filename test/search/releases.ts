@@ -107,7 +107,7 @@ export class Releases {
   private launcher(path: string, program: string) {
     const script = `#!/bin/sh
 member=$(basename "$(dirname "\${1#*=}")")
-while [ -e "${this.holds}/$member" ]; do sleep 0.5; done
+while [ -f "${this.holds}/$member" ]; do sleep 0.5; done
 export JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1
 exec "${program}" "$@"
 `;

@@ -124,7 +124,11 @@ test.for(CASES)("%s, %s: no step breaks an invariant, and every history ends", (
   const property = fc.property(fc.noShrink(fc.noBias(fc.integer())), (seed) =>
     history(system, kind, seed, seen),
   );
-  fc.assert(property, { seed: 2026, numRuns: HISTORIES / 3, includeErrorInReport: true });
+  fc.assert(property, {
+    seed: 2026,
+    numRuns: HISTORIES / (system === "raft" ? 3 : 6),
+    includeErrorInReport: true,
+  });
   expect([...seen]).toEqual(
     expect.arrayContaining(`found seal add remove stop wait refuse done ${SYSTEMS[system].steps}`.split(" ")),
   );

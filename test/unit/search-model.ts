@@ -90,11 +90,7 @@ export class SearchModel extends Dice {
   }
 
   tick() {
-    // Under surge, one member too many beside outdated ones is a replacement, which is needed.
-    const { calm } = this;
-    const replacing =
-      this.replacement === "surge" && this.servers.some(({ revision }) => revision !== calm?.revision);
-    if (calm && this.servers.length <= calm.servers + Number(replacing)) this.provide(0);
+    if (this.calm) this.provide(this.needed(this.calm));
     for (const node of this.servers) {
       const names = this.record.phase === "open" ? this.record.names! : undefined;
       if (
@@ -187,7 +183,7 @@ export class SearchModel extends Dice {
     const node = this.pick(this.servers);
     const kind = this.pick(["hang", "crash", "crash", "wipe", "depose", "record", "scarce", "plenty"]);
     if (kind === "scarce") this.scarce = true;
-    if (kind === "plenty") this.provide(0);
+    if (kind === "plenty") this.provide(this.servers);
     if (!node || node.phase !== "up") return;
     const expendable =
       this.leader &&
@@ -206,18 +202,23 @@ export class SearchModel extends Dice {
     }
   }
 
-  /** All pending nodes but the last `except` get their machines. */
-  private provide(except: number) {
+  /** These nodes, if they are pending, get their machines. */
+  private provide(nodes: Node[]) {
     this.scarce = false;
-    for (const node of this.servers.slice(0, this.servers.length - except))
-      if (node.phase === "pending") node.phase = "booting";
+    for (const node of nodes) if (node.phase === "pending") node.phase = "booting";
   }
 
   /** In a calm run, only the nodes that the goal needs get a machine. The rest stay pending for good. */
+  private needed({ servers, revision }: Goal) {
+    if (this.record.phase === "open") return this.servers;
+    if (this.replacement !== "surge") return this.servers.filter(({ ordinal }) => ordinal < servers);
+    // One member too many beside outdated ones is a replacement.
+    const replacing = this.servers.some((node) => node.revision !== revision);
+    return this.servers.length <= servers + Number(replacing) ? this.servers : [];
+  }
+
   newRun(goal: Goal, faults: boolean) {
     this.calm = faults ? undefined : goal;
-    if (!faults)
-      this.provide(this.record.phase === "open" ? 0 : Math.max(0, this.servers.length - goal.servers));
     if (this.replacement !== "in-place") return;
     for (const node of this.servers) if (node.phase === "failed") node.phase = "stopped";
   }
@@ -293,9 +294,11 @@ export class SearchModel extends Dice {
   judge(step: Action, goal: Goal) {
     const node = this.servers.find(({ name }) => "member" in step && name === step.member)!;
     const sealed = this.record.phase === "sealed";
+    const staying = this.servers.filter(
+      ({ ordinal }) => this.replacement === "surge" || ordinal < goal.servers,
+    );
     const firstBadMember =
-      !isBad(goal.revision) ||
-      !this.servers.some((other) => other !== node && other.revision === goal.revision);
+      !isBad(goal.revision) || !staying.some((other) => other !== node && other.revision === goal.revision);
     insist(step.kind !== "transfer", "4: there is no transfer");
     if (step.kind === "found")
       insist(
@@ -309,6 +312,8 @@ export class SearchModel extends Dice {
         !this.serving.includes(node) || !this.config.includes(node.id),
         "3: a member leaves the voter set first",
       );
+    if (step.kind === "stop" && this.replacement === "ordered")
+      insist(node === this.servers.at(-1), "4: ordinals go down");
     if (step.kind !== "restart") return;
     insist(
       node.revision !== goal.revision && !step.fresh,

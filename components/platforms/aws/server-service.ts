@@ -97,8 +97,9 @@ for ((tries = 1; tries <= 20; tries++)); do
     mkdir ${CONFIG_DIR} ${SECRETS_DIR} ${ACCESS_DIR}
     ${unpack(`startswith("${AGENTS_DIR}/") | not`)}
     # Where founders go by name, the record gets them only after their launch.
-    if value "$genesis" | jq -e --arg me "${memberName(boot.label, "$instance")}" \\
-      'select(.phase == "open") | .names | arrays | index($me) == null' >/dev/null 2>&1; then
+    unnamed=$(value "$genesis" | jq --arg me "${memberName(boot.label, "$instance")}" \\
+      'select(.phase == "open") | .names | arrays | index($me) == null') || unnamed=
+    if [ "$unnamed" = true ]; then
       tries=0
       sleep 3
       continue
@@ -124,14 +125,14 @@ install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.wrapper ? ` ${scrat
 }
 
 /** A server that leaves the cluster exits with 0, and must stay down. */
-export function serviceUnit({ name, env, args, wrapper }: SystemProfile): string {
+export function serviceUnit({ name, env, args, wrapper, stopStatus }: SystemProfile): string {
   const directories = [`${HOME}/${CONFIG_DIR}`, `${HOME}/${SECRETS_DIR}`];
   const command = [
     ...(wrapper?.(directories, scratchDir(name)) ?? []),
     `/usr/local/bin/${name}`,
     ...args(directories),
   ];
-  return unit({ name, role: "server", env, prepare: PREPARE, command, confined: true });
+  return unit({ name, role: "server", env, prepare: PREPARE, command, confined: true, stopStatus });
 }
 
 export function serverService(boot: Boot): Service {

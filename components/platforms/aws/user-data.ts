@@ -106,9 +106,11 @@ export interface Unit {
   confined: boolean;
   /** The service that starts before it, and stops after it. */
   after?: string;
+  /** `SystemProfile.stopStatus`. */
+  stopStatus?: number;
 }
 
-export function unit({ name, role, env, prepare, command, confined, after }: Unit): string {
+export function unit({ name, role, env, prepare, command, confined, after, stopStatus }: Unit): string {
   // systemd would expand a % in a value.
   const environment = Object.entries(env).map(
     ([key, value]) => `Environment=${JSON.stringify(`${key}=${value}`).replaceAll("%", "%%")}\n`,
@@ -127,7 +129,7 @@ User=${confined ? name : "root"}
 Group=${confined ? name : "root"}
 ${environment.join("")}ExecStartPre=+${prepare}
 ExecStart=${join(command)}
-Restart=on-failure
+${stopStatus ? `SuccessExitStatus=${stopStatus}\n` : ""}Restart=on-failure
 RestartSec=5
 TimeoutStartSec=15min
 LimitNOFILE=65536

@@ -13,11 +13,7 @@ export function inPlace(survey: Survey): Step | undefined {
     seats.length === 3 &&
     survey.voters === 3 &&
     seats.some((seat) => seat.due && !seat.surplus);
-  // Shards cannot move to an older version, so an upgrade that has begun ends before their holder goes.
-  const stranded = (seat: Seat): boolean =>
-    Boolean(seat.cargo?.shards) &&
-    seats.some((other) => other.due && !other.surplus && isNewer(seat.version, other.version));
-  const leaving = rollFirst ? [] : seats.filter((seat) => seat.surplus && !stranded(seat));
+  const leaving = rollFirst ? [] : freeToLeave(survey);
   const staying = seats.filter((seat) => !leaving.includes(seat));
   const proven = staying.filter((seat) => !seat.due);
   const next = nextToRoll(survey, staying);
@@ -52,6 +48,22 @@ export function inPlace(survey: Survey): Step | undefined {
         );
   if (victim) return retire(survey, victim);
   return next && roll(survey, next);
+}
+
+/** The surplus members, less those that can hand over their shards only after some rolling. */
+function freeToLeave({ seats, goal }: Survey): Seat[] {
+  const isStranded = ({ cargo, version, due, blank }: Seat): boolean =>
+    // It is down with what may be a shard's only copy, and the template may bring it back.
+    (due && !blank && cargo?.beforeDiscard !== undefined) ||
+    // Shards cannot move to an older version.
+    (Boolean(cargo?.shards) &&
+      seats.some((other) => other.due && !other.surplus && isNewer(version, other.version)));
+  const stranded = seats.filter(isStranded);
+  const isHeld = (seat: Seat): boolean =>
+    goal.replacement === "ordered"
+      ? stranded.some(({ ordinal }) => ordinal >= seat.ordinal)
+      : stranded.includes(seat);
+  return seats.filter((seat) => seat.surplus && !isHeld(seat));
 }
 
 /** Surplus members that do not count toward quorum go without waiting for anyone. */

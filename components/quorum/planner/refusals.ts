@@ -1,7 +1,7 @@
 /** Goals and states that no sequence of steps can make safe. */
 import { isAhead, isNewer, release, upgradeProblem } from "../../rules/version";
 import type { Hold } from "../step";
-import type { Survey } from "./survey";
+import type { Seat, Survey } from "./survey";
 
 export function refusal(survey: Survey): Hold | undefined {
   return (
@@ -15,8 +15,11 @@ export function refusal(survey: Survey): Hold | undefined {
 
 /** The newest version that is known to have led or, in a system that never downgrades, to have joined. */
 export function ledVersion({ record, seats, goal }: Survey): string | undefined {
+  // An image that holds another version than its template names has upgraded nothing.
+  const joined = ({ caughtUp, report, version }: Seat): boolean =>
+    caughtUp && release(report?.version ?? version) === release(version);
   return seats
-    .filter((seat) => seat.leader || (goal.traits?.neverDowngrades && seat.caughtUp))
+    .filter((seat) => seat.leader || (goal.traits?.neverDowngrades && joined(seat)))
     .reduce<string | undefined>(
       (newest, { version }) => (newest === undefined || isAhead(version, newest) ? version : newest),
       record.phase === "sealed" ? record.ledVersion : undefined,
@@ -60,7 +63,7 @@ function unsafeVersion(survey: Survey): Hold | undefined {
 function olderDataNode({ dataNodes = [], seats, goal }: Survey): Hold | undefined {
   const older = dataNodes.find((node) => isNewer(release(goal.version), release(node.version)));
   // Once a member has moved on, holding the rest back would protect nobody.
-  if (!older || seats.some((seat) => seat.caughtUp && seat.version === goal.version)) return undefined;
+  if (!older || seats.some((seat) => seat.admitted && seat.version === goal.version)) return undefined;
   const reason =
     `version is ${goal.version}, but the data node ${older.name} runs ${older.version} and may be unable to ` +
     "join newer masters; upgrade the data nodes first";

@@ -76,5 +76,8 @@ export function retire(survey: Survey, seat: Seat): Step {
     return seat.peer ? remove(survey, seat.peer) : { kind: "stop", member: seat.name };
   const step = exclude(survey, seat);
   // A member that is not connected may still be a voter, and be on its way back just when it is needed.
-  return (step.kind === "stop" && requireQuorum(survey, seat.name, survey.voters)) || step;
+  const needed = step.kind === "stop" && requireQuorum(survey, seat.name, survey.voters);
+  return needed
+    ? { kind: "wait", reason: `the other voters to hold quorum without ${seat.name}`, member: needed.member }
+    : step;
 }

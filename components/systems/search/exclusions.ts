@@ -43,6 +43,7 @@ export class Exclusions {
 
   /** It does not wait for the nodes to leave, since after a revert they never will. */
   async clear(): Promise<void> {
+    if (this.marks.length === 0) return;
     await this.call("DELETE", `${PATH}?wait_for_removal=false`);
     const kept = this.entries.filter((entry) => this.isUsers(entry)).map(({ node_name }) => node_name);
     if (kept.length > 0 && this.byQuery) await this.post("node_names", kept.join(","));

@@ -45,6 +45,7 @@ export function searchProfile(product: Product): SystemProfile {
     args: ([directory]) => [`-Enode.attr.config_dir=${directory}`],
     distribution: DISTRIBUTIONS[product],
     unprivileged: { imageUser: 1000 },
+    stopStatus: 143,
     joinsByAddress: true,
     ownedFlags: ["d", "daemonize"],
     env: {},

@@ -8,9 +8,17 @@ const { install } = require("../../../dist/components/platforms/local/programs")
 const CONSUL = "1.14.11";
 
 function build(prefix) {
-  const flags = ["-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", join(prefix, "bin/consul")];
+  const flags = [
+    "-buildvcs=false",
+    "-gcflags=all=-dwarf=false",
+    "-ldflags=-s -w",
+    "-o",
+    join(prefix, "bin/consul"),
+  ];
   const env = { ...process.env, CGO_ENABLED: "0" };
-  return promisify(execFile)("go", ["build", "-C", __dirname, ...flags, "github.com/hashicorp/consul"], { env });
+  return promisify(execFile)("go", ["build", "-C", __dirname, ...flags, "github.com/hashicorp/consul"], {
+    env,
+  });
 }
 
 const buildConsul = () => install("consul", CONSUL, [build]);

@@ -1,17 +1,16 @@
 /** Finds the agents that an instance's user data sets up. */
-import { posix } from "node:path";
 import type { Resource } from "../model/resource";
 import type { Agent, Subject } from "../model/subjects";
-import { launchedAgent, searchNode } from "./agent";
+import { launchedAgent } from "./agent";
 import { buildInstalled, buildOfImage } from "./builds";
 import { boot } from "./cloud-init";
 import { isWithin, Machine } from "./machine";
-import { productOf } from "./recognize";
+import { MENTIONS_CLUSTER, STARTS_AGENT } from "./recognize";
+import { searchNodes } from "./search-host";
+import { startServices } from "./services";
 import { Shell } from "./shell";
-import { startServices } from "./systemd";
 
 const MAX_ALTERNATIVES = 4;
-export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/i;
 
 /** A script that sets up different agents on different machines yields each of them. */
 export async function readUserData(resource: Resource, text: string): Promise<Subject[]> {
@@ -22,7 +21,7 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
     boot(shell, text);
     startServices(shell);
     choices = Math.min(Math.max(choices, shell.alternatives), MAX_ALTERNATIVES);
-    const agents = [...raftAgents(machine), ...searchNodes(machine)];
+    const agents = [...raftAgents(machine), ...searchNodes(machine).map((node) => withMounts(node, machine))];
     const pieces = [
       ...machine.texts,
       ...machine.commands.map((argv) => ({ text: argv.join(" "), source: undefined })),
@@ -37,9 +36,10 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
     }));
     subjects.push(...agents, { kind: "userData", resource, texts, agents });
     const elsewhere = agents.length === 0 && machine.commands.some(startsService);
-    const gaps = elsewhere
-      ? [...machine.gaps, "it starts an agent whose configuration is not in the user data"]
-      : machine.gaps;
+    const unfollowed = agents.length === 0 && machine.texts.some((file) => STARTS_AGENT.test(file.text));
+    const gaps = [...machine.gaps];
+    if (unfollowed) gaps.push("it writes a command for an agent, and how that is started is not understood");
+    else if (elsewhere) gaps.push("it starts an agent whose configuration is not in the user data");
     subjects.push(...gaps.map((cause): Subject => ({ kind: "gap", resource, cause })));
   }
   return subjects;
@@ -74,25 +74,14 @@ function raftAgents(machine: Machine): Agent[] {
   return agents.map((agent) => (agent.kind === "nomad" ? { ...agent, consul } : agent));
 }
 
-function searchNodes(machine: Machine): Agent[] {
-  return [...machine.files].flatMap(([path, file]) => {
-    const product = productOf("", path);
-    if (!product || !posix.basename(path).startsWith(product) || file.text === "") return [];
-    const hidden = file.hidden ?? (file.appended ? `the start of ${path} comes with the package` : undefined);
-    const build = { ...buildInstalled(machine, product), product };
-    return [
-      withMounts(searchNode(machine.owner, build, { ...file, hidden }, { values: new Map() }, []), machine),
-    ];
-  });
-}
-
 /** Notes the directories that the script puts in memory or on the instance store. */
-function withMounts(agent: Agent, { commands }: Machine): Agent {
-  const volatile = commands
-    .filter(
-      (argv) =>
-        argv[0] === "mount" && argv.some((arg) => /^(tmpfs|ramfs)$|ephemeral\d|Instance_Storage/.test(arg)),
-    )
+function withMounts(agent: Agent, { commands, files }: Machine): Agent {
+  const listed = (files.get("/etc/fstab")?.text.split("\n") ?? []).filter((line) => !line.startsWith("#"));
+  const volatile = [
+    ...commands.filter(([name]) => name === "mount"),
+    ...listed.map((line) => line.split(/\s+/)),
+  ]
+    .filter((argv) => argv.some((arg) => /^(tmpfs|ramfs)$|ephemeral\d|Instance_Storage/.test(arg)))
     .map((argv) => argv.findLast((arg) => arg.startsWith("/")) ?? "/dev");
   return { ...agent, volatile: (directory) => volatile.some((mount) => isWithin(directory, mount)) };
 }

@@ -27,6 +27,7 @@ export default defineConfig({
       suite("policy", minutes(3)),
       suite("agents", minutes(12)),
       { test: { name: "agents-bench", include: ["test/agents/*.bench.ts"], testTimeout: minutes(30) } },
+      suite("recovery", minutes(10)),
       suite("search", minutes(30)),
       { test: { name: "search-bench", include: ["test/search/*.bench.ts"], testTimeout: minutes(45) } },
     ],

@@ -18,6 +18,7 @@ export function drawBlueprint(
   secrets: pulumi.Output<IdentityOutputs["secrets"]>,
   server: pulumi.Output<KeyPair> | undefined,
   access: pulumi.Output<Access["secrets"]>,
+  gossipKey: pulumi.Output<string> | undefined,
 ): Blueprint {
   const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
   const files = pulumi.all([agent, values.config]).apply(([text, config]): Files => ({
@@ -50,7 +51,12 @@ export function drawBlueprint(
   return {
     version: values.version,
     files,
-    secretFiles: pulumi.secret(secretFiles),
+    secretFiles: pulumi.secret(
+      pulumi.all([secretFiles, gossipKey]).apply(([others, key]): Files => ({
+        ...others,
+        ...(key && system.gossipConfig && { [SECRET_FILES.gossip]: json(system.gossipConfig(key)) }),
+      })),
+    ),
     secrets: pulumi.secret(access),
     // The recovery token salts it, so that it gives away nothing about a secret in `config`.
     fingerprint: pulumi.unsecret(parts.apply(digest)),

@@ -85,10 +85,15 @@ export interface ClusterArgs {
    */
   ca?: Input<{ certificate: Input<string>; privateKey: Input<string> }>;
   /**
-   * The gossip key: 32 bytes in base64.
+   * The gossip key: 32 bytes in base64. A change moves every agent to the new one, with no restart.
    * @default a new one for this cluster
    */
   gossipKey?: Input<string>;
+  /**
+   * Any text for each credential that the component made. Each time it changes, that credential is replaced.
+   * @example { gossipKey: "2026-12" }
+   */
+  rotate?: Input<{ gossipKey?: Input<string | number> }>;
   /**
    * The admin token: a UUID.
    * @default a new one for this cluster

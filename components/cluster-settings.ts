@@ -80,6 +80,7 @@ const fixedShape = {
   gossipEncryption: flag.default(true),
   ca: authority.optional(),
   gossipKey: gossipKey.optional(),
+  rotate: z.strictObject({ gossipKey: restartField }).prefault({}),
   token: token.optional(),
   license: license.optional(),
   deletionProtection: flag.optional(),
@@ -91,7 +92,7 @@ type CommonShape = typeof fixedShape & { version: z.ZodType<string>; config: z.Z
 export interface ClusterSettings extends Record<(typeof PLAIN)[number], boolean> {
   platform: Platform;
   values: Resolved<CommonShape>;
-  /** Which of `ca`, `gossipKey` and `token` the user gave. */
+  /** Which of `ca`, `gossipKey`, `rotate` and `token` the user gave. */
   givenCredentials: string[];
   /** What the system renders from. It holds no credential. */
   settings: pulumi.Output<CommonSettings>;
@@ -128,6 +129,7 @@ export function readCluster(
       ["ca", "tls"],
       ["token", "acl"],
       ["gossipKey", "gossipEncryption"],
+      ["rotate", "gossipEncryption"],
     ] as const
   ).filter(([credential, feature]) => args[credential] !== undefined && !plain[feature]);
   refuse(
@@ -142,6 +144,9 @@ export function readCluster(
       ...PLAIN.filter((key) => !isPlain(args[key])).map(
         (key) => `${key} is an output, but it decides which resources exist; give true or false`,
       ),
+      ...(args.rotate !== undefined && args.gossipKey !== undefined
+        ? ["rotate is set, but the gossip key is your own; change gossipKey instead"]
+        : []),
       ...unused.map(
         ([credential, feature]) => `${credential} is set, but ${feature} is false; remove one of them`,
       ),
@@ -162,6 +167,6 @@ export function readCluster(
   values.servers.apply(
     (servers) => servers === 1 && pulumi.log.warn(`servers ${LONE_SERVER_WARNING}`, component),
   );
-  const givenCredentials = (["ca", "gossipKey", "token"] as const).filter((key) => args[key] !== undefined);
+  const givenCredentials = (["ca", "gossipKey", "rotate", "token"] as const).filter((key) => args[key] !== undefined);
   return { platform, values, givenCredentials, settings, tls, acl, gossipEncryption, deletionProtection };
 }

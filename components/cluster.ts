@@ -12,6 +12,7 @@ import type { KeyPair } from "./quorum/pki";
 import { type Blueprint, joinPort } from "./quorum/platform";
 import type { CertificateOutputs } from "./quorum/resources/certificate";
 import { declare } from "./quorum/resources/dynamic";
+import type { GossipKeyOutputs } from "./quorum/resources/gossip-key";
 import type { IdentityOutputs } from "./quorum/resources/identity";
 import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
 import type { System } from "./quorum/system";
@@ -26,6 +27,8 @@ export abstract class Cluster extends pulumi.ComponentResource {
   readonly pending: pulumi.Output<string[]>;
   /** The PEM certificates to trust. Empty without TLS. */
   readonly caCertificate: pulumi.Output<string>;
+  /** When the servers' certificate or its CA ends, in ISO 8601. Any update in its last year renews the certificate. Empty without TLS. */
+  readonly certificateExpiry: pulumi.Output<string>;
   /** The admin token, as a secret. Empty without ACLs. */
   readonly token: pulumi.Output<string>;
   /** The address and credentials together, as a secret. */
@@ -62,8 +65,8 @@ export abstract class Cluster extends pulumi.ComponentResource {
     });
 
     const links = linkCluster(system, linkers, args, { name, label, cluster, parent: this });
-    const { ca, gossipKey, token: ownToken } = values;
-    const given = pulumi.secret<object>(links.credentials ?? { ca, gossipKey, token: ownToken });
+    const brought = links.credentials ?? values;
+    const given = pulumi.secret({ ca: brought.ca, token: brought.token });
     const identityProps = { label, given, caCertificate: undefined, secrets: undefined };
     const identity = declare<IdentityOutputs>(
       "Identity",
@@ -84,16 +87,18 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const site = platform.locate({ ...context, parent: this });
 
+    const expiries: pulumi.Output<string>[] = [];
     const issue = (
       role: string,
       hostnames: pulumi.Input<string[]>,
       after?: pulumi.CustomResourceOptions,
     ): pulumi.Output<KeyPair> => {
-      const props = { ca: identity.secrets.ca, hostnames, certificate: undefined, privateKey: undefined };
+      const props = { ca: identity.secrets.ca, hostnames, certificate: undefined, privateKey: undefined, expiry: undefined };
       const options = { parent: this, ...after, additionalSecretOutputs: ["ca", "privateKey"] };
       const child = role ? `${role}-certificate` : "certificate";
       const issued = declare<CertificateOutputs>("Certificate", `${name}-${child}`, props, options);
       this.nodes[role ? `${role}Certificate` : child] = issued;
+      expiries.push(issued.expiry);
       return pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey });
     };
     const client = tls && system.clientName ? issue("admin", [system.clientName]) : undefined;
@@ -132,9 +137,19 @@ export abstract class Cluster extends pulumi.ComponentResource {
 
     Object.assign(this.nodes, { identity, guard });
     const guarded = { parent: this, dependsOn: [guard] };
+    const gossipKey =
+      gossipEncryption && system.gossipConfig
+        ? declare<GossipKeyOutputs>(
+            "GossipKey",
+            `${name}-gossip-key`,
+            { given: pulumi.secret<unknown>(brought.gossipKey), rotation: values.rotate.gossipKey, keyring: undefined },
+            { ...guarded, ...keep(["keyring"]) },
+          )
+        : undefined;
+    Object.assign(this.nodes, gossipKey && { gossipKey });
     const attached = links.attach(identity.id, guarded);
     const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
-      attached.extend(drawBlueprint(system, cluster, identity.secrets, pair, credentials));
+      attached.extend(drawBlueprint(system, cluster, identity.secrets, pair, credentials, gossipKey?.keyring.key));
     const servers = site.declare(
       (hostnames) => {
         if (!tls) return draw();
@@ -158,13 +173,14 @@ export abstract class Cluster extends pulumi.ComponentResource {
         ...shared,
         template,
         revision: servers.revision,
+        keyring: gossipKey?.keyring,
         pauseAfter,
         stepTimeoutSec,
         members: undefined,
         pending: undefined,
       },
       {
-        ...keep(["access", "template"]),
+        ...keep(["access", "template", "keyring"]),
         dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],
       },
     );
@@ -183,7 +199,8 @@ export abstract class Cluster extends pulumi.ComponentResource {
     this.address = ready(servers.address);
     this.caCertificate = ready(trusted);
     this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
-    const { address, members, pending, caCertificate, token } = this;
+    this.certificateExpiry = pulumi.unsecret(pulumi.all(expiries)).apply((ends) => ends.toSorted()[0] ?? "");
+    const { address, members, pending, caCertificate, certificateExpiry, token } = this;
     const facts = settledFacts(links.facts, pauseAfter, members);
     const wiring = {
       format: 1,
@@ -191,7 +208,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       id: identity.id,
       reach: { platform: platform.kind, location: site.location, access: shared.access },
       ca: identity.secrets.ca,
-      gossipKey: identity.secrets.gossipKey,
+      gossipKey: gossipKey?.keyring.key ?? "",
       license: values.license,
       join,
       network: servers.network ?? {},
@@ -209,6 +226,6 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     this.connection = pulumi.secret(connection) as pulumi.Output<ClusterConnection>;
     register(this, { facts, connection: this.connection });
-    this.registerOutputs({ address, members, pending, caCertificate, token });
+    this.registerOutputs({ address, members, pending, caCertificate, certificateExpiry, token });
   }
 }

@@ -26,6 +26,8 @@ export class NodePool extends pulumi.ComponentResource {
   readonly constraint: pulumi.Output<JobConstraint>;
   /** Where a workload finds the Consul agent of its own machine. Empty without one, and on `local`. */
   readonly agentAddress: pulumi.Output<string>;
+  /** When the first of the agents' certificates ends, in ISO 8601. Any update in its last year renews it. Empty without TLS. */
+  readonly certificateExpiry: pulumi.Output<string>;
   /** The child resources. */
   readonly nodes: Record<string, pulumi.Resource>;
 
@@ -186,7 +188,10 @@ export class NodePool extends pulumi.ComponentResource {
       jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }),
     );
     this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
-    const { adminPartition, nodePool, constraint, agentAddress } = this;
-    this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress });
+    this.certificateExpiry = pulumi
+      .all([consulCertificate.expiry, nomadCertificate.expiry])
+      .apply((ends) => ends.filter(Boolean).toSorted()[0] ?? "");
+    const { adminPartition, nodePool, constraint, agentAddress, certificateExpiry } = this;
+    this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress, certificateExpiry });
   }
 }

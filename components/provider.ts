@@ -7,6 +7,7 @@ import { checkEngine, exitWithEngine } from "./quorum/engine";
 import { gateway } from "./quorum/gateway";
 import { certificateProvider } from "./quorum/resources/certificate";
 import type { ResourceKind } from "./quorum/resources/dynamic";
+import { gossipKeyProvider } from "./quorum/resources/gossip-key";
 import { guardProvider } from "./quorum/resources/guard";
 import { identityProvider } from "./quorum/resources/identity";
 import { poolGuardProvider, poolRolloutProvider, type PoolRuntime } from "./quorum/resources/pool";
@@ -35,6 +36,7 @@ const runtime: Runtime & PoolRuntime = {
 
 const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Identity: identityProvider,
+  GossipKey: gossipKeyProvider,
   Certificate: certificateProvider,
   Guard: guardProvider(runtime),
   Rollout: rolloutProvider(runtime),

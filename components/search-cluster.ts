@@ -9,7 +9,7 @@ import { describeJoin, type SearchJoin } from "./systems/search/join";
 import { NAMES, USERNAME } from "./systems/search/security";
 import { type Product, PRODUCTS } from "./systems/search/versions";
 
-type Unused = "autopilot" | "acl" | "gossipEncryption" | "gossipKey" | "license";
+type Unused = "autopilot" | "acl" | "gossipEncryption" | "gossipKey" | "rotate" | "license";
 
 export interface SearchClusterArgs extends Omit<ClusterArgs, Unused> {
   /** Which of the two to run. Fixed once the cluster exists. */

@@ -52,7 +52,7 @@ export function certify(
   connection: pulumi.Output<ClusterConnection | undefined>,
   hostnames: pulumi.Output<string[]>,
   opts: pulumi.CustomResourceOptions,
-): { resource: pulumi.Resource; pair: pulumi.Output<KeyPair> } {
+): { resource: pulumi.Resource; pair: pulumi.Output<KeyPair>; expiry: pulumi.Output<string> } {
   const resource = declare<CertificateOutputs>(
     "Certificate",
     `${name}-certificate`,
@@ -61,11 +61,13 @@ export function certify(
       hostnames: pulumi.unsecret(hostnames).apply((names) => [...names, "localhost", "127.0.0.1"]),
       certificate: undefined,
       privateKey: undefined,
+      expiry: undefined,
     },
     { ...opts, additionalSecretOutputs: ["ca", "privateKey"] },
   );
   return {
     resource,
+    expiry: pulumi.unsecret(resource.expiry),
     pair: pulumi.output({ certificate: resource.certificate, privateKey: resource.privateKey }),
   };
 }
@@ -102,7 +104,7 @@ export function consulAgent(
       ...tlsFiles(consul, pair),
       ...(license && { [CLIENT_FILES.license]: license }),
     },
-    seedFiles: facts.gossipEncryption ? { "41-gossip.json": json({ encrypt: gossipKey }) } : {},
+    seedFiles: facts.gossipEncryption ? { [CLIENT_FILES.gossip]: json({ encrypt: gossipKey }) } : {},
     config,
   };
 }

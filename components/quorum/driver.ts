@@ -2,6 +2,7 @@
 import type { VersionTable } from "../rules/version";
 import type { Access, Fleet, Machine } from "./fleet";
 import type { Chore, Member, Observation, Peer, Traits } from "./observation";
+import type { Keyring } from "./resources/gossip-key";
 
 export interface DriverOptions<Settings = unknown> {
   fleet: Pick<Fleet, "request" | "listFiles" | "owns">;
@@ -9,6 +10,8 @@ export interface DriverOptions<Settings = unknown> {
   servers: number;
   /** The stack has seen this cluster formed. */
   formed: boolean;
+  /** Present while the agents may not all have its key, or may still hold a retired one. */
+  keyring?: Keyring;
   /** What the system's component passes to its driver. */
   settings: Settings;
 }

@@ -15,7 +15,6 @@ export interface CommonSettings {
 }
 
 export interface Secrets {
-  gossipKey: string;
   token: string;
   recoveryToken: string;
 }
@@ -27,6 +26,8 @@ export const SECRET_FILES = {
   key: "server-key.pem",
   license: "license.hclic",
   config: "40-secrets.json",
+  /** An agent reads it only while it has no keyring, so a change to it restarts nobody. */
+  gossip: "41-gossip.json",
 };
 
 /** The same for a client agent, whose certificate no server accepts as a server's. */
@@ -60,6 +61,8 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   scripts?: Files;
   /** Further files for `Placement.secretsDir`. */
   secretFiles?(settings: Settings, secrets: Secrets): Files;
+  /** Absent in a system without gossip. */
+  gossipConfig?(key: string): object;
   secretConfig(settings: Settings, secrets: Secrets): object;
   placementConfig(settings: Settings, placement: Placement): object;
   /** Becomes `DriverOptions.settings`. */

@@ -38,7 +38,7 @@ test.concurrent.for(SYSTEMS)(
     }
 
     const member = join(cluster.home, cluster.name(0));
-    const keys = JSON.parse(readFileSync(join(member, "config/40-secrets.json"), "utf8"));
+    const keys = JSON.parse(readFileSync(join(member, "config/41-gossip.json"), "utf8"));
     const pid = cluster.pids()[cluster.name(0)];
     const exposed = [
       text,
@@ -90,11 +90,8 @@ test.concurrent("the user's own credentials are used, and then cannot change", a
   const before = cluster.pids();
   const refusals: [object, string][] = [
     [
-      {
-        ca: await built("components/quorum/pki").createAuthority("Other"),
-        gossipKey: randomBytes(32).toString("base64"),
-      },
-      "ca and gossipKey cannot change",
+      { ca: await built("components/quorum/pki").createAuthority("Other"), token: randomUUID() },
+      "ca and token cannot change",
     ],
     [{ region: "us", basePort: cluster.args.basePort + 50 }, 'region goes from "eu" to "us"'],
     [

@@ -18,8 +18,9 @@ const CA = { certificate: "CA", privateKey: "CA KEY" };
 const OUTPUTS = {
   Identity: {
     caCertificate: "CA",
-    secrets: { ca: CA, gossipKey: "GOSSIP", token: "TOKEN", recoveryToken: "RECOVERY" },
+    secrets: { ca: CA, token: "TOKEN", recoveryToken: "RECOVERY" },
   },
+  GossipKey: { keyring: { key: "GOSSIP", retired: [] } },
   Certificate: { certificate: "CERT", privateKey: "KEY" },
   Seed: { secret: "SEED" },
   Rollout: { members: [] },

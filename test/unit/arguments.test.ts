@@ -75,6 +75,8 @@ describe("bad input names the argument, the cause and the fix", () => {
     ["nomad", { tls: pulumi.output(true) }, "tls is an output"],
     ["nomad", { acl: "no" }, 'acl is "no", which is not a boolean; use true or false'],
     ["consul", { token: "hunter2" }, "token is not a UUID"],
+    ["consul", { rotate: { ca: 1 } }, "rotate has no setting ca"],
+    ["nomad", { rotate: { gossipKey: 1 }, gossipKey: btoa("k".repeat(32)) }, "change gossipKey instead"],
     ["consul", { gossipKey: "c2hvcnQ=" }, "gossipKey is not 32 bytes in base64"],
     ["consul", { ca: { certificate: "x", privateKey: "y" } }, "ca cannot be read"],
     ["consul", { tls: false, autoEncrypt: true }, "autoEncrypt is on, but it needs both tls and connect"],

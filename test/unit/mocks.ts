@@ -11,11 +11,11 @@ const OUTPUTS: Record<string, object> = {
     caCertificate: "CA",
     secrets: {
       ca: { certificate: "CA", privateKey: "CA KEY" },
-      gossipKey: "GOSSIP",
       token: "TOKEN",
       recoveryToken: "RECOVERY",
     },
   },
+  GossipKey: { keyring: { key: "GOSSIP", retired: [] } },
   Certificate: { certificate: "CERT", privateKey: "KEY" },
   Rollout: { members: [], pending: [] },
 };

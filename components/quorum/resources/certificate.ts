@@ -1,24 +1,42 @@
 /** The certificate that all servers of a cluster, or all agents of a pool, share, so that a resize issues nothing. */
 import type { dynamic } from "@pulumi/pulumi";
+import { dayOf, expiryOf, isDue } from "../expiry";
 import type { KeyPair } from "../pki";
-import { inputsChanged } from "./props";
+import { inputsChanged, isKnown } from "./props";
 
 export interface CertificateInputs {
-  /** Without it, the certificate and its key are empty. */
+  /** Without it, the outputs are empty. */
   ca?: KeyPair;
   hostnames: string[];
 }
 
-export type CertificateOutputs = CertificateInputs & KeyPair;
+export interface CertificateOutputs extends CertificateInputs, KeyPair {
+  /** When it or its CA ends, whichever is sooner, in ISO 8601. */
+  expiry: string;
+}
 
 async function issue({ ca, hostnames }: CertificateInputs): Promise<CertificateOutputs> {
-  if (!ca) return { hostnames, certificate: "", privateKey: "" };
+  if (!ca) return { hostnames, certificate: "", privateKey: "", expiry: "" };
   const { issueCertificate } = await import("../pki.js");
-  return { ca, hostnames, ...(await issueCertificate(ca, hostnames)) };
+  const pair = await issueCertificate(ca, hostnames);
+  const ends = [pair, ca].map(({ certificate }) => Number(expiryOf(certificate)));
+  return { ca, hostnames, ...pair, expiry: new Date(Math.min(...ends)).toISOString() };
 }
 
 export const certificateProvider: dynamic.ResourceProvider<CertificateInputs, CertificateOutputs> = {
   create: async (inputs) => ({ id: "server", outs: await issue(inputs) }),
-  diff: async (_id, olds, news) => ({ changes: inputsChanged<CertificateInputs>(olds, news, ["ca"]) }),
   update: async (_id, _olds, news) => ({ outs: await issue(news) }),
+  async diff(_id, olds, news) {
+    const warn = (text: string): void => console.warn(`warning: ${text}`);
+    const due = olds.certificate !== "" && isDue(olds.certificate);
+    if (due) {
+      const day = dayOf(expiryOf(olds.certificate));
+      warn(`the certificate of ${olds.hostnames[0]} expires on ${day}, so this update renews it and rolls its holders`);
+    }
+    if (news.ca && isKnown(news.ca) && isDue(news.ca.certificate)) {
+      const day = dayOf(expiryOf(news.ca.certificate));
+      warn(`the CA of ${olds.hostnames[0]} expires on ${day} and cannot be replaced; move to a new cluster before then`);
+    }
+    return { changes: due || inputsChanged<CertificateInputs>(olds, news, ["ca"]) };
+  },
 };

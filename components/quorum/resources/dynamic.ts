@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 
 export type ResourceKind =
   | "Identity"
+  | "GossipKey"
   | "Certificate"
   | "Guard"
   | "Rollout"

@@ -8,7 +8,7 @@ import { isKnown, same, userError } from "./props";
 export interface IdentityInputs {
   label: string;
   /** What the user brought. */
-  given: { ca?: KeyPair; gossipKey?: string; token?: string };
+  given: { ca?: KeyPair; token?: string };
 }
 
 export interface IdentityOutputs {
@@ -23,16 +23,15 @@ export const identityProvider: dynamic.ResourceProvider<IdentityInputs, Identity
     const ca = given.ca ?? (await createAuthority(`${label}-${id} CA`));
     const secrets = {
       ca,
-      gossipKey: given.gossipKey ?? randomBytes(32).toString("base64"),
       token: given.token ?? randomUUID(),
       recoveryToken: randomUUID(),
     };
     return { id, outs: { caCertificate: ca.certificate, secrets } };
   },
 
-  /** Running servers would ignore a new key, and new ones could not join them. So nothing here ever changes. */
+  /** Running servers would ignore a new token, and distrust a new CA. So nothing here ever changes. */
   async diff(_id, { secrets }, { label, given }) {
-    const changed = (["ca", "gossipKey", "token"] as const).filter(
+    const changed = (["ca", "token"] as const).filter(
       (key) => given[key] !== undefined && isKnown(given[key]) && !same(given[key], secrets[key]),
     );
     if (changed.length === 0) return { changes: false };

@@ -5,12 +5,14 @@ import { describeForecast, forecast } from "../forecast";
 import { rollOut } from "../loop";
 import type { Observation } from "../observation";
 import { readSteadily } from "../session";
+import { type Keyring, ROTATE_GOSSIP_KEY } from "./gossip-key";
 import { inputsChanged, isKnown, same, userError } from "./props";
 import { type ClusterInputs, printer, type Runtime, withSession } from "./runtime";
 
 export interface RolloutInputs extends ClusterInputs {
   revision: string;
   template: unknown;
+  keyring?: Keyring;
   pauseAfter?: number;
   stepTimeoutSec: number;
 }
@@ -49,40 +51,49 @@ function sameMembers(a: ClusterMember[], b: ClusterMember[]): boolean {
   return same(left, right);
 }
 
+/** Asking every agent for its keys is slow, so it is done only until a rollout with this keyring has succeeded. */
+function rotationOf({ keyring }: RolloutInputs, olds: RolloutInputs | undefined): Keyring | undefined {
+  return keyring?.retired?.length && !same(keyring, olds?.keyring) ? keyring : undefined;
+}
+
 export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<RolloutInputs, RolloutOutputs> {
-  async function run(inputs: RolloutInputs, formed: boolean): Promise<RolloutOutputs> {
+  async function run(inputs: RolloutInputs, olds?: RolloutInputs): Promise<RolloutOutputs> {
+    const [formed, rotating] = [olds !== undefined, rotationOf(inputs, olds)];
     const options = {
       stepTimeoutMs: inputs.stepTimeoutSec * 1000,
       log: printer(inputs),
       checkCaller: runtime.checkEngine,
     };
-    const { observation, step } = await withSession(runtime, { ...inputs, formed }, (session) =>
+    const { observation, step } = await withSession(runtime, { ...inputs, formed, rotating }, (session) =>
       rollOut(session, options),
     ).catch((error: Error) => {
       // A server's log may quote its configuration.
       const hide = (text: string, secret: string): string => text.replaceAll(secret, "[secret]");
-      throw new Error(Object.values(inputs.access.secrets).reduce(hide, error.message));
+      throw new Error([...Object.values(inputs.access.secrets), ...(inputs.keyring ? [inputs.keyring.key, ...inputs.keyring.retired] : [])].reduce(hide, error.message));
     });
     return { ...inputs, members: membersOf(observation), pending: step.kind === "done" ? step.pending : [] };
   }
 
   /** Prints the plan, and throws if it ends in a refusal. Gives the members only when there is nothing to do. */
-  async function preview(news: RolloutInputs, formed: boolean): Promise<ClusterMember[] | undefined> {
+  async function preview(news: RolloutInputs, olds?: RolloutInputs): Promise<ClusterMember[] | undefined> {
+    const [formed, rotating] = [olds !== undefined, rotationOf(news, olds)];
     const print = printer(news);
     const { template: _, ...inputs } = news;
-    if (!isKnown({ ...inputs, revision: "" })) {
+    if (!isKnown({ ...inputs, revision: "", keyring: undefined })) {
       const size = isKnown([news.servers, news.version]) ? ` of ${news.servers} on ${news.version}` : "";
       print(
         formed ? "the plan depends on values that are not known yet" : `plan: found a new cluster${size}`,
       );
       return undefined;
     }
-    const result = await withSession(runtime, { ...inputs, formed }, async (session) => {
+    const result = await withSession(runtime, { ...inputs, formed, rotating }, async (session) => {
       const { observation } = await readSteadily(session);
       const outlook = forecast(observation, session.goal);
       const repairs = (await session.fleet.repairs?.()) ?? [];
+      // A key that is yet to be made cannot be looked for.
+      const foreseen = formed && !isKnown(news.keyring) ? [{ description: ROTATE_GOSSIP_KEY }] : [];
       outlook.steps.unshift(
-        ...repairs.map(({ description }) => ({ kind: "configure" as const, description })),
+        ...[...repairs, ...foreseen].map(({ description }) => ({ kind: "configure" as const, description })),
       );
       return { observation, outlook };
     }).catch((error: Error) => {
@@ -102,17 +113,17 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
 
   return {
     async check(olds, news) {
-      if (olds.label === undefined) await preview(news, false);
+      if (olds.label === undefined) await preview(news);
       return { inputs: news };
     },
     /** A failed update leaves the old inputs in state, so only the live cluster can say that nothing is to do. */
     async diff(_id, olds, news) {
-      const members = await preview(news, true);
+      const members = await preview(news, olds);
       const idle = members !== undefined && sameMembers(members, olds.members);
       return { changes: !idle || inputsChanged<RolloutInputs>(olds, news, ["pauseAfter"]) };
     },
-    create: async (inputs) => ({ id: inputs.label, outs: await run(inputs, false) }),
-    update: async (_id, _olds, news) => ({ outs: await run(news, true) }),
+    create: async (inputs) => ({ id: inputs.label, outs: await run(inputs) }),
+    update: async (_id, olds, news) => ({ outs: await run(news, olds) }),
     async read(id, props) {
       if (!props) throw userError("a rollout cannot be imported");
       const { observation } = await withSession(runtime, { ...props, formed: true }, readSteadily);

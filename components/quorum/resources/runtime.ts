@@ -2,6 +2,7 @@
 import type { Driver, DriverOptions } from "../driver";
 import type { Access, Fleet, FleetOptions } from "../fleet";
 import type { Session } from "../session";
+import type { Keyring } from "./gossip-key";
 
 /** Supplied by the provider's entry point, which alone knows the platforms and systems. */
 export interface Runtime {
@@ -27,6 +28,8 @@ export interface SessionInputs extends ClusterInputs {
   revision: string;
   pauseAfter?: number;
   template?: unknown;
+  /** `DriverOptions.keyring`. */
+  rotating?: Keyring;
   formed: boolean;
 }
 
@@ -38,7 +41,7 @@ export async function withSession<Result>(
   const { location, template, access, settings, servers, version, revision, pauseAfter, formed } = inputs;
   const fleet = await runtime.fleet(inputs.platform, { location, template, access });
   try {
-    const driver = await runtime.driver(inputs.system, { fleet, access, servers, formed, settings });
+    const driver = await runtime.driver(inputs.system, { fleet, access, servers, formed, settings, keyring: inputs.rotating });
     const { replacement, checksPrograms } = fleet;
     const goal = {
       servers,

@@ -19,6 +19,8 @@ interface Self {
 
 const GOSSIP_STATES: Record<number, GossipMember["state"]> = { 1: "alive", 4: "failed" };
 
+const KEYRING_METHODS = { install: "POST", use: "PUT", remove: "DELETE" } as const;
+
 export function connect(options: DriverOptions<RaftSettings>): Driver {
   const dialect: Dialect = {
     tokenHeader: TOKEN_HEADER,
@@ -49,6 +51,10 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
     forget: (call, name) => call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`),
     transfer: (call, id) => call("POST", `/v1/operator/raft/transfer-leader?id=${encodeURIComponent(id)}`),
     extras: staleCatalogEntries,
+    keyring: {
+      list: (call) => call("GET", "/v1/operator/keyring"),
+      change: (call, verb, Key) => call(KEYRING_METHODS[verb], "/v1/operator/keyring", { body: { Key } }),
+    },
     federationPath: "/v1/catalog/datacenters",
   };
   return {

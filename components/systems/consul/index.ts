@@ -147,10 +147,11 @@ export const consul: System<Settings> = {
     ...(settings.acl && { acl: { enabled: true, default_policy: "deny", down_policy: "extend-cache" } }),
   }),
 
-  secretConfig: (settings, { gossipKey, token, recoveryToken }) => {
+  gossipConfig: (key) => ({ encrypt: key }),
+
+  secretConfig: (settings, { token, recoveryToken }) => {
     const { management, recovery } = tokenNames(settings);
     return {
-      ...(settings.gossipEncryption && { encrypt: gossipKey }),
       ...(settings.acl && {
         acl: { tokens: { [management]: token, [recovery]: recoveryToken, agent: token } },
       }),

@@ -44,6 +44,10 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
     forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
     transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),
     extras: (leader, probes) => missingRootKeys(options, leader, probes),
+    keyring: {
+      list: async (call) => [await call("GET", "/v1/agent/keyring/list")],
+      change: (call, verb, Key) => call("PUT", `/v1/agent/keyring/${verb}`, { body: { Key } }),
+    },
     federationPath: "/v1/regions",
     unlock(call) {
       if (options.formed || options.settings.primary || !options.settings.acl) return [];

@@ -87,8 +87,8 @@ export const nomad: System<SettingsOf<typeof shape>> = {
     consul: { server_auto_join: false, client_auto_join: false, auto_advertise: false },
   }),
 
-  secretConfig: ({ gossipEncryption }, { gossipKey }) =>
-    gossipEncryption ? { server: { encrypt: gossipKey } } : {},
+  gossipConfig: (key) => ({ server: { encrypt: key } }),
+  secretConfig: () => ({}),
 
   placementConfig: (settings, { name, bindAddress, advertiseAddress, ports, join, dataDir, secretsDir }) => ({
     name,

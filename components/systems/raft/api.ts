@@ -14,7 +14,14 @@ export class ApiError extends Error {
 export type Call = <Reply>(
   method: ApiRequest["method"],
   path: string,
-  options?: { body?: object; token?: string },
+  options?: {
+    body?: object;
+    token?: string;
+    /** `ApiRequest.secrets`. */
+    secrets?: string[];
+    /** It waits for other agents, so it gets as long as a write. */
+    slow?: boolean;
+  },
 ) => Promise<Reply>;
 
 const READ_TIMEOUT_MS = 3000;
@@ -37,13 +44,14 @@ export function callThrough(
   tokenHeader: string,
   defaultToken: string,
 ): Call {
-  return async (method, path, { body, token = defaultToken } = {}) => {
+  return async (method, path, { body, token = defaultToken, secrets, slow } = {}) => {
     const reply = await send({
       method,
       path,
       headers: token ? { [tokenHeader]: token } : {},
+      secrets,
       body: body && JSON.stringify(body),
-      timeoutMs: method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
+      timeoutMs: method === "GET" && !slow ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
     });
     if (reply.status !== 200) {
       const text = reply.body.trim().slice(0, 300);

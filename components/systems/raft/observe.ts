@@ -4,6 +4,7 @@ import type { Machine } from "../../quorum/fleet";
 import type { Member, Peer } from "../../quorum/observation";
 import { type Call, caller } from "./api";
 import { autopilotChores, type AutopilotSettings } from "./autopilot";
+import { type KeyringApi, keyringChores } from "./keyring";
 import { isCaughtUp, isForeign, type Status } from "./status";
 
 export interface RaftSettings {
@@ -46,6 +47,7 @@ export interface Dialect {
   forget(call: Call, name: string): Promise<unknown>;
   transfer(call: Call, id: string): Promise<unknown>;
   extras(leader: Probe, probes: Probe[]): Promise<Extras>;
+  keyring: KeyringApi;
   /** The API path that lists every datacenter or region that a server knows. */
   federationPath: string;
   /** What to do about a leader that rejects the admin token. */
@@ -103,10 +105,16 @@ export async function observeRaft(
       ({ name, state }) =>
         state !== "leaving" && options.fleet.owns(name) && !machines.some((machine) => machine.name === name),
     );
+    const peers = configuration.Servers.map((server) => describePeer(options, dialect, server, probes));
+    // A server that is out of gossip would miss the new key for good, so it is brought back first.
+    const complete = peers.every(({ member }) => member === undefined || gossip.some(({ name, state }) => name === member && state === "alive"));
+    // A primary rotates the key for its whole federation.
+    const { keyring } = options;
+    const rotation = keyring && complete && !options.settings.primary ? await keyringChores(call, dialect.keyring, keyring) : [];
     return {
       leader: leader.machine.name,
       members: describeMembers(probes, ready),
-      peers: configuration.Servers.map((server) => describePeer(options, dialect, server, probes)),
+      peers,
       chores: [
         ...autopilot,
         // While gossip calls a departed server alive, the leader keeps adding it back.
@@ -115,6 +123,7 @@ export async function observeRaft(
           when: "first" as const,
           run: () => dialect.forget(call, name),
         })),
+        ...rotation,
         ...(extras.chores ?? []),
       ],
       control: {

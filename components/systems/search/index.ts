@@ -60,7 +60,7 @@ export function search(product: Product): System<Settings> {
     profile: searchProfile(product),
     versions: VERSIONS[product],
     shape,
-    lacks: ["gossipEncryption", "gossipKey", "license"],
+    lacks: ["gossipEncryption", "gossipKey", "rotate", "license"],
     readConfig: readSearchConfig,
     ownedKeys: {
       ...OWNED_KEYS,

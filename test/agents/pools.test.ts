@@ -184,6 +184,7 @@ test.skipIf(CORE)("pools follow clusters without TLS, ACLs or gossip encryption"
     workers: pool({ nomad: "@nomad" }),
   });
   await site.up();
+  expect((await site.attempt("preview")).changes).toEqual({ same: expect.any(Number) });
   await site.caller("nomad")("PUT", "/v1/jobs", webJob("web", 1));
   expect(await new Service(site.caller("consul"), "web").reach(1)).toEqual(site.workers("workers"));
 });

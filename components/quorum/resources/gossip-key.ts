@@ -1,7 +1,6 @@
 /** The gossip key, stored before any server uses it, with the keys that it has replaced. */
 import { randomBytes } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
-import { isKnown } from "./props";
 
 export interface Keyring {
   key: string;
@@ -11,7 +10,7 @@ export interface Keyring {
 
 export interface GossipKeyInputs {
   /** The user's key, or the primary's. Without one, the key stays as it is until `rotation` changes. */
-  given?: string;
+  given?: string | null;
   rotation: string;
 }
 
@@ -33,7 +32,7 @@ function newKey(): string {
 export const gossipKeyProvider: dynamic.ResourceProvider<GossipKeyInputs, GossipKeyOutputs> = {
   create: async ({ given, rotation }) => ({ id: "gossip", outs: { keyring: { key: given ?? newKey(), retired: [] }, rotation } }),
   diff: async (_id, olds, { given, rotation }) => ({
-    changes: rotation !== olds.rotation || (given !== undefined && (!isKnown(given) || given !== olds.keyring.key)),
+    changes: rotation !== olds.rotation || (given ?? olds.keyring.key) !== olds.keyring.key,
   }),
   async update(_id, { keyring }, { given, rotation }) {
     const key = given ?? newKey();

@@ -8,8 +8,9 @@ export function isKnown(value: unknown): boolean {
   return !(JSON.stringify(value) ?? "").includes(UNKNOWN);
 }
 
+/** A secret that holds nothing arrives as `null`, and is stored as nothing. */
 export function same(a: unknown, b: unknown): boolean {
-  return canonicalJson(a) === canonicalJson(b);
+  return canonicalJson(a ?? null) === canonicalJson(b ?? null);
 }
 
 /** Whether any input differs. `olds` may hold outputs too; an input that was removed counts only if it is in `optional`. */

@@ -1,7 +1,7 @@
 /** The resource that installs tokens and Nomad's auth method in Consul, by the platform's own route. */
 import type { dynamic } from "@pulumi/pulumi";
 import type { Gateway, Reach } from "../../quorum/gateway";
-import { inputsChanged, same } from "../../quorum/resources/props";
+import { inputsChanged, isKnown, same } from "../../quorum/resources/props";
 import {
   installLogin,
   installToken,
@@ -43,7 +43,7 @@ export function grantProvider(
     /** What moves to another cluster, or goes, is revoked only at the end of the update, when no agent uses it. */
     diff: async (_id, olds, news) => ({
       changes: inputsChanged(olds, news, ["grants"]),
-      replaces: olds.grants && !same(home(olds), home(news)) ? ["grants"] : [],
+      replaces: olds.grants && isKnown(news) && !same(home(olds), home(news)) ? ["grants"] : [],
       deleteBeforeReplace: false,
     }),
     async create({ grants }) {

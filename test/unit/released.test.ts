@@ -19,11 +19,13 @@ test("the URNs of the local stack", async () => {
   expect(urns.toSorted()).toMatchInlineSnapshot(`
     [
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Certificate::consul-certificate",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:GossipKey::consul-gossip-key",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Guard::consul-guard",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Identity::consul-identity",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Rollout::consul-rollout",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster::consul",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Certificate::nomad-certificate",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:GossipKey::nomad-gossip-key",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Guard::nomad-guard",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Identity::nomad-identity",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Rollout::nomad-rollout",
@@ -40,9 +42,9 @@ test("the revisions of default clusters", async () => {
   ];
   expect(rollouts.map(({ revision }) => revision)).toMatchInlineSnapshot(`
     [
-      "811dfe32ff63f242",
-      "a891f2aeb3e4af27",
-      "f92aa76b3c2e0cf3",
+      "cc8919566745993c",
+      "5a41ac9bae84bb57",
+      "574068ee58639f00",
     ]
   `);
 });

@@ -46,8 +46,9 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
     deleteData: true,
     stepTimeoutSec: 400,
   });
+  const servers = consul({ version: "1.14.11", ...SERVERS });
   const { stack, up } = await deploy({
-    consul: consul({ version: "1.14.11", ...SERVERS }),
+    consul: servers,
     nomad: nomad({ version: "1.11.3", consul: "@consul", ...SERVERS }),
     workers,
   });
@@ -62,8 +63,10 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
   const web = new Service(catalog, "web");
   await web.reach(2);
   web.watch();
-  const rolled = await up({ workers: { ...workers, size: 1, restart: 1 } }).finally(() => web.stop());
-  expect(actions(rolled.text)[0]).toBe("workers: add 1 worker");
+  // The newcomer can join only if the running agents have moved to the key that it starts with.
+  const rotated = { consul: { ...servers, rotate: { gossipKey: 1 } } };
+  const rolled = await up({ ...rotated, workers: { ...workers, size: 1, restart: 1 } }).finally(() => web.stop());
+  expect(actions(rolled.text).filter((line) => !line.endsWith("done"))[0]).toBe("workers: add 1 worker");
   const [{ name }] = rolled.outputs.workers.workers;
   expect(await web.reach(2)).toEqual([name, name]);
   expect(web.fewest).toBeGreaterThan(0);
@@ -83,12 +86,14 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
   const tokens = held.match(/[0-9a-f]{8}-[0-9a-f-]{27}/g)!;
   expect(new Set(tokens).size).toBe(3);
   for (const token of [outputs.consul.token, outputs.nomad.token]) expect(held).not.toContain(token);
+  const keys = [outputs, rolled.outputs].map((each) => each.consul.connection.wiring.gossipKey);
+  expect(new Set(keys).size).toBe(2);
   const kept = (await commandHistory()).map(
     ({ Text, StandardOutputContent: output }) => Text + (output && unpack(output)),
   );
-  expect(kept.filter((text) => tokens.some((token) => text.includes(token)))).toEqual([]);
+  expect(kept.filter((text) => [...tokens, ...keys].some((secret) => text.includes(secret)))).toEqual([]);
 
-  await up({ workers: undefined });
+  await up({ ...rotated, workers: undefined });
   const Filters = [{ Name: "tag:pulumi-quorum:cluster", Values: [group] }];
   expect((await ec2.describeVolumes({ Filters })).Volumes).toEqual([]);
   expect((await ssm.getParametersByPath({ Path: `/pulumi-quorum/${group}` })).Parameters).toEqual([]);

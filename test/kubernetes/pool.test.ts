@@ -60,6 +60,8 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
   expect(failed.text).toMatch(/agents-\w+-\w+ cannot start[^]*no_such_setting/);
   expect(actions(failed.text)).toEqual([`agents: retire ${first.name}`]);
 
+  // The next pod can join only if the running agents have moved to the key that it starts with.
+  Object.assign(components.consul, { rotate: { gossipKey: 1 } });
   const [second] = (await stack.up(args({ consulConfig: { log_level: "warn" } }))).outputs.agents.workers;
   await eventually(async () => {
     const nodes = (await api.call(agent, "GET", "/v1/catalog/nodes")).map((node: any) => node.Node);

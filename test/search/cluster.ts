@@ -28,8 +28,21 @@ export const names = (count: number) => Array.from({ length: count }, (_, ordina
 /** The steps that change something. */
 export const actions = (steps: string[]) => steps.filter((step) => !/^(wait|could not|done)\b/.test(step));
 
+/** The members that restarted, in order. A failed update prints its steps twice. */
+export const restarts = (steps: string[]) => [...new Set(steps.flatMap((step) => /^restart (\S+)/.exec(step)?.[1] ?? []))];
+
 export const eventually = <Value>(probe: () => Promise<Value>) =>
   vi.waitFor(probe, { timeout: 180_000, interval: 300 });
+
+/** With QUORUM_TRACE set, each step is printed with its time. */
+function traced(settings: RunOptions = {}): RunOptions {
+  const startedAt = Date.now();
+  const onStep = (step: string) => {
+    if (process.env.QUORUM_TRACE) console.log(`${((Date.now() - startedAt) / 1000).toFixed(1)} s: ${step}`);
+    settings.onStep?.(step);
+  };
+  return { ...settings, onStep };
+}
 
 export class LocalSearch {
   outputs: Record<string, any> = {};
@@ -66,12 +79,7 @@ export class LocalSearch {
   /** The change stays in the program for later updates. */
   async up(change = {}, settings?: RunOptions) {
     Object.assign(this.args, change);
-    const startedAt = Date.now();
-    const onStep = (step: string) => {
-      if (process.env.QUORUM_TRACE) console.log(`${((Date.now() - startedAt) / 1000).toFixed(1)} s: ${step}`);
-      settings?.onStep?.(step);
-    };
-    const outcome = await this.stack.up(this.args, { ...settings, onStep });
+    const outcome = await this.stack.up(this.args, traced(settings));
     if (!this.outputs.address) this.api = new SearchApi({ ...outcome.outputs, adminCertificate: undefined });
     this.outputs = outcome.outputs;
     return outcome;
@@ -79,7 +87,7 @@ export class LocalSearch {
 
   /** The change is reverted afterwards. */
   attempt(operation: "up" | "preview", change = {}, settings?: RunOptions) {
-    return this.stack.run(operation, { ...this.args, ...change }, settings);
+    return this.stack.run(operation, { ...this.args, ...change }, traced(settings));
   }
 
   address(name = "search-0") {

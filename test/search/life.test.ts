@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { INDEX } from "./api";
-import { actions, CORE, eventually, LocalSearch, names } from "./cluster";
+import { actions, CORE, eventually, LocalSearch, names, restarts } from "./cluster";
 import { NEW, OLD } from "./releases";
 
 const USERS_OWN = {
@@ -14,7 +14,6 @@ const USERS_OWN = {
 let cluster: LocalSearch;
 
 const put = (path: string, body: object) => cluster.api.call(cluster.address(), "PUT", path, body);
-const restarts = (steps: string[]) => steps.flatMap((step) => /^restart (\S+)/.exec(step)?.[1] ?? []);
 
 async function expectWhole(size: number) {
   await cluster.expectWhole(size, ["ghost"]);

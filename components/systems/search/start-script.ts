@@ -74,7 +74,7 @@ fi
 # Each part is a JSON object of flat keys, with its braces on lines of their own. JSON is also YAML.
 {
   echo '{'
-  for part in [0-9][0-9]-*.json; do sed '1d;$d' "$part" | sed '$s/$/,/'; done | sed '$s/,$//'
+  for part in [0-9][0-9]-*.json; do sed '/^[{}]*$/d' "$part" | sed '$s/$/,/'; done | sed '$s/,$//'
   echo '}'
 } >${product}.yml
 

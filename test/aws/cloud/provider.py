@@ -91,7 +91,8 @@ class TargetGroup:
     def create(self, inputs):
         fields = api(named(inputs), namePrefix=None, deregistrationDelay=None, connectionTermination=None, healthCheck=None)
         check = inputs["healthCheck"]
-        (made,) = elbv2.create_target_group(**fields, HealthCheckProtocol=check["protocol"], HealthCheckPath=check["path"])["TargetGroups"]
+        fields |= {"HealthCheckPath": check["path"]} if "path" in check else {}
+        (made,) = elbv2.create_target_group(**fields, HealthCheckProtocol=check["protocol"])["TargetGroups"]
         return {"id": made["TargetGroupArn"], "arn": made["TargetGroupArn"]}
 
     def delete(self, id, old):

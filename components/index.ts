@@ -6,7 +6,7 @@ export { NodePool } from "./node-pool";
 export type { NodePoolArgs } from "./node-pool-args";
 export { NomadCluster, type NomadClusterArgs } from "./nomad-cluster";
 export type { Platform } from "./quorum/platform";
-export type { PoolWorker } from "./quorum/resources/pool";
+export type { PoolWorker } from "./quorum/resources/pool-rollout";
 export type { ClusterMember } from "./quorum/resources/rollout";
 export type { Transform } from "./quorum/transform";
 export { SearchCluster, type SearchClusterArgs } from "./search-cluster";

@@ -1,18 +1,18 @@
 /** A group of workers: seed, guard, credentials, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import { agentSet, certify, consulAgent, nomadAgent } from "./agents/draw";
+import { drawPool } from "./agents/pool-agents";
 import { designPool, poolClusters, poolGrants } from "./agents/pool-design";
 import { envProblems } from "./agents/pool-problems";
 import { readPool } from "./agents/pool-settings";
 import type { NodePoolArgs } from "./node-pool-args";
 import { declare } from "./quorum/resources/dynamic";
-import type { PoolRolloutOutputs, PoolWorker } from "./quorum/resources/pool";
+import type { PoolRolloutOutputs, PoolWorker } from "./quorum/resources/pool-rollout";
 import { deriveUuid, type SeedOutputs } from "./quorum/resources/seed";
 import { refuse } from "./rules/inputs";
 import { labelOf } from "./rules/names";
 import { DEFAULT_PARTITION } from "./rules/partition";
 import { consulClientName } from "./systems/consul/client";
-import { type JobConstraint, jobConstraint, nomadClientName } from "./systems/nomad/client";
+import { type JobConstraint, jobConstraint } from "./systems/nomad/client";
 
 /** Workers with a Consul client agent, a Nomad client, or both. They are replaced without losing capacity. */
 export class NodePool extends pulumi.ComponentResource {
@@ -40,7 +40,8 @@ export class NodePool extends pulumi.ComponentResource {
         : ["after holds something that is not a NodePool; give the pools themselves"],
       this,
     );
-    const { platform, values, plan, clusters } = readPool(args, this);
+    const settings = readPool(args, this);
+    const { platform, values, plan, clusters } = settings;
     const label = labelOf(name);
     const secretly = (outputs: string[], dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({
       parent: this,
@@ -93,59 +94,12 @@ export class NodePool extends pulumi.ComponentResource {
     const design = pulumi
       .all([plan, clusters, seed.id, values.datacenter])
       .apply(([planned, servers, id, datacenter]) => designPool(planned, servers, { label, id, datacenter }));
-    const consulNames = pulumi
-      .all([design, site.hostnames])
-      .apply(([{ consul }, more]) => (consul ? [consulClientName(consul.client), ...more] : []));
-    const nomadNames = design.apply(({ nomad }) => (nomad ? [nomadClientName(nomad.client)] : []));
-    const consulCertificate = certify(
-      `${name}-consul`,
-      clusters.apply(({ consul }) => consul),
-      consulNames,
-      guarded,
-    );
-    const nomadCertificate = certify(
-      `${name}-nomad`,
-      clusters.apply(({ nomad }) => nomad),
-      nomadNames,
-      guarded,
-    );
+    const { set, nodes, certificateExpiry } = drawPool(name, settings, design, seed.secret, site.hostnames, guarded);
     const seeded = pulumi.all([design, seed.secret]);
     const grants = seeded.apply((both) => poolGrants(...both));
     const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants"], [guard]));
 
-    const drawings = pulumi
-      .all([
-        seeded,
-        plan,
-        consulCertificate.pair,
-        nomadCertificate.pair,
-        values.consulConfig,
-        values.nomadConfig,
-      ])
-      .apply(([[{ consul, nomad }, secret], { env }, consulPair, nomadPair, consulConfig, nomadConfig]) => [
-        ...(consul
-          ? [
-              consulAgent(consul.client, consul.servers, {
-                pair: consulPair,
-                seed: secret,
-                env,
-                config: consulConfig,
-              }),
-            ]
-          : []),
-        ...(nomad
-          ? [
-              nomadAgent(nomad.client, nomad.servers, {
-                pair: nomadPair,
-                seed: secret,
-                env,
-                config: nomadConfig,
-              }),
-            ]
-          : []),
-      ]);
     const recoveryToken = seed.secret.apply((secret) => deriveUuid(secret, "recovery"));
-    const set = agentSet(drawings, pulumi.interpolate`${seed.secret} ${values.restart}`);
     const workers = site.declare(set, recoveryToken, { parent: this, dependsOn: [guard, grant] });
 
     const tls = design.apply(({ consul }) =>
@@ -172,8 +126,7 @@ export class NodePool extends pulumi.ComponentResource {
     this.nodes = {
       seed,
       guard,
-      consulCertificate: consulCertificate.resource,
-      nomadCertificate: nomadCertificate.resource,
+      ...nodes,
       tokens: grant,
       ...workers.nodes,
       rollout,
@@ -188,10 +141,8 @@ export class NodePool extends pulumi.ComponentResource {
       jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }),
     );
     this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
-    this.certificateExpiry = pulumi
-      .all([consulCertificate.expiry, nomadCertificate.expiry])
-      .apply((ends) => ends.filter(Boolean).toSorted()[0] ?? "");
-    const { adminPartition, nodePool, constraint, agentAddress, certificateExpiry } = this;
+    this.certificateExpiry = certificateExpiry;
+    const { adminPartition, nodePool, constraint, agentAddress } = this;
     this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress, certificateExpiry });
   }
 }

@@ -1,6 +1,6 @@
 /** What a node pool's workers are, and what they need from their clusters. */
 import type { ClusterConnection } from "../connection";
-import type { PoolRolloutInputs } from "../quorum/resources/pool";
+import type { PoolRolloutInputs } from "../quorum/resources/pool-rollout";
 import { deriveUuid } from "../quorum/resources/seed";
 import { DEFAULT_PARTITION } from "../rules/partition";
 import { supports } from "../rules/version";

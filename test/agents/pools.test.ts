@@ -149,6 +149,11 @@ test.skipIf(CORE)(
     await expect(catalog("GET", "/v1/acl/token/self", undefined, token)).rejects.toThrow("ACL not found");
     const names = (await catalog("GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
     expect(names.filter((name: string) => name.startsWith("blue-") || name === dead)).toEqual([]);
+
+  // Two pools that go at once each count on the other, and must not wait out their drains.
+  await site.up({ grey: pool({ nomad: "@nomad" }) });
+  await site.up({ green: null, grey: null });
+  expect(await scheduler("GET", "/v1/nodes")).toEqual([]);
   },
 );
 

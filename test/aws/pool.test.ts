@@ -43,7 +43,6 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
     size: 2,
     batchSize: 2,
     nomadConfig,
-    deleteData: true,
     stepTimeoutSec: 400,
   });
   const servers = consul({ version: "1.14.11", ...SERVERS });
@@ -95,7 +94,8 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
 
   await up({ ...rotated, workers: undefined });
   const Filters = [{ Name: "tag:pulumi-quorum:cluster", Values: [group] }];
-  expect((await ec2.describeVolumes({ Filters })).Volumes).toEqual([]);
+  // The disks of the two that were replaced are gone. That of the last one outlives the pool.
+  expect((await ec2.describeVolumes({ Filters })).Volumes).toHaveLength(1);
   expect((await ssm.getParametersByPath({ Path: `/pulumi-quorum/${group}` })).Parameters).toEqual([]);
 });
 

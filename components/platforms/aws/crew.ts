@@ -62,12 +62,12 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
       return squad.logs(id, async () => (await Promise.all(hosts(id).map((host) => host.logs()))).join("\n"));
     },
 
-    async retire(machine) {
+    async retire(machine, { keepDisk }) {
       const id = squad.idOf(machine);
       await squad.ownGroup();
       // Termination takes a while, and an agent that still runs would register again.
       for (const host of hosts(id).toReversed()) await host.stop().catch(() => undefined);
-      await squad.terminate(id);
+      await squad.terminate(id, keepDisk);
     },
 
     async teardown({ deleteData }) {

@@ -96,15 +96,15 @@ export class Squad {
     await this.instances();
   }
 
-  /** For an instance that has handed over all that it held. Its disk goes with it. */
-  terminate(InstanceId: string): Promise<void> {
+  /** For an instance that has handed over all that it held. Its disk goes with it, unless it is to be kept. */
+  terminate(InstanceId: string, keepDisk: boolean = false): Promise<void> {
     const turn = this.lastTermination.then(async () => {
       const { group, instances } = await readRoster(this.clients, this.place.group);
       const instance = instances.find(({ id }) => id === InstanceId)?.instance;
       if (!instance) return;
       await this.clients.ec2.modifyInstanceAttribute({
         InstanceId,
-        BlockDeviceMappings: [{ DeviceName: instance.RootDeviceName, Ebs: { DeleteOnTermination: true } }],
+        BlockDeviceMappings: [{ DeviceName: instance.RootDeviceName, Ebs: { DeleteOnTermination: !keepDisk } }],
       });
       const staying = instances.filter(({ id }) => !this.terminated.has(id));
       await this.clients.autoScaling.terminateInstanceInAutoScalingGroup({

@@ -42,8 +42,11 @@ export interface Crew {
   prepare?(): Promise<void>;
   /** Launches workers from the template, as if those in `leaving` were gone. Resolves once `list` shows them. */
   add(count: number, leaving: WorkerMachine[]): Promise<void>;
-  /** Stops the agents gracefully and gives up the machine. Resolves once `list` omits it. */
-  retire(machine: WorkerMachine): Promise<void>;
+  /**
+   * Stops the agents gracefully and gives up the machine. Resolves once `list` omits it. With `keepDisk`, its
+   * disk is left for `teardown`.
+   */
+  retire(machine: WorkerMachine, options: { keepDisk: boolean }): Promise<void>;
   /** Runs at the end of a rollout that succeeded. */
   tidy?(): Promise<void>;
   /** Runs at `destroy`, after the template's resources are gone. */

@@ -12,6 +12,8 @@ export interface PoolSession {
   registries: Registry[];
   goal: Omit<PoolGoal, "selfLaunching">;
   drainTimeoutSec: number;
+  /** The pool itself goes, so nothing replaces its workers. */
+  removing?: boolean;
 }
 
 /** A wait, or an error that is tried again, is printed once it has lasted this long. */
@@ -49,6 +51,11 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
         if (step.kind !== "done") print(line);
         await perform(session, view, step);
       }
+      // With nowhere left to move the work to, as when a whole stack goes, a drain would only run into its deadline.
+      if (step.kind === "wait" && session.removing && !(await hasNeighbours(session))) {
+        await mayAct();
+        await drain(session, view.workers.filter(({ duty }) => duty === "draining"), 0);
+      }
       // A wait's reason may quote an error, and so be new each time. The worker that it names is the progress.
       const key = step.kind === "wait" ? `wait ${step.worker?.name}` : state;
       const novel = !reached.has(key);
@@ -85,31 +92,37 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
   });
 }
 
+/** Whether any worker outside the pool could take over its work. */
+export async function hasNeighbours({ registries }: PoolSession): Promise<boolean> {
+  return (await Promise.all(registries.map((registry) => registry.hasNeighbours?.()))).includes(true);
+}
+
 async function perform(session: PoolSession, { departed }: PoolView, step: PoolStep): Promise<void> {
-  const { crew, registries, drainTimeoutSec } = session;
+  const { crew, drainTimeoutSec, removing = false } = session;
   await forEach(departed, ({ name, registry }) => registry.forget(name));
   if (step.kind === "add") await crew.add(step.count, step.leaving);
-  if (step.kind === "retire") await forEach(step.workers, (worker) => crew.retire(worker));
+  if (step.kind === "drain") await drain(session, step.workers, drainTimeoutSec);
+  if (step.kind === "retire") await forEach(step.workers, (worker) => crew.retire(worker, { keepDisk: removing }));
   if (step.kind === "done") await crew.tidy?.();
-  if (step.kind !== "drain") return;
-  for (const registry of registries) {
-    await forEach(step.workers, ({ name }) => registry.drain?.(name, drainTimeoutSec));
-  }
+}
+
+async function drain({ registries }: PoolSession, workers: Worker[], deadlineSec: number): Promise<void> {
+  for (const registry of registries) await forEach(workers, ({ name }) => registry.drain?.(name, deadlineSec));
 }
 
 /** The error that ends a rollout, with the log of the worker that held it up. */
 async function failure(
-  { crew, registries, drainTimeoutSec }: PoolSession,
+  session: PoolSession,
   headline: string,
   worker: Worker | undefined,
   mayAct: () => Promise<unknown>,
 ): Promise<Error> {
   if (!worker) return new Error(headline);
-  const log = await crew.logs(worker).catch((error: Error) => `(not available: ${error.message})`);
+  const log = await session.crew.logs(worker).catch((error: Error) => `(not available: ${error.message})`);
   // A newcomer that is not what was asked for must not be given work while the user looks into it.
   if (worker.fresh && worker.duty === "serving") {
     await mayAct();
-    await Promise.allSettled(registries.map((registry) => registry.drain?.(worker.name, drainTimeoutSec)));
+    await drain(session, [worker], session.drainTimeoutSec).catch(() => undefined);
   }
   return new Error([headline, `Log of ${worker.name}:`, log].join("\n"));
 }

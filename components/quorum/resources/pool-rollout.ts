@@ -1,39 +1,15 @@
-/** A node pool's guard, which comes before its template, and its rollout, which comes after. */
+/** The resource whose creation and update are a node pool's rollout. */
 import type { dynamic } from "@pulumi/pulumi";
 import { isNewer, release } from "../../rules/version";
-import { FatalError } from "../errors";
 import type { Access } from "../fleet";
 import type { Gateway, Reach } from "../gateway";
-import { type LoopOptions, withLease } from "../loop";
-import type { Crew, CrewOptions, Registry } from "../pool/crew";
-import { type PoolSession, rollOutPool } from "../pool/loop";
+import type { LoopOptions } from "../loop";
+import { hasNeighbours, type PoolSession, rollOutPool } from "../pool/loop";
 import { PoolObserver } from "../pool/observer";
 import { forecastPool, planPool, type Worker } from "../pool/planner";
-import { changedFixtures, inputsChanged, isKnown, same, userError } from "./props";
+import type { PoolInputs, PoolRuntime } from "./pool-runtime";
+import { inputsChanged, isKnown, same, userError } from "./props";
 import { printer } from "./runtime";
-
-/** Supplied by the provider's entry point, which alone knows the platforms and systems. */
-export interface PoolRuntime {
-  crew(platform: string, options: CrewOptions): Promise<Crew>;
-  gateway(reach: Reach): Promise<Gateway>;
-  registry(system: string, gateway: Gateway, settings: object): Promise<Registry>;
-  checkEngine(): Promise<void>;
-}
-
-interface PoolInputs {
-  label: string;
-  platform: string;
-  location: object;
-  size: number;
-  batchSize: number;
-  /** The version of each agent, by program. */
-  programs: Record<string, string>;
-}
-
-export interface PoolGuardInputs extends PoolInputs {
-  fixed: Record<string, string>;
-  deleteData: boolean;
-}
 
 export interface PoolRolloutInputs extends PoolInputs {
   access: Access;
@@ -58,49 +34,6 @@ export interface PoolRolloutOutputs extends PoolRolloutInputs {
   workers: PoolWorker[];
 }
 
-const TEARDOWN_WAIT_MS = 120_000;
-
-export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvider<PoolGuardInputs> {
-  async function withCrew<Result>(
-    inputs: PoolInputs,
-    work: (crew: Crew) => Promise<Result>,
-  ): Promise<Result> {
-    const access = { secrets: { token: "", recoveryToken: "" } };
-    const crew = await runtime.crew(inputs.platform, { location: inputs.location, access });
-    return work(crew).finally(() => crew.close());
-  }
-
-  async function problems(olds: PoolGuardInputs, news: PoolGuardInputs): Promise<string[]> {
-    const changed = changedFixtures(olds.fixed ?? {}, news.fixed, "node pool");
-    const { id: _, ...place } = Object(news.location);
-    const { size, batchSize, programs } = news;
-    if (
-      changed.length > 0 ||
-      !isKnown([typeof news.location === "object" ? place : news.location, size, batchSize, programs])
-    )
-      return changed;
-    return withCrew(news, (crew) => crew.preflight({ workers: size + batchSize, programs })).catch((error) =>
-      error instanceof FatalError ? [error.message] : [],
-    );
-  }
-
-  return {
-    async check(olds, news) {
-      const reasons = olds.fixed && !inputsChanged(olds, news) ? [] : await problems(olds, news);
-      return { inputs: news, failures: reasons.map((reason) => ({ property: "", reason })) };
-    },
-    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
-    create: async (inputs) => ({ id: inputs.label, outs: inputs }),
-    update: async (_id, _olds, news) => ({ outs: news }),
-    delete: (_id, olds) =>
-      withCrew(olds, (crew) =>
-        withLease({ fleet: crew }, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: printer(olds) }, () =>
-          crew.teardown(olds),
-        ),
-      ),
-  };
-}
-
 export function poolRolloutProvider(
   runtime: PoolRuntime,
 ): dynamic.ResourceProvider<PoolRolloutInputs, PoolRolloutOutputs> {
@@ -108,19 +41,8 @@ export function poolRolloutProvider(
     inputs: PoolRolloutInputs,
     work: (session: PoolSession, gateways: Gateway[]) => Promise<Result>,
   ): Promise<Result> {
-    const {
-      platform,
-      location,
-      template,
-      access,
-      agentPort,
-      clusters,
-      revision,
-      size,
-      batchSize,
-      drainTimeoutSec,
-    } = inputs;
-    const crew = await runtime.crew(platform, { location, template, access, agentPort });
+    const { clusters, revision, size, batchSize, drainTimeoutSec } = inputs;
+    const crew = await runtime.crew(inputs.platform, inputs);
     const gateways: Gateway[] = [];
     try {
       const registries: Registry[] = [];
@@ -183,18 +105,13 @@ export function poolRolloutProvider(
     /** Hands the pool's work to its neighbours. The guard stops whatever is still running afterwards. */
     delete: (_id, olds) =>
       open(olds, async (session) => {
-        const neighbours = await Promise.all(session.registries.map((each) => each.hasNeighbours?.())).catch(
-          (error: Error) => printer(olds)(`no drain, because the servers do not answer: ${error.message}`),
+        if (!session.registries.some((registry) => registry.drain)) return;
+        const helped = await hasNeighbours(session).catch((error: Error) =>
+          printer(olds)(`no drain, because the servers do not answer: ${error.message}`),
         );
-        if (!neighbours?.some((answer) => answer !== undefined)) return;
-        // With nowhere to move the work to, a drain would only run into its deadline.
-        const patience = neighbours.includes(true) ? {} : { drainTimeoutSec: 0 };
-        const goal = {
-          ...session.goal,
-          size: 0,
-          ...(!neighbours.includes(true) && { batchSize: olds.size + olds.batchSize }),
-        };
-        await rollOutPool({ ...session, ...patience, goal }, loopOptions(olds));
+        if (helped === undefined) return;
+        const batchSize = helped ? olds.batchSize : olds.size + olds.batchSize;
+        await rollOutPool({ ...session, goal: { ...session.goal, size: 0, batchSize }, removing: true }, loopOptions(olds));
       }),
   };
 }

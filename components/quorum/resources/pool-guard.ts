@@ -1,0 +1,55 @@
+/** Comes before a node pool's template. Like a cluster's guard, it refuses first and cleans up last. */
+import type { dynamic } from "@pulumi/pulumi";
+import { FatalError } from "../errors";
+import { withLease } from "../loop";
+import type { Crew } from "../pool/crew";
+import type { PoolInputs, PoolRuntime } from "./pool-runtime";
+import { changedFixtures, inputsChanged, isKnown } from "./props";
+import { printer } from "./runtime";
+
+export interface PoolGuardInputs extends PoolInputs {
+  fixed: Record<string, string>;
+  deleteData: boolean;
+}
+
+const TEARDOWN_WAIT_MS = 120_000;
+
+export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvider<PoolGuardInputs> {
+  async function withCrew<Result>(
+    inputs: PoolInputs,
+    work: (crew: Crew) => Promise<Result>,
+  ): Promise<Result> {
+    const access = { secrets: { token: "", recoveryToken: "" } };
+    const crew = await runtime.crew(inputs.platform, { location: inputs.location, access });
+    return work(crew).finally(() => crew.close());
+  }
+
+  async function problems(olds: PoolGuardInputs, news: PoolGuardInputs): Promise<string[]> {
+    const changed = changedFixtures(olds.fixed ?? {}, news.fixed, "node pool");
+    // A pool whose first update made no worker may still be corrected.
+    const isEmpty = async (crew: Crew): Promise<boolean> => (await crew.list(new Set())).machines.length === 0;
+    if (changed.length > 0 && !(await withCrew(olds, isEmpty).catch(() => false))) return changed;
+    const { location, size, batchSize, programs } = news;
+    const place = typeof location === "object" ? { ...location, id: "" } : location;
+    if (!isKnown([place, size, batchSize, programs])) return [];
+    return withCrew(news, (crew) => crew.preflight({ workers: size + batchSize, programs })).catch((error) =>
+      error instanceof FatalError ? [error.message] : [],
+    );
+  }
+
+  return {
+    async check(olds, news) {
+      const reasons = olds.fixed && !inputsChanged(olds, news) ? [] : await problems(olds, news);
+      return { inputs: news, failures: reasons.map((reason) => ({ property: "", reason })) };
+    },
+    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
+    create: async (inputs) => ({ id: inputs.label, outs: inputs }),
+    update: async (_id, _olds, news) => ({ outs: news }),
+    delete: (_id, olds) =>
+      withCrew(olds, (crew) =>
+        withLease({ fleet: crew }, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: printer(olds) }, () =>
+          crew.teardown(olds),
+        ),
+      ),
+  };
+}

@@ -134,9 +134,10 @@ export class LocalSearch {
     );
     this.watching = true;
     this.watch = (async () => {
-      for (let turn = 0; this.watching; turn++) {
+      let turn = 0;
+      while (this.watching) {
         await sleep(500);
-        const state = await this.state(running[turn % running.length]).catch(() => undefined);
+        const state = await this.state(running[turn++ % running.length]).catch(() => undefined);
         running = Object.keys(this.pids());
         if (!state?.master) continue;
         this.uuids.add(state.uuid);

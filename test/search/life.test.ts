@@ -90,12 +90,10 @@ test("five shrink to three, although the engine is killed in mid-removal", async
   const ids = Array.from({ length: 30 }, (_, id) => id);
   await Promise.all(ids.map((id) => put(`/single/_doc/${id}`, {})));
 
-  const killed = await cluster.attempt("up", { servers: 3 }, { killAt: /^stop / });
-  const first = /^stop (\S+)/.exec(actions(killed.steps).find((step) => step.startsWith("stop "))!)![1];
-  expect(actions(killed.steps).slice(0, 2)).toEqual([
-    `move shards away from ${first}`,
-    `remove ${first} from the voter set`,
-  ]);
+  const killed = await cluster.attempt("up", { servers: 3 }, { killAt: /^remove / });
+  const [evacuation, exclusion] = actions(killed.steps);
+  const first = evacuation.replace("move shards away from ", "");
+  expect(exclusion).toBe(`remove ${first} from the voter set`);
   expect((await cluster.state()).excluded).toContain(first);
 
   await cluster.up({ servers: 3 });

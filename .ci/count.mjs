@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-const WITH_CORE = ["aws.json", "kubernetes.json"];
+const WITH_CORE = ["agents", "aws", "kubernetes", "recovery", "search"].map((suite) => `${suite}.json`);
 
 const folder = process.argv[2];
 const counts = { passed: 0, failed: 0, skipped: 0 };
@@ -18,6 +18,6 @@ for (const name of readdirSync(folder)) {
   }
 }
 
-console.log(`${counts.skipped} tests lie beyond the core of the platform suites`);
+console.log(`${counts.skipped} tests lie beyond the core of the slow suites`);
 console.log(`${counts.passed} passed, ${counts.failed} failed`);
 process.exitCode = counts.passed > 0 && counts.failed === 0 ? 0 : 1;

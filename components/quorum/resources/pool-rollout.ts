@@ -4,6 +4,7 @@ import { isNewer, release } from "../../rules/version";
 import type { Access } from "../fleet";
 import type { Gateway, Reach } from "../gateway";
 import type { LoopOptions } from "../loop";
+import type { Registry } from "../pool/crew";
 import { hasNeighbours, type PoolSession, rollOutPool } from "../pool/loop";
 import { PoolObserver } from "../pool/observer";
 import { forecastPool, planPool, type Worker } from "../pool/planner";

@@ -80,6 +80,8 @@ test("servers, then staging, then production are upgraded under a running job", 
     "1.11.3 ready default",
     "1.11.3 ready staging",
   ]);
+  // The rollout pages through large pools by starting each page at the last ID of the one before.
+  expect(await scheduler("GET", `/v1/nodes?per_page=2&next_token=${nodes[1].ID}`)).toMatchObject([{ ID: nodes[1].ID }, { ID: nodes[2].ID }]);
   // The data of a retired worker is set aside.
   expect(existsSync(site.workerHome(before[0]).replace(before[0], `set-aside/${before[0]}/nomad/data`))).toBe(
     true,

@@ -44,6 +44,12 @@ async function run(args) {
     "quorum",
     "test",
   );
+  // A callback cannot travel as JSON.
+  const { platform } = args.components.pool ?? {};
+  if (platform?.variable) {
+    const daemonSet = ({ spec }) => void (spec.template.spec.containers[0].env = [platform.variable]);
+    args.components.pool.platform = { transform: { daemonSet } };
+  }
   try {
     const outputs = program(args);
     // It settles once the last resource is declared, and otherwise only a refusal ends the case.

@@ -102,6 +102,11 @@ test.each<[string, Record<string, any>, string?]>([
   ["after holds something that is not a NodePool", { pool: { after: "@nomad" } }],
   ["env.A holds a line break", { pool: { env: { A: "x\ny" } } }],
   ["env holds a secret", { pool: { env: { TOKEN: "@consul.token" } } }],
+  [
+    'CONSUL_PARTITION in transform.daemonSet is "a"',
+    { pool: { nomad: undefined, consul: "@consul", platform: { variable: { name: "CONSUL_PARTITION", value: "a" } } } },
+    "kubernetes",
+  ],
   ["runs only Consul agents", {}, "kubernetes"],
   ["has one agent on each node", { pool: { nomad: undefined, consul: "@consul", size: 3 } }, "kubernetes"],
   ['name is "staging", but Community Consul', { staging: partition() }],

@@ -167,6 +167,8 @@ export function readCluster(
   values.servers.apply(
     (servers) => servers === 1 && pulumi.log.warn(`servers ${LONE_SERVER_WARNING}`, component),
   );
-  const givenCredentials = (["ca", "gossipKey", "rotate", "token"] as const).filter((key) => args[key] !== undefined);
+  const givenCredentials = (["ca", "gossipKey", "rotate", "token"] as const).filter(
+    (key) => args[key] !== undefined,
+  );
   return { platform, values, givenCredentials, settings, tls, acl, gossipEncryption, deletionProtection };
 }

@@ -93,7 +93,13 @@ export abstract class Cluster extends pulumi.ComponentResource {
       hostnames: pulumi.Input<string[]>,
       after?: pulumi.CustomResourceOptions,
     ): pulumi.Output<KeyPair> => {
-      const props = { ca: identity.secrets.ca, hostnames, certificate: undefined, privateKey: undefined, expiry: undefined };
+      const props = {
+        ca: identity.secrets.ca,
+        hostnames,
+        certificate: undefined,
+        privateKey: undefined,
+        expiry: undefined,
+      };
       const options = { parent: this, ...after, additionalSecretOutputs: ["ca", "privateKey"] };
       const child = role ? `${role}-certificate` : "certificate";
       const issued = declare<CertificateOutputs>("Certificate", `${name}-${child}`, props, options);
@@ -142,14 +148,20 @@ export abstract class Cluster extends pulumi.ComponentResource {
         ? declare<GossipKeyOutputs>(
             "GossipKey",
             `${name}-gossip-key`,
-            { given: pulumi.secret<unknown>(brought.gossipKey), rotation: values.rotate.gossipKey, keyring: undefined },
+            {
+              given: pulumi.secret<unknown>(brought.gossipKey),
+              rotation: values.rotate.gossipKey,
+              keyring: undefined,
+            },
             { ...guarded, ...keep(["keyring"]) },
           )
         : undefined;
     Object.assign(this.nodes, gossipKey && { gossipKey });
     const attached = links.attach(identity.id, guarded);
     const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
-      attached.extend(drawBlueprint(system, cluster, identity.secrets, pair, credentials, gossipKey?.keyring.key));
+      attached.extend(
+        drawBlueprint(system, cluster, identity.secrets, pair, credentials, gossipKey?.keyring.key),
+      );
     const servers = site.declare(
       (hostnames) => {
         if (!tls) return draw();

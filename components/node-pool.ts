@@ -94,7 +94,14 @@ export class NodePool extends pulumi.ComponentResource {
     const design = pulumi
       .all([plan, clusters, seed.id, values.datacenter])
       .apply(([planned, servers, id, datacenter]) => designPool(planned, servers, { label, id, datacenter }));
-    const { set, nodes, certificateExpiry } = drawPool(name, settings, design, seed.secret, site.hostnames, guarded);
+    const { set, nodes, certificateExpiry } = drawPool(
+      name,
+      settings,
+      design,
+      seed.secret,
+      site.hostnames,
+      guarded,
+    );
     const seeded = pulumi.all([design, seed.secret]);
     const grants = seeded.apply((both) => poolGrants(...both));
     const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants"], [guard]));
@@ -143,6 +150,13 @@ export class NodePool extends pulumi.ComponentResource {
     this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
     this.certificateExpiry = certificateExpiry;
     const { adminPartition, nodePool, constraint, agentAddress } = this;
-    this.registerOutputs({ workers: this.workers, adminPartition, nodePool, constraint, agentAddress, certificateExpiry });
+    this.registerOutputs({
+      workers: this.workers,
+      adminPartition,
+      nodePool,
+      constraint,
+      agentAddress,
+      certificateExpiry,
+    });
   }
 }

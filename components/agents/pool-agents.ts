@@ -26,14 +26,36 @@ export function drawPool(
     .all([design, hostnames])
     .apply(([{ consul }, more]) => (consul ? [consulClientName(consul.client), ...more] : []));
   const nomadNames = design.apply(({ nomad }) => (nomad ? [nomadClientName(nomad.client)] : []));
-  const consulCertificate = certify(`${name}-consul`, design.apply(({ consul }) => consul?.servers), consulNames, opts);
-  const nomadCertificate = certify(`${name}-nomad`, design.apply(({ nomad }) => nomad?.servers), nomadNames, opts);
-  const consulExtras = pulumi.output({ pair: consulCertificate.pair, seed, env: plan.env, config: values.consulConfig });
-  const nomadExtras = pulumi.output({ pair: nomadCertificate.pair, seed, env: plan.env, config: values.nomadConfig });
-  const drawings = pulumi.all([design, consulExtras, nomadExtras]).apply(([{ consul, nomad }, forConsul, forNomad]) => [
-    ...(consul ? [consulAgent(consul.client, consul.servers, forConsul)] : []),
-    ...(nomad ? [nomadAgent(nomad.client, nomad.servers, forNomad)] : []),
-  ]);
+  const consulCertificate = certify(
+    `${name}-consul`,
+    design.apply(({ consul }) => consul?.servers),
+    consulNames,
+    opts,
+  );
+  const nomadCertificate = certify(
+    `${name}-nomad`,
+    design.apply(({ nomad }) => nomad?.servers),
+    nomadNames,
+    opts,
+  );
+  const consulExtras = pulumi.output({
+    pair: consulCertificate.pair,
+    seed,
+    env: plan.env,
+    config: values.consulConfig,
+  });
+  const nomadExtras = pulumi.output({
+    pair: nomadCertificate.pair,
+    seed,
+    env: plan.env,
+    config: values.nomadConfig,
+  });
+  const drawings = pulumi
+    .all([design, consulExtras, nomadExtras])
+    .apply(([{ consul, nomad }, forConsul, forNomad]) => [
+      ...(consul ? [consulAgent(consul.client, consul.servers, forConsul)] : []),
+      ...(nomad ? [nomadAgent(nomad.client, nomad.servers, forNomad)] : []),
+    ]);
   return {
     set: agentSet(drawings, pulumi.interpolate`${seed} ${values.restart}`),
     nodes: { consulCertificate: consulCertificate.resource, nomadCertificate: nomadCertificate.resource },

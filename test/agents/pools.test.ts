@@ -81,7 +81,10 @@ test("servers, then staging, then production are upgraded under a running job", 
     "1.11.3 ready staging",
   ]);
   // The rollout pages through large pools by starting each page at the last ID of the one before.
-  expect(await scheduler("GET", `/v1/nodes?per_page=2&next_token=${nodes[1].ID}`)).toMatchObject([{ ID: nodes[1].ID }, { ID: nodes[2].ID }]);
+  expect(await scheduler("GET", `/v1/nodes?per_page=2&next_token=${nodes[1].ID}`)).toMatchObject([
+    { ID: nodes[1].ID },
+    { ID: nodes[2].ID },
+  ]);
   // The data of a retired worker is set aside.
   expect(existsSync(site.workerHome(before[0]).replace(before[0], `set-aside/${before[0]}/nomad/data`))).toBe(
     true,
@@ -152,10 +155,10 @@ test.skipIf(CORE)(
     const names = (await catalog("GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
     expect(names.filter((name: string) => name.startsWith("blue-") || name === dead)).toEqual([]);
 
-  // Two pools that go at once each count on the other, and must not wait out their drains.
-  await site.up({ grey: pool({ nomad: "@nomad" }) });
-  await site.up({ green: null, grey: null });
-  expect(await scheduler("GET", "/v1/nodes")).toEqual([]);
+    // Two pools that go at once each count on the other, and must not wait out their drains.
+    await site.up({ grey: pool({ nomad: "@nomad" }) });
+    await site.up({ green: null, grey: null });
+    expect(await scheduler("GET", "/v1/nodes")).toEqual([]);
   },
 );
 

@@ -64,7 +64,9 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
   web.watch();
   // The newcomer can join only if the running agents have moved to the key that it starts with.
   const rotated = { consul: { ...servers, rotate: { gossipKey: 1 } } };
-  const rolled = await up({ ...rotated, workers: { ...workers, size: 1, restart: 1 } }).finally(() => web.stop());
+  const rolled = await up({ ...rotated, workers: { ...workers, size: 1, restart: 1 } }).finally(() =>
+    web.stop(),
+  );
   expect(actions(rolled.text).filter((line) => !line.endsWith("done"))[0]).toBe("workers: add 1 worker");
   const [{ name }] = rolled.outputs.workers.workers;
   expect(await web.reach(2)).toEqual([name, name]);

@@ -29,7 +29,9 @@ export const names = (count: number) => Array.from({ length: count }, (_, ordina
 export const actions = (steps: string[]) => steps.filter((step) => !/^(wait|could not|done)\b/.test(step));
 
 /** The members that restarted, in order. A failed update prints its steps twice. */
-export const restarts = (steps: string[]) => [...new Set(steps.flatMap((step) => /^restart (\S+)/.exec(step)?.[1] ?? []))];
+export const restarts = (steps: string[]) => [
+  ...new Set(steps.flatMap((step) => /^restart (\S+)/.exec(step)?.[1] ?? [])),
+];
 
 export const eventually = <Value>(probe: () => Promise<Value>) =>
   vi.waitFor(probe, { timeout: 180_000, interval: 300 });

@@ -104,7 +104,13 @@ test.each<[string, Record<string, any>, string?]>([
   ["env holds a secret", { pool: { env: { TOKEN: "@consul.token" } } }],
   [
     'CONSUL_PARTITION in transform.daemonSet is "a"',
-    { pool: { nomad: undefined, consul: "@consul", platform: { variable: { name: "CONSUL_PARTITION", value: "a" } } } },
+    {
+      pool: {
+        nomad: undefined,
+        consul: "@consul",
+        platform: { variable: { name: "CONSUL_PARTITION", value: "a" } },
+      },
+    },
     "kubernetes",
   ],
   ["runs only Consul agents", {}, "kubernetes"],

@@ -142,7 +142,11 @@ async function started(args: Record<string, any>, { plugin = true } = {}) {
   writeStandIn(join(root, "home"), system, template.version, "true");
   if (!plugin) rmSync(join(root, "home/plugins"), { recursive: true });
   mkdirSync(join(root, "config"));
-  const files = { ...template.files, ...template.secretFiles, "30-member.json": `${template.placements[0]}\n` };
+  const files = {
+    ...template.files,
+    ...template.secretFiles,
+    "30-member.json": `${template.placements[0]}\n`,
+  };
   for (const [name, content] of Object.entries(files))
     writeFileSync(join(root, "config", name), content as string);
   execFileSync(

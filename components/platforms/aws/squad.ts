@@ -104,7 +104,9 @@ export class Squad {
       if (!instance) return;
       await this.clients.ec2.modifyInstanceAttribute({
         InstanceId,
-        BlockDeviceMappings: [{ DeviceName: instance.RootDeviceName, Ebs: { DeleteOnTermination: !keepDisk } }],
+        BlockDeviceMappings: [
+          { DeviceName: instance.RootDeviceName, Ebs: { DeleteOnTermination: !keepDisk } },
+        ],
       });
       const staying = instances.filter(({ id }) => !this.terminated.has(id));
       await this.clients.autoScaling.terminateInstanceInAutoScalingGroup({

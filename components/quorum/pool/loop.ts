@@ -54,7 +54,11 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
       // With nowhere left to move the work to, as when a whole stack goes, a drain would only run into its deadline.
       if (step.kind === "wait" && session.removing && !(await hasNeighbours(session))) {
         await mayAct();
-        await drain(session, view.workers.filter(({ duty }) => duty === "draining"), 0);
+        await drain(
+          session,
+          view.workers.filter(({ duty }) => duty === "draining"),
+          0,
+        );
       }
       // A wait's reason may quote an error, and so be new each time. The worker that it names is the progress.
       const key = step.kind === "wait" ? `wait ${step.worker?.name}` : state;
@@ -102,12 +106,14 @@ async function perform(session: PoolSession, { departed }: PoolView, step: PoolS
   await forEach(departed, ({ name, registry }) => registry.forget(name));
   if (step.kind === "add") await crew.add(step.count, step.leaving);
   if (step.kind === "drain") await drain(session, step.workers, drainTimeoutSec);
-  if (step.kind === "retire") await forEach(step.workers, (worker) => crew.retire(worker, { keepDisk: removing }));
+  if (step.kind === "retire")
+    await forEach(step.workers, (worker) => crew.retire(worker, { keepDisk: removing }));
   if (step.kind === "done") await crew.tidy?.();
 }
 
 async function drain({ registries }: PoolSession, workers: Worker[], deadlineSec: number): Promise<void> {
-  for (const registry of registries) await forEach(workers, ({ name }) => registry.drain?.(name, deadlineSec));
+  for (const registry of registries)
+    await forEach(workers, ({ name }) => registry.drain?.(name, deadlineSec));
 }
 
 /** The error that ends a rollout, with the log of the worker that held it up. */

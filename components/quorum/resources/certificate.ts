@@ -31,11 +31,15 @@ export const certificateProvider: dynamic.ResourceProvider<CertificateInputs, Ce
     const due = olds.certificate !== "" && isDue(olds.certificate);
     if (due) {
       const day = dayOf(expiryOf(olds.certificate));
-      warn(`the certificate of ${olds.hostnames[0]} expires on ${day}, so this update renews it and rolls its holders`);
+      warn(
+        `the certificate of ${olds.hostnames[0]} expires on ${day}, so this update renews it and rolls its holders`,
+      );
     }
     if (news.ca && isKnown(news.ca) && isDue(news.ca.certificate)) {
       const day = dayOf(expiryOf(news.ca.certificate));
-      warn(`the CA of ${olds.hostnames[0]} expires on ${day} and cannot be replaced; move to a new cluster before then`);
+      warn(
+        `the CA of ${olds.hostnames[0]} expires on ${day} and cannot be replaced; move to a new cluster before then`,
+      );
     }
     return { changes: due || inputsChanged<CertificateInputs>(olds, news, ["ca"]) };
   },

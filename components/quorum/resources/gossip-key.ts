@@ -30,13 +30,18 @@ function newKey(): string {
 }
 
 export const gossipKeyProvider: dynamic.ResourceProvider<GossipKeyInputs, GossipKeyOutputs> = {
-  create: async ({ given, rotation }) => ({ id: "gossip", outs: { keyring: { key: given ?? newKey(), retired: [] }, rotation } }),
+  create: async ({ given, rotation }) => ({
+    id: "gossip",
+    outs: { keyring: { key: given ?? newKey(), retired: [] }, rotation },
+  }),
   diff: async (_id, olds, { given, rotation }) => ({
     changes: rotation !== olds.rotation || (given ?? olds.keyring.key) !== olds.keyring.key,
   }),
   async update(_id, { keyring }, { given, rotation }) {
     const key = given ?? newKey();
-    const retired = [keyring.key, ...keyring.retired].filter((earlier) => earlier !== key).slice(0, MAX_RETIRED);
+    const retired = [keyring.key, ...keyring.retired]
+      .filter((earlier) => earlier !== key)
+      .slice(0, MAX_RETIRED);
     return { outs: { keyring: { key, retired }, rotation } };
   },
 };

@@ -27,7 +27,8 @@ export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvide
   async function problems(olds: PoolGuardInputs, news: PoolGuardInputs): Promise<string[]> {
     const changed = changedFixtures(olds.fixed ?? {}, news.fixed, "node pool");
     // A pool whose first update made no worker may still be corrected.
-    const isEmpty = async (crew: Crew): Promise<boolean> => (await crew.list(new Set())).machines.length === 0;
+    const isEmpty = async (crew: Crew): Promise<boolean> =>
+      (await crew.list(new Set())).machines.length === 0;
     if (changed.length > 0 && !(await withCrew(olds, isEmpty).catch(() => false))) return changed;
     const { location, size, batchSize, programs } = news;
     const place = typeof location === "object" ? { ...location, id: "" } : location;

@@ -112,7 +112,10 @@ export function poolRolloutProvider(
         );
         if (helped === undefined) return;
         const batchSize = helped ? olds.batchSize : olds.size + olds.batchSize;
-        await rollOutPool({ ...session, goal: { ...session.goal, size: 0, batchSize }, removing: true }, loopOptions(olds));
+        await rollOutPool(
+          { ...session, goal: { ...session.goal, size: 0, batchSize }, removing: true },
+          loopOptions(olds),
+        );
       }),
   };
 }

@@ -69,7 +69,12 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
     ).catch((error: Error) => {
       // A server's log may quote its configuration.
       const hide = (text: string, secret: string): string => text.replaceAll(secret, "[secret]");
-      throw new Error([...Object.values(inputs.access.secrets), ...(inputs.keyring ? [inputs.keyring.key, ...inputs.keyring.retired] : [])].reduce(hide, error.message));
+      throw new Error(
+        [
+          ...Object.values(inputs.access.secrets),
+          ...(inputs.keyring ? [inputs.keyring.key, ...inputs.keyring.retired] : []),
+        ].reduce(hide, error.message),
+      );
     });
     return { ...inputs, members: membersOf(observation), pending: step.kind === "done" ? step.pending : [] };
   }

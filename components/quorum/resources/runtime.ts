@@ -41,7 +41,14 @@ export async function withSession<Result>(
   const { location, template, access, settings, servers, version, revision, pauseAfter, formed } = inputs;
   const fleet = await runtime.fleet(inputs.platform, { location, template, access });
   try {
-    const driver = await runtime.driver(inputs.system, { fleet, access, servers, formed, settings, keyring: inputs.rotating });
+    const driver = await runtime.driver(inputs.system, {
+      fleet,
+      access,
+      servers,
+      formed,
+      settings,
+      keyring: inputs.rotating,
+    });
     const { replacement, checksPrograms } = fleet;
     const goal = {
       servers,

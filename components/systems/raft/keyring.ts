@@ -14,8 +14,13 @@ export interface KeyringApi {
 }
 
 /** The key is installed everywhere before any agent sends with it, so none is ever cut off. */
-export async function keyringChores(plain: Call, api: KeyringApi, { key, retired }: Keyring): Promise<View["chores"]> {
-  const call: Call = (method, path, options) => plain(method, path, { ...options, secrets: [key, ...retired], slow: true });
+export async function keyringChores(
+  plain: Call,
+  api: KeyringApi,
+  { key, retired }: Keyring,
+): Promise<View["chores"]> {
+  const call: Call = (method, path, options) =>
+    plain(method, path, { ...options, secrets: [key, ...retired], slow: true });
   const pools = await api.list(call);
   const lingering = retired.filter((earlier) => pools.some(({ Keys }) => earlier in Keys));
   if (lingering.length === 0 && pools.every(({ Keys }) => key in Keys)) return [];

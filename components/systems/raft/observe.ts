@@ -107,10 +107,16 @@ export async function observeRaft(
     );
     const peers = configuration.Servers.map((server) => describePeer(options, dialect, server, probes));
     // A server that is out of gossip would miss the new key for good, so it is brought back first.
-    const complete = peers.every(({ member }) => member === undefined || gossip.some(({ name, state }) => name === member && state === "alive"));
+    const complete = peers.every(
+      ({ member }) =>
+        member === undefined || gossip.some(({ name, state }) => name === member && state === "alive"),
+    );
     // A primary rotates the key for its whole federation.
     const { keyring } = options;
-    const rotation = keyring && complete && !options.settings.primary ? await keyringChores(call, dialect.keyring, keyring) : [];
+    const rotation =
+      keyring && complete && !options.settings.primary
+        ? await keyringChores(call, dialect.keyring, keyring)
+        : [];
     return {
       leader: leader.machine.name,
       members: describeMembers(probes, ready),

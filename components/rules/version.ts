@@ -28,6 +28,8 @@ export interface VersionTable<Feature extends string = string> {
   hazards: Hazard[];
   /** An upgrade to a release in `before` must start from `release` or later. */
   stops: { release: string; before: string }[];
+  /** Upgrades from one range to another that do not work, although both are in reach. */
+  deadEnds?: { from: string; to: string; use: string }[];
   /** Enterprise lines with long-term support. An upgrade may go from one to the next. */
   longTermLines: string[];
 }
@@ -100,6 +102,10 @@ export function upgradeProblem(table: VersionTable, from: string, to: string): s
   if (isEnterprise(from) && !isEnterprise(to)) {
     return `${change}, but Community servers cannot read Enterprise data; use ${release(to)}+ent`;
   }
+  const deadEnd = table.deadEnds?.find(
+    (end) => satisfies(release(from), end.from) && satisfies(release(to), end.to),
+  );
+  if (deadEnd) return `${change}, a path that ${table.title} does not support; use ${deadEnd.use}`;
   const stop = table.stops.find(
     (candidate) => isNewer(candidate.release, release(from)) && satisfies(release(to), candidate.before),
   );

@@ -219,8 +219,21 @@ test.for<[string, string, string, string | undefined]>([
   ["elasticsearch", "8.18.0", "9.1.0", "upgrade to 8.19.0 first"],
   ["opensearch", "1.3.20", "2.19.1", undefined],
   ["opensearch", "1.3.20", "3.0.0", "upgrade to the latest 2.x first"],
+  ["elasticsearch", "8.19.3", "9.0.4", "use 9.1 or later"],
+  ["opensearch", "1.0.1", "2.19.1", "upgrade to 1.1.0 first"],
   ["opensearch", "2.18.0", "3.5.0", "upgrade to 2.19.0 first"],
   ["opensearch", "2.19.1", "3.5.0", undefined],
 ])("%s from %s to %s", ([product, from, to, problem]) => {
   expect(upgradeProblem(VERSIONS[product], from, to)).toEqual(problem && expect.stringContaining(problem));
+});
+
+test("the example stack adds a search cluster for searchVersion", async () => {
+  const versions = {
+    "quorum:consulVersion": "1.21.4",
+    "quorum:nomadVersion": "1.11.3",
+    "quorum:platform": "local",
+  };
+  pulumi.runtime.setAllConfig({ ...versions, "quorum:searchVersion": "3.5.0", "quorum:searchTls": "false" });
+  const { search } = await built("stacks/main")();
+  expect(await valueOf(search.address)).toBe("http://127.0.0.1:17200");
 });

@@ -48,6 +48,7 @@ export const elasticsearchVersions: VersionTable<keyof typeof elasticsearch> = {
     { release: "8.19.0", before: ">=9.1.0" },
     { release: "8.18.0", before: ">=9.0.0" },
   ],
+  deadEnds: [{ from: "8.19.x", to: "9.0.x", use: "9.1 or later" }],
   longTermLines: [],
 };
 
@@ -58,7 +59,10 @@ export const opensearchVersions: VersionTable<keyof typeof opensearch> = {
   oldest: "1.0.0",
   since: opensearch,
   hazards: [{ range: "<1.2.1", kind: "vulnerability", harm: LOG4SHELL, use: "1.2.1 or later" }],
-  stops: [{ release: "2.19.0", before: ">=3.0.0" }],
+  stops: [
+    { release: "2.19.0", before: ">=3.0.0" },
+    { release: "1.1.0", before: ">=2.0.0" },
+  ],
   longTermLines: [],
 };
 

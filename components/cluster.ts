@@ -236,7 +236,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       token,
       wiring,
     };
-    this.connection = pulumi.secret<unknown>(connection) as pulumi.Output<ClusterConnection>;
+    this.connection = pulumi.secret(connection) as pulumi.Output<ClusterConnection>;
     register(this, { facts, connection: this.connection });
     this.registerOutputs({ address, members, pending, caCertificate, certificateExpiry, token });
   }

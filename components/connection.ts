@@ -36,7 +36,7 @@ export interface ClusterWiring {
   license?: string;
   /** `Servers.join` for each port, by name. */
   join: Record<string, string[]>;
-  network: Record<string, unknown>;
+  network: Record<string, string>;
   companionAddress: string;
   consul?: ClusterConnection;
   /** The auth method with which its workloads log in to `consul`. */

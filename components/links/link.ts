@@ -42,7 +42,7 @@ export interface Link {
   facts: pulumi.Output<Partial<ClusterFacts>>;
   /** The credentials that the cluster takes over instead of making its own. */
   credentials?: pulumi.Output<{ ca: KeyPair; gossipKey: string; token: string }>;
-  companionNetwork?: pulumi.Output<Record<string, unknown>>;
+  companionNetwork?: pulumi.Output<Record<string, string>>;
   /** `id` is the cluster's. Every resource takes `opts`, which holds it back until the guard passes. */
   attach(id: pulumi.Output<string>, opts: pulumi.CustomResourceOptions): Attachment;
 }

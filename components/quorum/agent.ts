@@ -35,7 +35,7 @@ export interface Agent {
   /** An API path that needs no credential and answers 2xx once it has reached its servers. */
   joinedPath: string;
   /** What its servers' platform asks of machines that connect to them. */
-  network: Record<string, unknown>;
+  network: Record<string, string>;
   /** Renders `PLACEMENT_FILE`. It holds no secret. */
   place(placement: AgentPlacement): string;
 }

@@ -140,7 +140,7 @@ export interface ClusterContext {
   deleteData: pulumi.Output<boolean>;
   deletionProtection: boolean;
   /** `Servers.network` of the cluster that the servers' companions belong to, if they have any. */
-  companionNetwork?: pulumi.Output<Record<string, unknown>>;
+  companionNetwork?: pulumi.Output<Record<string, string>>;
   parent: pulumi.Resource;
 }
 
@@ -176,7 +176,7 @@ export interface Servers {
   /** Where a node from outside finds this port of the servers, now and later: `host:port`, or a cloud auto-join string. */
   join(port: Port): pulumi.Input<string[]>;
   /** Plain data that a machine of this platform needs to be let in, such as a security group. */
-  network?: pulumi.Input<Record<string, unknown>>;
+  network?: Record<string, pulumi.Input<string>>;
   /** The child resources. The rollout runs after all of them. */
   nodes: Record<string, pulumi.Resource>;
 }

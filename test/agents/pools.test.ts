@@ -126,7 +126,8 @@ test.skipIf(CORE)(
     await web.reach(2);
     web.watch();
     context.onTestFinished(() => web.stop());
-    expect((await site.up()).changes).toEqual({ same: expect.any(Number) });
+    const idle = await site.up();
+    expect(idle.changes, idle.text).toEqual({ same: expect.any(Number) });
 
     const change = { blue: { restart: 1 } };
     expect((await site.attempt("preview", change)).plan).toEqual([

@@ -14,7 +14,7 @@ export interface Network {
 /** Every cluster's servers may call this port anywhere, so a cluster that they must call listens on it too. */
 export const COMPANION_PORT = 443;
 
-export function networkOf(data: Record<string, unknown>): Network {
+export function networkOf(data: Record<string, string>): Network {
   return data as unknown as Network;
 }
 

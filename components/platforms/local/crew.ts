@@ -135,7 +135,7 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
 
     async list() {
       const oldestFirst = [...workers.values()].toSorted(
-        (a, b) => (a.record?.launchedAt ?? 0) - (b.record?.launchedAt ?? 0),
+        (a, b) => (a.record?.launchedAt ?? 0) - (b.record?.launchedAt ?? 0) || a.name.localeCompare(b.name),
       );
       return { machines: oldestFirst.map((worker) => worker.describe()) };
     },

@@ -1,6 +1,7 @@
 /** What all clusters have in common: identity, guard, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
 import { drawBlueprint } from "./blueprint";
+import { type Certificate, declareCertificate, earliestExpiry } from "./certificates";
 import type { ClusterArgs } from "./cluster-args";
 import { fixedSettings } from "./cluster-fixed";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
@@ -10,7 +11,6 @@ import { linkCluster } from "./links/linking";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
 import { type Blueprint, joinPort } from "./quorum/platform";
-import type { CertificateOutputs } from "./quorum/resources/certificate";
 import { declare } from "./quorum/resources/dynamic";
 import type { GossipKeyOutputs } from "./quorum/resources/gossip-key";
 import type { IdentityOutputs } from "./quorum/resources/identity";
@@ -87,25 +87,20 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const site = platform.locate({ ...context, parent: this });
 
-    const expiries: pulumi.Output<string>[] = [];
+    const certificates: Certificate[] = [];
     const issue = (
       role: string,
       hostnames: pulumi.Input<string[]>,
       after?: pulumi.CustomResourceOptions,
     ): pulumi.Output<KeyPair> => {
-      const props = {
-        ca: identity.secrets.ca,
-        hostnames,
-        certificate: undefined,
-        privateKey: undefined,
-        expiry: undefined,
-      };
-      const options = { parent: this, ...after, additionalSecretOutputs: ["ca", "privateKey"] };
       const child = role ? `${role}-certificate` : "certificate";
-      const issued = declare<CertificateOutputs>("Certificate", `${name}-${child}`, props, options);
-      this.nodes[role ? `${role}Certificate` : child] = issued;
-      expiries.push(issued.expiry);
-      return pulumi.output({ certificate: issued.certificate, privateKey: issued.privateKey });
+      const issued = declareCertificate(`${name}-${child}`, identity.secrets.ca, hostnames, {
+        parent: this,
+        ...after,
+      });
+      this.nodes[role ? `${role}Certificate` : child] = issued.resource;
+      certificates.push(issued);
+      return issued.pair;
     };
     const client = tls && system.clientName ? issue("admin", [system.clientName]) : undefined;
     const credentials: pulumi.Output<Access["secrets"]> = pulumi.output({
@@ -211,7 +206,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
     this.address = ready(servers.address);
     this.caCertificate = ready(trusted);
     this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
-    this.certificateExpiry = pulumi.unsecret(pulumi.all(expiries)).apply((ends) => ends.toSorted()[0] ?? "");
+    this.certificateExpiry = earliestExpiry(certificates);
     const { address, members, pending, caCertificate, certificateExpiry, token } = this;
     const facts = settledFacts(links.facts, pauseAfter, members);
     const wiring = {

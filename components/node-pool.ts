@@ -67,9 +67,9 @@ export class NodePool extends pulumi.ComponentResource {
           .apply(([variables, { partition }]) => envProblems(variables, partition, argument)),
       parent: this,
     });
-    const programs = plan.apply(({ consul, nomad }) => ({
-      ...(consul && { consul: consul.version }),
-      ...(nomad && { nomad: nomad.version }),
+    const programs = plan.apply(({ consulVersion, nomadVersion }) => ({
+      ...(consulVersion && { consul: consulVersion }),
+      ...(nomadVersion && { nomad: nomadVersion }),
     }));
     const shared = { label, platform: platform.kind, location: site.location, size, batchSize, programs };
     const fixed = pulumi
@@ -144,8 +144,8 @@ export class NodePool extends pulumi.ComponentResource {
     this.workers = rollout.workers;
     this.adminPartition = ready.apply(({ partition }) => partition ?? DEFAULT_PARTITION);
     this.nodePool = ready.nodePool;
-    this.constraint = ready.apply(({ nomad, partition }) =>
-      jobConstraint({ version: nomad?.version ?? "0.0.0", pool: label, partition }),
+    this.constraint = ready.apply(({ nomadVersion, partition }) =>
+      jobConstraint({ version: nomadVersion ?? "0.0.0", pool: label, partition }),
     );
     this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
     this.certificateExpiry = certificateExpiry;

@@ -1,13 +1,12 @@
 /** Renders the files that client agents run with. */
 import * as pulumi from "@pulumi/pulumi";
 import { AGENT_FILE, USER_FILE } from "../blueprint";
+import { type Certificate, declareCertificate } from "../certificates";
 import type { ClusterConnection } from "../connection";
 import type { Agent, AgentSet } from "../quorum/agent";
 import { digest, json } from "../quorum/digest";
 import type { KeyPair } from "../quorum/pki";
 import type { Files } from "../quorum/platform";
-import type { CertificateOutputs } from "../quorum/resources/certificate";
-import { declare } from "../quorum/resources/dynamic";
 import { deriveUuid } from "../quorum/resources/seed";
 import { CLIENT_FILES } from "../quorum/system";
 import type { AgentConfig } from "../rules/agent-config";
@@ -52,24 +51,13 @@ export function certify(
   connection: pulumi.Output<ClusterConnection | undefined>,
   hostnames: pulumi.Output<string[]>,
   opts: pulumi.CustomResourceOptions,
-): { resource: pulumi.Resource; pair: pulumi.Output<KeyPair>; expiry: pulumi.Output<string> } {
-  const resource = declare<CertificateOutputs>(
-    "Certificate",
+): Certificate {
+  return declareCertificate(
     `${name}-certificate`,
-    {
-      ca: connection.apply((to) => (to?.wiring.facts.tls ? to.wiring.ca : undefined)),
-      hostnames: pulumi.unsecret(hostnames).apply((names) => [...names, "localhost", "127.0.0.1"]),
-      certificate: undefined,
-      privateKey: undefined,
-      expiry: undefined,
-    },
-    { ...opts, additionalSecretOutputs: ["ca", "privateKey"] },
+    connection.apply((to) => (to?.wiring.facts.tls ? to.wiring.ca : undefined)),
+    pulumi.unsecret(hostnames).apply((names) => [...names, "localhost", "127.0.0.1"]),
+    opts,
   );
-  return {
-    resource,
-    expiry: pulumi.unsecret(resource.expiry),
-    pair: pulumi.output({ certificate: resource.certificate, privateKey: resource.privateKey }),
-  };
 }
 
 function tlsFiles({ caCertificate, wiring }: ClusterConnection, { certificate, privateKey }: KeyPair): Files {

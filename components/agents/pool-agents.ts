@@ -1,5 +1,6 @@
 /** The certificates and files of a node pool's agents. */
 import * as pulumi from "@pulumi/pulumi";
+import { earliestExpiry } from "../certificates";
 import type { AgentSet } from "../quorum/agent";
 import { consulClientName } from "../systems/consul/client";
 import { nomadClientName } from "../systems/nomad/client";
@@ -59,8 +60,6 @@ export function drawPool(
   return {
     set: agentSet(drawings, pulumi.interpolate`${seed} ${values.restart}`),
     nodes: { consulCertificate: consulCertificate.resource, nomadCertificate: nomadCertificate.resource },
-    certificateExpiry: pulumi
-      .all([consulCertificate.expiry, nomadCertificate.expiry])
-      .apply((ends) => ends.filter(Boolean).toSorted()[0] ?? ""),
+    certificateExpiry: earliestExpiry([consulCertificate, nomadCertificate]),
   };
 }

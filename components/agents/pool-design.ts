@@ -31,18 +31,18 @@ export function designPool(
   const { partition, nodePool } = plan;
   const group = `${label}-${id}`;
   const design: PoolDesign = { group };
-  if (consul && plan.consul) {
+  if (consul && plan.consulVersion) {
     design.consul = {
       servers: consul,
-      client: { ...consulClientOf(consul, group), version: plan.consul.version, partition },
+      client: { ...consulClientOf(consul, group), version: plan.consulVersion, partition },
     };
   }
-  if (nomad && plan.nomad) {
+  if (nomad && plan.nomadVersion) {
     const { facts, join, authMethod = "" } = nomad.wiring;
     // An auth method serves one admin partition, and the cluster's own is in the default one.
     const method = (partition ?? DEFAULT_PARTITION) === DEFAULT_PARTITION ? authMethod : group;
     const client = {
-      version: plan.nomad.version,
+      version: plan.nomadVersion,
       region: facts.fixed.region ?? "",
       datacenter,
       tls: facts.tls,

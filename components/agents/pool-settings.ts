@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import { AdminPartition } from "../admin-partition";
 import { configField, refuseNonPlatform, restartField, versionField } from "../cluster-settings";
-import { type ClusterConnection, type ClusterFacts, referTo } from "../connection";
+import { type ClusterConnection, referTo } from "../connection";
 import type { NodePoolArgs } from "../node-pool-args";
 import type { Platform } from "../quorum/platform";
 import { flag, readArguments, refuse, refuseLate, type Resolved, wholeNumber } from "../rules/inputs";
@@ -49,8 +49,8 @@ const shape = {
 
 /** What a pool's workers run. All of it is known at the first preview. */
 export interface PoolPlan {
-  consul?: { facts: ClusterFacts; version: string };
-  nomad?: { facts: ClusterFacts; version: string };
+  consulVersion?: string;
+  nomadVersion?: string;
   partition?: string;
   nodePool: string;
   env: Record<string, string>;
@@ -125,14 +125,8 @@ export function readPool(
         ];
         for (const warning of warnings) void pulumi.log.warn(warning, component);
         return {
-          consul: choices.consul && {
-            facts: choices.consul,
-            version: choices.consulVersion ?? choices.consul.version,
-          },
-          nomad: choices.nomad && {
-            facts: choices.nomad,
-            version: choices.nomadVersion ?? choices.nomad.version,
-          },
+          consulVersion: choices.consul && (choices.consulVersion ?? choices.consul.version),
+          nomadVersion: choices.nomad && (choices.nomadVersion ?? choices.nomad.version),
           partition,
           nodePool: partition ?? choices.nodePool ?? "default",
           env: resolved.env,

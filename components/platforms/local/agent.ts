@@ -1,8 +1,9 @@
 /** One client agent's folder and process. */
 import type { ChildProcess } from "node:child_process";
-import { chown, mkdir, rm, writeFile } from "node:fs/promises";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Account } from "./account";
+import { writeConfig } from "./config-folder";
 import { type AgentLaunch, HOME_MARKER } from "./layout";
 import { logTail, startLog } from "./logs";
 import { isRunning, launch, terminate } from "./processes";
@@ -32,15 +33,9 @@ export class LocalAgent {
   }
 
   async start(program: string, { args, env, files }: AgentLaunch, user?: Account): Promise<void> {
-    const data = join(this.home, "data");
-    await rm(this.config, { recursive: true, force: true });
     await mkdir(this.home, { recursive: true, mode: user ? 0o711 : 0o700 });
-    await Promise.all([this.config, data].map((path) => mkdir(path, { recursive: true, mode: 0o700 })));
-    for (const [name, text] of Object.entries(files))
-      await writeFile(join(this.config, name), text, { mode: 0o600 });
-    // The folder goes last, so that root follows nothing that the account could have put there.
-    const owned = [...Object.keys(files).map((name) => join(this.config, name)), this.config, data];
-    for (const path of user ? owned : []) await chown(path, user?.uid ?? 0, user?.gid ?? 0);
+    await mkdir(join(this.home, "data"), { recursive: true, mode: 0o700 });
+    await writeConfig(this.home, files, user);
     const words = args.map((word) => word.replace(HOME_MARKER, () => this.home));
     this.child = await launch(program, words, {
       cwd: this.home,

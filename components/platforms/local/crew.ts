@@ -12,9 +12,9 @@ import { PLACEMENT_FILE } from "../../quorum/platform";
 import type { Crew, CrewOptions, WorkerMachine } from "../../quorum/pool/crew";
 import { accountFor, closedFolder, folderMode } from "./account";
 import type { LocalAgent } from "./agent";
-import { HOST } from "./layout";
+import { homeOf, HOST } from "./layout";
 import { fileLease, vacate } from "./lease";
-import { BLOCKS, fillPlacement, poolHome, type PoolLocation, type PoolTemplate } from "./pool-layout";
+import { BLOCKS, fillPlacement, type PoolLocation, type PoolTemplate } from "./pool-layout";
 import { claimBlock } from "./ports";
 import { allProcesses } from "./processes";
 import { LocalWorker, RECORD_FILE, WORKER_VARIABLE, type WorkerRecord } from "./worker";
@@ -26,7 +26,7 @@ const UNPRIVILEGED = { unprivileged: true };
 const HEAD_START_MS = 15_000;
 
 export function connect({ location, template, access }: CrewOptions<PoolLocation, PoolTemplate>): Crew {
-  const home = poolHome(location);
+  const home = homeOf(location);
   const prefix = `${location.label}-${location.id}-`;
   const client = apiClient(access);
   const user = accountFor(UNPRIVILEGED);

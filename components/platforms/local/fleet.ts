@@ -8,14 +8,14 @@ import { apiClient } from "../../quorum/http";
 import { parseRecord, type StoredRecord } from "../../quorum/record";
 import { MAX_SERVERS } from "../../rules/servers";
 import { accessProblem, folderMode } from "./account";
-import { clusterHome, type Location, memberName, type Template } from "./layout";
+import { homeOf, type Location, memberName, type Template } from "./layout";
 import { fileLease, vacate } from "./lease";
 import { LocalMember } from "./member";
 import { portProblem } from "./ports";
 import { allProcesses } from "./processes";
 
 export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
-  const home = clusterHome(location);
+  const home = homeOf(location);
   const recordFile = join(home, "genesis.json");
   const client = apiClient(access);
   const members = Array.from({ length: MAX_SERVERS }, (_, ordinal) => new LocalMember(location, ordinal));

@@ -55,7 +55,8 @@ export interface Template {
   deleteData: boolean;
 }
 
-export function clusterHome({ directory, label, id }: Location): string {
+/** The folder of a cluster or a pool. */
+export function homeOf({ directory, label, id }: Pick<Location, "directory" | "label" | "id">): string {
   return join(directory, `${label}-${id}`);
 }
 
@@ -64,7 +65,7 @@ export function memberName({ label }: Location, ordinal: number): string {
 }
 
 export function memberHome(location: Location, ordinal: number): string {
-  return join(clusterHome(location), memberName(location, ordinal));
+  return join(homeOf(location), memberName(location, ordinal));
 }
 
 export function memberPorts({ firstPort, ports }: Location, ordinal: number): Record<string, number> {

@@ -1,17 +1,18 @@
 /** One member's folder and process. */
 import type { ChildProcess } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { chown, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { Machine } from "../../quorum/fleet";
 import { GENESIS_FILE, PLACEMENT_FILE } from "../../quorum/platform";
 import { accountFor, folderMode } from "./account";
 import { LocalAgent } from "./agent";
+import { writeConfig } from "./config-folder";
 import {
   type AgentLaunch,
-  clusterHome,
   COMPANION_DIR,
+  homeOf,
   HOST,
   type Location,
   memberArgs,
@@ -112,19 +113,12 @@ export class LocalMember {
     { files, secretFiles, extraArgs, env }: Launch,
     founding: string | undefined,
   ): Promise<void> {
-    const config = join(this.home, "config");
-    await rm(config, { recursive: true, force: true });
-    await mkdir(config, { mode: 0o700 });
-    const all = Object.entries({ ...files, ...secretFiles, ...(founding && { [GENESIS_FILE]: founding }) });
-    await Promise.all(all.map(([file, text]) => writeFile(join(config, file), text, { mode: 0o600 })));
     const user = accountFor(this.location);
-    if (user) {
-      const data = join(this.home, "data");
-      await mkdir(data, { recursive: true, mode: 0o700 });
-      // The folder goes last, so that root follows nothing that the account could have put there.
-      for (const path of [...all.map(([file]) => join(config, file)), config, data])
-        await chown(path, user.uid, user.gid);
-    }
+    await writeConfig(
+      this.home,
+      { ...files, ...secretFiles, ...(founding && { [GENESIS_FILE]: founding }) },
+      user,
+    );
     const log = await startLog(this.home, "server");
     const wrapper = memberArgs(this.location, this.ordinal, this.location.wrapper ?? []);
     const [first = program, ...words] = [...wrapper, program, ...this.args, ...extraArgs];
@@ -144,7 +138,7 @@ export class LocalMember {
   /** Moves the whole member, or only its data, to where no server will start on it. Gives the new path. */
   async setAside(part: "member" | "data"): Promise<string> {
     const source = part === "data" ? join(this.home, "data") : this.home;
-    const shelf = join(clusterHome(this.location), "set-aside");
+    const shelf = join(homeOf(this.location), "set-aside");
     const target = join(shelf, `${this.name}-${part}-${new Date().toISOString().replaceAll(":", "")}`);
     await mkdir(shelf, { recursive: true });
     if (existsSync(source)) await rename(source, target);

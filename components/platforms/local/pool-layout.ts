@@ -1,5 +1,4 @@
-/** Where a local node pool keeps its files, and which ports its workers take. */
-import { join } from "node:path";
+/** What a local node pool stores, and which ports its workers take. */
 import type { AgentLaunch } from "./layout";
 
 /** `PoolSite.location`. */
@@ -27,10 +26,6 @@ export const BLOCKS = { first: 26_000, size: 50, count: 130 };
 
 /** The start of each block is for the agents, the first agent's API first. The rest is for workloads. */
 export const AGENT_PORTS = 10;
-
-export function poolHome({ directory, label, id }: PoolLocation): string {
-  return join(directory, `${label}-${id}`);
-}
 
 /** Fills in the markers of a placement file. */
 export function fillPlacement(text: string, name: string, firstPort: number): string {

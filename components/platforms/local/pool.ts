@@ -3,7 +3,8 @@ import { join, resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { allFiles, type PoolContext, type PoolSite } from "../../quorum/agent";
 import { agentLaunch, portsFrom } from "./agent-launch";
-import { AGENT_PORTS, BLOCKS, NAME_MARKER, poolHome, type PoolTemplate, PORT_MARKER } from "./pool-layout";
+import { homeOf } from "./layout";
+import { AGENT_PORTS, BLOCKS, NAME_MARKER, type PoolTemplate, PORT_MARKER } from "./pool-layout";
 
 export function locatePool({ id, label, deleteData }: PoolContext, folder: pulumi.Output<string>): PoolSite {
   const directory = folder.apply((path) => resolve(path));
@@ -25,7 +26,7 @@ export function locatePool({ id, label, deleteData }: PoolContext, folder: pulum
           return {
             revision: name,
             agents: agents.map((agent) => ({
-              ...agentLaunch(agent, files, join(poolHome(place), NAME_MARKER, agent.program), where),
+              ...agentLaunch(agent, files, join(homeOf(place), NAME_MARKER, agent.program), where),
               joinedPath: agent.joinedPath,
             })),
             tls: agents[0]?.tlsName !== undefined,

@@ -80,9 +80,9 @@ export function poolRolloutProvider(
     const inputs = { ...news, template: undefined };
     if (!isKnown({ ...inputs, revision: "" }))
       return void print("the plan depends on values that are not known yet");
-    const view = await open(inputs, ({ crew, registries, goal }) =>
-      new PoolObserver(crew, registries, goal).observe(),
-    ).catch((error: Error) => print(`no plan, because the pool could not be observed: ${error.message}`));
+    const view = await open(inputs, observe).catch((error: Error) =>
+      print(`no plan, because the pool could not be observed: ${error.message}`),
+    );
     if (!view) return undefined;
     if (planPool(view.workers, view.goal).kind === "done") return describeWorkers(view.workers);
     return void print(`plan: ${forecastPool(view.workers, view.goal)}`);
@@ -98,9 +98,7 @@ export function poolRolloutProvider(
     update: async (_id, _olds, news) => ({ outs: await run(news) }),
     async read(id, props) {
       if (!props) throw userError("a node pool cannot be imported");
-      const { workers } = await open(props, ({ crew, registries, goal }) =>
-        new PoolObserver(crew, registries, goal).observe(),
-      );
+      const { workers } = await open(props, observe);
       return { id, props: { ...props, workers: describeWorkers(workers) } };
     },
     /** Hands the pool's work to its neighbours. The guard stops whatever is still running afterwards. */
@@ -118,6 +116,10 @@ export function poolRolloutProvider(
         );
       }),
   };
+}
+
+function observe({ crew, registries, goal }: PoolSession): ReturnType<PoolObserver["observe"]> {
+  return new PoolObserver(crew, registries, goal).observe();
 }
 
 function describeWorkers(workers: Worker[]): PoolWorker[] {

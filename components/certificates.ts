@@ -1,0 +1,38 @@
+/** Declares the certificates of servers and agents. */
+import * as pulumi from "@pulumi/pulumi";
+import type { KeyPair } from "./quorum/pki";
+import type { CertificateOutputs } from "./quorum/resources/certificate";
+import { declare } from "./quorum/resources/dynamic";
+
+export interface Certificate {
+  resource: pulumi.Resource;
+  pair: pulumi.Output<KeyPair>;
+  expiry: pulumi.Output<string>;
+}
+
+/** Without a CA, the certificate is empty. */
+export function declareCertificate(
+  name: string,
+  ca: pulumi.Input<KeyPair | undefined>,
+  hostnames: pulumi.Input<string[]>,
+  opts: pulumi.CustomResourceOptions,
+): Certificate {
+  const resource = declare<CertificateOutputs>(
+    "Certificate",
+    name,
+    { ca, hostnames, certificate: undefined, privateKey: undefined, expiry: undefined },
+    { ...opts, additionalSecretOutputs: ["ca", "privateKey"] },
+  );
+  return {
+    resource,
+    expiry: pulumi.unsecret(resource.expiry),
+    pair: pulumi.output({ certificate: resource.certificate, privateKey: resource.privateKey }),
+  };
+}
+
+/** Empty when all of them are. */
+export function earliestExpiry(certificates: Certificate[]): pulumi.Output<string> {
+  return pulumi
+    .all(certificates.map(({ expiry }) => expiry))
+    .apply((ends) => ends.filter(Boolean).toSorted()[0] ?? "");
+}

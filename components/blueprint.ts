@@ -1,12 +1,13 @@
 /** Renders the files that a cluster's servers run with. */
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterSettings } from "./cluster-settings";
+import type { Credentials } from "./credentials";
 import { canonicalJson, digest, json } from "./quorum/digest";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
 import type { Blueprint, Files, Placement } from "./quorum/platform";
-import type { IdentityOutputs } from "./quorum/resources/identity";
 import { SECRET_FILES, type System } from "./quorum/system";
+import { earlierCaFiles } from "./quorum/trust";
 
 /** Agents read their files in the order of these names, so the user's settings win over our defaults. */
 export const AGENT_FILE = "10-agent.json";
@@ -15,7 +16,8 @@ export const USER_FILE = "20-config";
 export function drawBlueprint(
   system: System,
   { settings, values }: ClusterSettings,
-  secrets: pulumi.Output<IdentityOutputs["secrets"]>,
+  { token, caCertificate, earlier }: Credentials,
+  recoveryToken: pulumi.Output<string>,
   server: pulumi.Output<KeyPair> | undefined,
   access: pulumi.Output<Access["secrets"]>,
   gossipKey: pulumi.Output<string> | undefined,
@@ -26,18 +28,21 @@ export function drawBlueprint(
     [AGENT_FILE]: text,
     [`${USER_FILE}.${config.format}`]: config.text,
   }));
-  const secretFiles = settings.apply((resolved) =>
-    pulumi.all([secrets, server, values.license]).apply(([keys, pair, license]): Files => ({
-      [SECRET_FILES.config]: json(system.secretConfig(resolved, keys)),
-      ...system.secretFiles?.(resolved, keys),
-      ...(license && { [SECRET_FILES.license]: license }),
-      ...(pair && {
-        [SECRET_FILES.ca]: keys.ca.certificate,
-        [SECRET_FILES.certificate]: pair.certificate,
-        [SECRET_FILES.key]: pair.privateKey,
-      }),
-    })),
-  );
+  const secretFiles = (adminToken: pulumi.Input<string>): pulumi.Output<Files> =>
+    settings.apply((resolved) =>
+      pulumi
+        .all([pulumi.output({ token: adminToken, recoveryToken }), server, caCertificate, values.license])
+        .apply(([keys, pair, ca, license]): Files => ({
+          [SECRET_FILES.config]: json(system.secretConfig(resolved, keys)),
+          ...system.secretFiles?.(resolved, keys),
+          ...(license && { [SECRET_FILES.license]: license }),
+          ...(pair && {
+            [SECRET_FILES.ca]: ca,
+            [SECRET_FILES.certificate]: pair.certificate,
+            [SECRET_FILES.key]: pair.privateKey,
+          }),
+        })),
+    );
   // The user's settings count by their meaning, so that rewriting them from HCL to JSON restarts nobody.
   const meaning = values.config.apply((config) => canonicalJson(config.settings));
   const parts = pulumi.all([
@@ -45,15 +50,16 @@ export function drawBlueprint(
     values.restart,
     agent,
     meaning,
-    secretFiles,
-    secrets.recoveryToken,
+    secretFiles(system.readsTokenAtStart ? token : ""),
+    recoveryToken,
   ]);
   return {
     version: values.version,
     files,
     secretFiles: pulumi.secret(
-      pulumi.all([secretFiles, gossipKey]).apply(([others, key]): Files => ({
+      pulumi.all([secretFiles(token), gossipKey, earlier]).apply(([others, key, cas]): Files => ({
         ...others,
+        ...earlierCaFiles(cas),
         ...(key && system.gossipConfig && { [SECRET_FILES.gossip]: json(system.gossipConfig(key)) }),
       })),
     ),

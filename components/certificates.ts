@@ -10,17 +10,30 @@ export interface Certificate {
   expiry: pulumi.Output<string>;
 }
 
+export interface Issuer {
+  ca: KeyPair;
+  /** `EarlierCa.bridge` of each earlier CA, newest first. */
+  bridges: string;
+}
+
 /** Without a CA, the certificate is empty. */
 export function declareCertificate(
   name: string,
-  ca: pulumi.Input<KeyPair | undefined>,
+  issuer: pulumi.Output<Issuer | undefined>,
   hostnames: pulumi.Input<string[]>,
   opts: pulumi.CustomResourceOptions,
 ): Certificate {
   const resource = declare<CertificateOutputs>(
     "Certificate",
     name,
-    { ca, hostnames, certificate: undefined, privateKey: undefined, expiry: undefined },
+    {
+      ca: issuer.apply((by) => by?.ca),
+      bridges: pulumi.unsecret(issuer.apply((by) => by?.bridges)),
+      hostnames,
+      certificate: undefined,
+      privateKey: undefined,
+      expiry: undefined,
+    },
     { ...opts, additionalSecretOutputs: ["ca", "privateKey"] },
   );
   return {

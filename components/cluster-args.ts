@@ -25,6 +25,33 @@ export interface AutopilotArgs {
   serverStabilizationTimeSec?: Input<number>;
 }
 
+export interface SnapshotArgs {
+  /**
+   * Whether a snapshot is taken and verified before each change of version.
+   * @default true
+   */
+  beforeUpgrade?: Input<boolean>;
+  /**
+   * The time between scheduled snapshots. It divides an hour, or a day into whole hours.
+   * @default no schedule
+   */
+  everyMinutes?: Input<number | string>;
+  /**
+   * How many scheduled snapshots are kept. No other kind is ever deleted.
+   * @default 24
+   */
+  keep?: Input<number | string>;
+}
+
+export interface RecoverArgs {
+  /** Any text. Each value runs once, however long it stays in the program. */
+  id: Input<string | number>;
+  /** Rebuilds from the survivor with the longest log, or from `snapshot`. */
+  from: Input<"survivors" | "snapshot">;
+  /** `"latest"`, a file on the machine that runs Pulumi, or a cluster's `snapshotLocation`, a slash and a name. */
+  snapshot?: Input<string>;
+}
+
 export interface ClusterArgs {
   /**
    * Where the servers run.
@@ -80,7 +107,7 @@ export interface ClusterArgs {
    */
   gossipEncryption?: boolean;
   /**
-   * The certificate authority that signs the server certificate, as PEM text.
+   * The certificate authority that signs the server certificate, as PEM text. A change moves every member to the new one.
    * @default a new one for this cluster
    */
   ca?: Input<{ certificate: Input<string>; privateKey: Input<string> }>;
@@ -93,12 +120,26 @@ export interface ClusterArgs {
    * Any text for each credential that the component made. Each time it changes, that credential is replaced.
    * @example { gossipKey: "2026-12" }
    */
-  rotate?: Input<{ gossipKey?: Input<string | number> }>;
+  rotate?: Input<Partial<Record<"gossipKey" | "ca" | "token", Input<string | number>>>>;
   /**
-   * The admin token: a UUID.
+   * Whether servers go on trusting the CA that was replaced, for agents that you run yourself.
+   * @default false
+   */
+  keepOldCa?: Input<boolean>;
+  /**
+   * The admin token: a UUID. A change installs the new one and revokes the old.
    * @default a new one for this cluster
    */
   token?: Input<string>;
+  /** When snapshots are taken. They go to `snapshotLocation`, and outlive the cluster. */
+  snapshots?: Input<SnapshotArgs>;
+  /** The snapshot with which a new cluster starts: a file on the machine that runs Pulumi, or a place in another cluster's store. */
+  fromSnapshot?: Input<string>;
+  /**
+   * Rebuilds the cluster, once. It stops every server, and can lose writes.
+   * @example { id: "2026-12-25", from: "survivors" }
+   */
+  recover?: Input<RecoverArgs>;
   /** The licence text. Enterprise versions need it. */
   license?: Input<string>;
   /**

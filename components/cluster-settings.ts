@@ -17,11 +17,19 @@ import {
   type Resolved,
   wholeNumber,
 } from "./rules/inputs";
+import { fromSnapshot, recover, snapshots } from "./rules/recovery";
 import { LONE_SERVER_WARNING, MAX_SERVERS, serverCountProblem } from "./rules/servers";
 import { judgeVersion, normalizeVersion, type VersionTable } from "./rules/version";
 
 /** They decide which resources exist, and with which options, so they cannot be outputs. */
 const PLAIN = ["tls", "acl", "gossipEncryption", "deletionProtection"] as const;
+
+/** Each credential, and the feature that uses it. */
+const CREDENTIALS = [
+  ["ca", "tls"],
+  ["token", "acl"],
+  ["gossipKey", "gossipEncryption"],
+] as const;
 
 export function versionField(table: VersionTable): z.ZodType<string, unknown> {
   return field((value, reject) => {
@@ -80,7 +88,11 @@ const fixedShape = {
   gossipEncryption: flag.default(true),
   ca: authority.optional(),
   gossipKey: gossipKey.optional(),
-  rotate: z.strictObject({ gossipKey: restartField }).prefault({}),
+  rotate: z.strictObject({ gossipKey: restartField, ca: restartField, token: restartField }).prefault({}),
+  keepOldCa: flag.default(false),
+  snapshots,
+  fromSnapshot: fromSnapshot.optional(),
+  recover: recover.optional(),
   token: token.optional(),
   license: license.optional(),
   deletionProtection: flag.optional(),
@@ -124,14 +136,23 @@ export function readCluster(
   const plain = { tls, acl, gossipEncryption, licensed: (args.license ?? undefined) !== undefined };
   const gather = (source: Record<string, unknown>): object =>
     Object.fromEntries(keys.map((key) => [key, source[key]]));
-  const unused = (
-    [
-      ["ca", "tls"],
-      ["token", "acl"],
-      ["gossipKey", "gossipEncryption"],
-      ["rotate", "gossipEncryption"],
-    ] as const
-  ).filter(([credential, feature]) => args[credential] !== undefined && !plain[feature]);
+  const unused = CREDENTIALS.filter(
+    ([credential, feature]) => args[credential] !== undefined && !plain[feature],
+  );
+  const rotationProblems = (rotate: Record<string, string> = {}): string[] =>
+    CREDENTIALS.filter(([credential]) => rotate[credential]).flatMap(([credential, feature]) => {
+      const asked = `rotate.${credential} is set, but`;
+      if (system.lacks?.includes(credential))
+        return [`${asked} ${system.versions.title} has none; remove it`];
+      if (!plain[feature]) return [`${asked} ${feature} is false; remove it`];
+      return args[credential] === undefined
+        ? []
+        : [`${asked} ${credential} is your own; change that instead`];
+    });
+  values.rotate = values.rotate.apply((rotate) => {
+    if (!known.rotate) refuseLate(rotationProblems(rotate), component);
+    return rotate;
+  });
   refuse(
     [
       ...reading.problems,
@@ -144,9 +165,7 @@ export function readCluster(
       ...PLAIN.filter((key) => !isPlain(args[key])).map(
         (key) => `${key} is an output, but it decides which resources exist; give true or false`,
       ),
-      ...(args.rotate !== undefined && args.gossipKey !== undefined
-        ? ["rotate is set, but the gossip key is your own; change gossipKey instead"]
-        : []),
+      ...rotationProblems(known.rotate),
       ...unused.map(
         ([credential, feature]) => `${credential} is set, but ${feature} is false; remove one of them`,
       ),

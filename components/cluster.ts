@@ -1,19 +1,20 @@
 /** What all clusters have in common: identity, guard, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
 import { drawBlueprint } from "./blueprint";
-import { type Certificate, declareCertificate, earliestExpiry } from "./certificates";
 import type { ClusterArgs } from "./cluster-args";
 import { fixedSettings } from "./cluster-fixed";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
 import { type ClusterConnection, register, settledFacts } from "./connection";
+import { Credentials } from "./credentials";
 import type { Linkers } from "./links/link";
 import { linkCluster } from "./links/linking";
+import { digest } from "./quorum/digest";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
 import { type Blueprint, joinPort } from "./quorum/platform";
 import { declare } from "./quorum/resources/dynamic";
-import type { GossipKeyOutputs } from "./quorum/resources/gossip-key";
 import type { IdentityOutputs } from "./quorum/resources/identity";
+import type { KeyringOutputs } from "./quorum/resources/keyring";
 import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
 import type { System } from "./quorum/system";
 import { labelOf } from "./rules/names";
@@ -31,6 +32,8 @@ export abstract class Cluster extends pulumi.ComponentResource {
   readonly certificateExpiry: pulumi.Output<string>;
   /** The admin token, as a secret. Empty without ACLs. */
   readonly token: pulumi.Output<string>;
+  /** Where its snapshots go: a directory, `pvc://<claim>` or `s3://<bucket>`. Empty for search. */
+  readonly snapshotLocation: pulumi.Output<string>;
   /** The address and credentials together, as a secret. */
   readonly connection: pulumi.Output<ClusterConnection>;
   /** The child resources. */
@@ -41,6 +44,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
     seeds: pulumi.Input<string[]>;
     /** The rollout's own certificate, where the system has one. */
     client?: pulumi.Output<KeyPair>;
+    allCertificates: pulumi.Output<string>;
     /** Declares a further certificate from the cluster's CA. */
     issue(role: string, hostnames: pulumi.Input<string[]>): pulumi.Output<KeyPair>;
   };
@@ -66,14 +70,13 @@ export abstract class Cluster extends pulumi.ComponentResource {
 
     const links = linkCluster(system, linkers, args, { name, label, cluster, parent: this });
     const brought = links.credentials ?? values;
-    const given = pulumi.secret({ ca: brought.ca, token: brought.token });
-    const identityProps = { label, given, caCertificate: undefined, secrets: undefined };
     const identity = declare<IdentityOutputs>(
       "Identity",
       `${name}-identity`,
-      identityProps,
-      keep(["secrets"]),
+      { recoveryToken: undefined },
+      keep(["recoveryToken"]),
     );
+    const { recoveryToken } = identity;
     const { deleteData } = values;
     const context = {
       name,
@@ -87,42 +90,43 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const site = platform.locate({ ...context, parent: this });
 
-    const certificates: Certificate[] = [];
-    const issue = (
-      role: string,
-      hostnames: pulumi.Input<string[]>,
-      after?: pulumi.CustomResourceOptions,
-    ): pulumi.Output<KeyPair> => {
-      const child = role ? `${role}-certificate` : "certificate";
-      const issued = declareCertificate(`${name}-${child}`, identity.secrets.ca, hostnames, {
-        parent: this,
-        ...after,
-      });
-      this.nodes[role ? `${role}Certificate` : child] = issued.resource;
-      certificates.push(issued);
-      return issued.pair;
+    const place = { label, platform: platform.kind, location: site.location };
+    const { rotate } = values;
+    const keys = new Credentials({
+      name,
+      place,
+      given: { ca: brought.ca, token: brought.token },
+      rotate,
+      keep,
+      parent: this,
+    });
+    const issue = (...request: Parameters<Credentials["issue"]>): pulumi.Output<KeyPair> => {
+      const [key, { resource, pair }] = keys.issue(...request);
+      this.nodes[key] = resource;
+      return pair;
     };
     const client = tls && system.clientName ? issue("admin", [system.clientName]) : undefined;
     const credentials: pulumi.Output<Access["secrets"]> = pulumi.output({
-      token: identity.secrets.token,
-      recoveryToken: identity.secrets.recoveryToken,
+      token: keys.token,
+      recoveryToken,
       ...(client && { clientCertificate: client.certificate, clientKey: client.privateKey }),
     });
 
     const serverName = settings.apply(system.serverName);
     const shared = {
-      label,
+      ...place,
       system: system.profile.name,
-      platform: platform.kind,
-      location: site.location,
       version: values.version,
       servers: values.servers,
       settings: pulumi
         .all([settings, links.facts])
         .apply(([own, { primary }]) => ({ ...system.driverSettings(own), primary: primary?.fixed })),
+      recover: values.recover,
+      fromSnapshot: values.fromSnapshot,
       access: pulumi.secret({
-        tls: tls ? { caCertificate: identity.caCertificate, serverName } : undefined,
+        tls: tls ? { caCertificate: keys.allCertificates, serverName } : undefined,
         secrets: credentials,
+        retiredTokens: keys.retiredTokens,
       }),
     };
     const guardProps = {
@@ -136,16 +140,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const guard = declare("Guard", `${name}-guard`, guardProps, keep(["access"]));
 
-    Object.assign(this.nodes, { identity, guard });
+    Object.assign(this.nodes, { identity, guard }, keys.nodes);
     const guarded = { parent: this, dependsOn: [guard] };
     const gossipKey =
       gossipEncryption && system.gossipConfig
-        ? declare<GossipKeyOutputs>(
+        ? declare<KeyringOutputs>(
             "GossipKey",
             `${name}-gossip-key`,
             {
               given: pulumi.secret<unknown>(brought.gossipKey),
-              rotation: values.rotate.gossipKey,
+              rotation: rotate.gossipKey,
               keyring: undefined,
             },
             { ...guarded, ...keep(["keyring"]) },
@@ -155,7 +159,8 @@ export abstract class Cluster extends pulumi.ComponentResource {
     const attached = links.attach(identity.id, guarded);
     const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
       attached.extend(
-        drawBlueprint(system, cluster, identity.secrets, pair, credentials, gossipKey?.keyring.key),
+        drawBlueprint(system, cluster, keys, recoveryToken, pair, credentials, gossipKey?.keyring.key),
+        recoveryToken,
       );
     const servers = site.declare(
       (hostnames) => {
@@ -169,32 +174,48 @@ export abstract class Cluster extends pulumi.ComponentResource {
     );
     const ports = system.profile.ports(tls);
     const join = Object.fromEntries(ports.map((port) => [port.name, servers.join(port)]));
-    this.parts = { settings, seeds: join[joinPort(ports)] ?? [], client, issue };
+    this.parts = {
+      settings,
+      seeds: join[joinPort(ports)] ?? [],
+      client,
+      issue,
+      allCertificates: keys.allCertificates,
+    };
 
     const { pauseAfter, stepTimeoutSec } = values;
     const template = pulumi.secret(servers.template);
+    const earlier = keys.earlier.apply((all) => all.map(({ id }) => id));
+    const plan = {
+      ...shared,
+      settings: pulumi
+        .all([shared.settings, links.primaryRotating])
+        .apply(([own, primaryRotating]) => ({ ...own, primaryRotating })),
+      template,
+      revision: servers.revision,
+      snapshots: system.profile.recoverable && values.snapshots,
+      trust: { earlier, keep: values.keepOldCa, ca: keys.caCertificate.apply(digest) },
+      pauseAfter,
+      stepTimeoutSec,
+    };
     const rollout = declare<RolloutOutputs>(
       "Rollout",
       `${name}-rollout`,
-      {
-        ...shared,
-        template,
-        revision: servers.revision,
-        keyring: gossipKey?.keyring,
-        pauseAfter,
-        stepTimeoutSec,
-        members: undefined,
-        pending: undefined,
-      },
+      { ...plan, keyring: gossipKey?.keyring, members: undefined, pending: undefined },
       {
         ...keep(["access", "template", "keyring"]),
         dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],
       },
     );
-    const trusted = tls ? identity.caCertificate : "";
+    // A pause may leave servers on the old CA.
+    const paused = pauseAfter.apply(
+      (pause) => pause !== undefined && rollout.pending.apply(({ length }) => length > 0),
+    );
+    const trusted = tls
+      ? pulumi.output(paused).apply((held) => (held ? keys.allCertificates : keys.caCertificate))
+      : "";
     const companionAddress = servers.companionAddress ?? servers.address;
     const formed = { members: rollout.members, revision: servers.revision, address: companionAddress };
-    const finishing = { rollout, ...attached.finish({ ...formed, caCertificate: trusted }) };
+    const finishing = { rollout, ...attached.finish({ ...formed, caCertificate: trusted, rollout }) };
     Object.assign(this.nodes, attached.nodes, servers.nodes, finishing);
 
     // Whatever uses the cluster waits for the rollout. Its ID stays known while an update is previewed.
@@ -205,16 +226,23 @@ export abstract class Cluster extends pulumi.ComponentResource {
     this.pending = rollout.pending;
     this.address = ready(servers.address);
     this.caCertificate = ready(trusted);
-    this.token = pulumi.secret(ready(acl ? identity.secrets.token : ""));
-    this.certificateExpiry = earliestExpiry(certificates);
-    const { address, members, pending, caCertificate, certificateExpiry, token } = this;
+    this.token = pulumi.secret(ready(acl ? keys.token : ""));
+    this.certificateExpiry = keys.expiry();
+    this.snapshotLocation = pulumi.output(system.profile.recoverable ? site.snapshotLocation : "");
+    const { address, members, pending, caCertificate, certificateExpiry, token, snapshotLocation } = this;
     const facts = settledFacts(links.facts, pauseAfter, members);
     const wiring = {
       format: 1,
       facts,
       id: identity.id,
-      reach: { platform: platform.kind, location: site.location, access: shared.access },
-      ca: identity.secrets.ca,
+      reach: {
+        platform: platform.kind,
+        location: site.location,
+        access: shared.access,
+        recovered: values.recover.apply((request) => request?.id),
+      },
+      issuer: keys.issuer,
+      rotation: earlier.apply(({ length }) => (length > 0 ? pulumi.output(plan) : undefined)),
       gossipKey: gossipKey?.keyring.key ?? "",
       license: values.license,
       join,
@@ -233,6 +261,14 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     this.connection = pulumi.secret(connection) as pulumi.Output<ClusterConnection>;
     register(this, { facts, connection: this.connection });
-    this.registerOutputs({ address, members, pending, caCertificate, certificateExpiry, token });
+    this.registerOutputs({
+      address,
+      members,
+      pending,
+      caCertificate,
+      certificateExpiry,
+      token,
+      snapshotLocation,
+    });
   }
 }

@@ -1,7 +1,9 @@
 /** How one component refers to a cluster, in its own stack or from another. */
 import * as pulumi from "@pulumi/pulumi";
+import type { Issuer } from "./certificates";
 import type { Reach } from "./quorum/gateway";
-import type { KeyPair } from "./quorum/pki";
+import { declare } from "./quorum/resources/dynamic";
+import type { RolloutInputs } from "./quorum/resources/rollout";
 import { refuseLate } from "./rules/inputs";
 import { isNewer } from "./rules/version";
 
@@ -31,7 +33,9 @@ export interface ClusterWiring {
   facts: ClusterFacts;
   id: string;
   reach: Reach;
-  ca: KeyPair;
+  issuer: Issuer;
+  /** Present while it has an earlier CA: what a dependent needs to finish the rotation. */
+  rotation?: RolloutInputs;
   gossipKey: string;
   license?: string;
   /** `Servers.join` for each port, by name. */
@@ -112,6 +116,18 @@ export function settledFacts(
       own.version,
     ),
   }));
+}
+
+/** Tells these clusters, once `after` is done, that a pool or a cluster has moved to their present CA. */
+export function declareHandover(
+  name: string,
+  dependent: pulumi.Input<string>,
+  connections: pulumi.Output<(ClusterConnection | undefined)[]>,
+  opts: pulumi.CustomResourceOptions,
+): pulumi.CustomResource {
+  const clusters = pulumi.secret(connections.apply((all) => all.flatMap((to) => to?.wiring.rotation ?? [])));
+  const props = { dependent: pulumi.unsecret(pulumi.output(dependent)), clusters };
+  return declare("Handover", `${name}-handover`, props, { ...opts, additionalSecretOutputs: ["clusters"] });
 }
 
 /** Agents find servers by means that only their own platform has. */

@@ -1,5 +1,5 @@
 export { AdminPartition, type AdminPartitionArgs } from "./admin-partition";
-export type { AutopilotArgs, ClusterArgs } from "./cluster-args";
+export type { AutopilotArgs, ClusterArgs, RecoverArgs, SnapshotArgs } from "./cluster-args";
 export type { ClusterConnection, ClusterInput } from "./connection";
 export { ConsulCluster, type ConsulClusterArgs } from "./consul-cluster";
 export { NodePool } from "./node-pool";

@@ -4,6 +4,7 @@ import { drawPool } from "./agents/pool-agents";
 import { designPool, poolClusters, poolGrants } from "./agents/pool-design";
 import { envProblems } from "./agents/pool-problems";
 import { readPool } from "./agents/pool-settings";
+import { declareHandover } from "./connection";
 import type { NodePoolArgs } from "./node-pool-args";
 import { declare } from "./quorum/resources/dynamic";
 import type { PoolRolloutOutputs, PoolWorker } from "./quorum/resources/pool-rollout";
@@ -93,7 +94,7 @@ export class NodePool extends pulumi.ComponentResource {
 
     const design = pulumi
       .all([plan, clusters, seed.id, values.datacenter])
-      .apply(([planned, servers, id, datacenter]) => designPool(planned, servers, { label, id, datacenter }));
+      .apply(([planned, joined, id, datacenter]) => designPool(planned, joined, { label, id, datacenter }));
     const { set, nodes, certificateExpiry } = drawPool(
       name,
       settings,
@@ -111,7 +112,10 @@ export class NodePool extends pulumi.ComponentResource {
 
     const tls = design.apply(({ consul }) =>
       consul?.client.tls
-        ? { caCertificate: consul.servers.caCertificate, serverName: consulClientName(consul.client) }
+        ? {
+            caCertificate: consul.servers.wiring.reach.access.tls?.caCertificate,
+            serverName: consulClientName(consul.client),
+          }
         : undefined,
     );
     const rollout = declare<PoolRolloutOutputs>(
@@ -130,6 +134,8 @@ export class NodePool extends pulumi.ComponentResource {
       },
       secretly(["access", "clusters", "template"], [guard, grant, ...Object.values(workers.nodes)]),
     );
+    const servers = clusters.apply(({ consul, nomad }) => [consul, nomad]);
+    const handover = declareHandover(name, design.group, servers, { parent: this, dependsOn: [rollout] });
     this.nodes = {
       seed,
       guard,
@@ -137,6 +143,7 @@ export class NodePool extends pulumi.ComponentResource {
       tokens: grant,
       ...workers.nodes,
       rollout,
+      handover,
     };
 
     // Whatever uses the pool waits for the rollout.

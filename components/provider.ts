@@ -5,11 +5,13 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { checkEngine, exitWithEngine } from "./quorum/engine";
 import { gateway } from "./quorum/gateway";
+import { authorityProvider } from "./quorum/resources/authority";
 import { certificateProvider } from "./quorum/resources/certificate";
 import type { ResourceKind } from "./quorum/resources/dynamic";
-import { gossipKeyProvider } from "./quorum/resources/gossip-key";
 import { guardProvider } from "./quorum/resources/guard";
+import { handoverProvider } from "./quorum/resources/handover";
 import { identityProvider } from "./quorum/resources/identity";
+import { adminTokenProvider, gossipKeyProvider } from "./quorum/resources/keyring";
 import { poolGuardProvider } from "./quorum/resources/pool-guard";
 import { poolRolloutProvider } from "./quorum/resources/pool-rollout";
 import type { PoolRuntime } from "./quorum/resources/pool-runtime";
@@ -38,6 +40,8 @@ const runtime: Runtime & PoolRuntime = {
 
 const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Identity: identityProvider,
+  Authority: authorityProvider(runtime),
+  AdminToken: adminTokenProvider,
   GossipKey: gossipKeyProvider,
   Certificate: certificateProvider,
   Guard: guardProvider(runtime),
@@ -46,6 +50,7 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Seed: seedProvider,
   Grant: grantProvider(runtime.gateway),
   Presence: presenceProvider(runtime.gateway),
+  Handover: handoverProvider(runtime),
   PoolGuard: poolGuardProvider(runtime),
   PoolRollout: poolRolloutProvider(runtime),
 };

@@ -9,7 +9,16 @@ import { describeJoin, type SearchJoin } from "./systems/search/join";
 import { NAMES, USERNAME } from "./systems/search/security";
 import { type Product, PRODUCTS } from "./systems/search/versions";
 
-type Unused = "autopilot" | "acl" | "gossipEncryption" | "gossipKey" | "rotate" | "license";
+type Unused =
+  | "autopilot"
+  | "acl"
+  | "gossipEncryption"
+  | "gossipKey"
+  | "rotate"
+  | "license"
+  | "snapshots"
+  | "fromSnapshot"
+  | "recover";
 
 export interface SearchClusterArgs extends Omit<ClusterArgs, Unused> {
   /** Which of the two to run. Fixed once the cluster exists. */
@@ -49,6 +58,11 @@ export interface SearchClusterArgs extends Omit<ClusterArgs, Unused> {
    * @default a new one for this cluster
    */
   token?: ClusterArgs["token"];
+  /**
+   * Any text for the CA and for the password. Each time it changes, that credential is replaced.
+   * @example { token: "2026-12" }
+   */
+  rotate?: pulumi.Input<Partial<Record<"ca" | "token", pulumi.Input<string | number>>>>;
 }
 
 function readProduct(given: unknown): Product {
@@ -77,7 +91,7 @@ export class SearchCluster extends Cluster {
     const product = readProduct(given);
     const complete = { acl: args.tls, ...args, clusterName: args.clusterName ?? labelOf(name) };
     super("quorum:index:SearchCluster", name, search(product), complete, opts);
-    const { settings, seeds, client, issue } = this.parts;
+    const { settings, seeds, client, issue, allCertificates } = this.parts;
     const tls = this.nodes.certificate !== undefined;
     const node = tls ? issue("node", [NAMES.node, "localhost", "127.0.0.1"]) : undefined;
     this.username = pulumi.output(tls ? USERNAME : "");
@@ -85,7 +99,12 @@ export class SearchCluster extends Cluster {
     this.adminCertificate = pulumi.secret(client);
     this.join = pulumi.secret(
       pulumi
-        .all([settings as pulumi.Output<Settings>, seeds, this.caCertificate, node])
+        .all([
+          settings as pulumi.Output<Settings>,
+          seeds,
+          pulumi.output({ present: this.caCertificate, all: allCertificates }),
+          node,
+        ])
         .apply((parts) => describeJoin(product, ...parts)),
     );
   }

@@ -54,7 +54,7 @@ export function certify(
 ): Certificate {
   return declareCertificate(
     `${name}-certificate`,
-    connection.apply((to) => (to?.wiring.facts.tls ? to.wiring.ca : undefined)),
+    connection.apply((to) => (to?.wiring.facts.tls ? to.wiring.issuer : undefined)),
     pulumi.unsecret(hostnames).apply((names) => [...names, "localhost", "127.0.0.1"]),
     opts,
   );

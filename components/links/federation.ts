@@ -1,6 +1,12 @@
 /** Makes a cluster a secondary datacenter of a Consul cluster, or a further region of a Nomad cluster. */
 import * as pulumi from "@pulumi/pulumi";
-import { type ClusterFacts, type ClusterReference, platformProblems, referTo } from "../connection";
+import {
+  type ClusterFacts,
+  type ClusterReference,
+  declareHandover,
+  platformProblems,
+  referTo,
+} from "../connection";
 import { json } from "../quorum/digest";
 import type { Files } from "../quorum/platform";
 import { declare } from "../quorum/resources/dynamic";
@@ -8,7 +14,7 @@ import { deriveUuid, type SeedOutputs } from "../quorum/resources/seed";
 import { refuseLate } from "../rules/inputs";
 import type { GrantInputs } from "../systems/consul/grant";
 import { replicationRules } from "../systems/consul/policies";
-import type { Link, LinkContext } from "./link";
+import type { Attachment, Link, LinkContext } from "./link";
 
 const FILE = "15-federation.json";
 const SECRET_FILE = "45-federation.json";
@@ -40,23 +46,34 @@ function follow(
   system: string,
   scope: string,
   given: unknown,
-  { cluster, facts, parent }: LinkContext,
-): [ClusterReference, Omit<Link, "attach">] {
+  { name, cluster, facts, parent }: LinkContext,
+): [ClusterReference, Omit<Link, "attach">, Attachment["finish"]] {
   const primary = referTo(system, "primary", given, parent);
   const checked = pulumi.all([facts, primary.facts]).apply(([own, theirs]) => {
     refuseLate(problems(own, theirs, scope, cluster.givenCredentials), parent);
     return { primary: theirs };
   });
   const credentials = pulumi.all([primary.connection, checked]).apply(([{ wiring }]) => ({
-    ca: wiring.ca,
+    ca: wiring.issuer.ca,
     gossipKey: wiring.gossipKey,
     token: wiring.reach.access.secrets.token,
   }));
-  return [primary, { facts: checked, credentials }];
+  const primaryRotating = pulumi.unsecret(
+    primary.connection.apply(({ wiring }) => wiring.rotation !== undefined),
+  );
+  const finish: Attachment["finish"] = ({ rollout }) => ({
+    primaryHandover: declareHandover(
+      `${name}-primary`,
+      facts.apply(({ fixed }) => fixed[scope] ?? ""),
+      pulumi.all([primary.connection]),
+      { parent, dependsOn: [rollout] },
+    ),
+  });
+  return [primary, { facts: checked, credentials, primaryRotating }, finish];
 }
 
 export function consulPrimary(given: unknown, context: LinkContext): Link {
-  const [primary, link] = follow("consul", "datacenter", given, context);
+  const [primary, link, finish] = follow("consul", "datacenter", given, context);
   const { name, label, cluster } = context;
   const { wiring } = primary.connection;
   return {
@@ -85,14 +102,14 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
       const secretFiles = secret.apply((replication): Files =>
         cluster.acl ? { [SECRET_FILE]: json({ acl: { tokens: { replication } } }) } : {},
       );
-      return { files, secretFiles, nodes: { replicationSeed: seed, replicationGrant: grant } };
+      return { files, secretFiles, finish, nodes: { replicationSeed: seed, replicationGrant: grant } };
     },
   };
 }
 
 /** Nomad replicates with a management token, and cannot be given a second one that was stored beforehand. */
 export function nomadPrimary(given: unknown, context: LinkContext): Link {
-  const [{ facts, connection }, link] = follow("nomad", "region", given, context);
+  const [{ facts, connection }, link, finish] = follow("nomad", "region", given, context);
   return {
     ...link,
     attach: () => ({
@@ -103,6 +120,7 @@ export function nomadPrimary(given: unknown, context: LinkContext): Link {
         token ? { [SECRET_FILE]: json({ acl: { replication_token: token } }) } : {},
       ),
       join: pulumi.unsecret(connection.apply(({ wiring }) => wiring.join.gossip ?? [])),
+      finish,
       nodes: {},
     }),
   };

@@ -33,6 +33,7 @@ export interface Attachment {
     revision: pulumi.Input<string>;
     address: pulumi.Input<string>;
     caCertificate: pulumi.Input<string>;
+    rollout: pulumi.Resource;
   }): Record<string, pulumi.CustomResource>;
   wiring?: { [Key in keyof ClusterWiring]?: pulumi.Input<ClusterWiring[Key]> };
 }
@@ -42,6 +43,8 @@ export interface Link {
   facts: pulumi.Output<Partial<ClusterFacts>>;
   /** The credentials that the cluster takes over instead of making its own. */
   credentials?: pulumi.Output<{ ca: KeyPair; gossipKey: string; token: string }>;
+  /** Whether its primary has an earlier CA. */
+  primaryRotating?: pulumi.Output<boolean>;
   companionNetwork?: pulumi.Output<Record<string, string>>;
   /** `id` is the cluster's. Every resource takes `opts`, which holds it back until the guard passes. */
   attach(id: pulumi.Output<string>, opts: pulumi.CustomResourceOptions): Attachment;

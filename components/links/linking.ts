@@ -7,10 +7,11 @@ import type { System } from "../quorum/system";
 import type { Attachment, Link, LinkContext, Linkers } from "./link";
 
 export interface Attached extends Required<Pick<Attachment, "nodes" | "finish" | "wiring">> {
-  extend(blueprint: Blueprint): Blueprint;
+  /** `salt` is a secret that never changes. */
+  extend(blueprint: Blueprint, salt: pulumi.Output<string>): Blueprint;
 }
 
-export interface Linking extends Pick<Link, "credentials" | "companionNetwork"> {
+export interface Linking extends Pick<Link, "credentials" | "primaryRotating" | "companionNetwork"> {
   /** They resolve only if every link is sound. */
   facts: pulumi.Output<ClusterFacts>;
   attach(...args: Parameters<Link["attach"]>): Attached;
@@ -44,6 +45,7 @@ export function linkCluster(
       .all([ownFacts, pulumi.all(links.map((link) => link.facts))])
       .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added)),
     credentials: links.find((link) => link.credentials)?.credentials,
+    primaryRotating: links.find((link) => link.primaryRotating)?.primaryRotating,
     companionNetwork: links.find((link) => link.companionNetwork)?.companionNetwork,
     attach(id, opts) {
       const all = links.map((link) => link.attach(id, opts));
@@ -51,7 +53,7 @@ export function linkCluster(
         nodes: Object.assign({}, ...all.map(({ nodes }) => nodes)),
         wiring: Object.assign({}, ...all.map(({ wiring }) => wiring)),
         finish: (servers) => Object.assign({}, ...all.map((each) => each.finish?.(servers))),
-        extend: (blueprint) => all.reduce(extend, blueprint),
+        extend: (blueprint, salt) => all.reduce((sum, each) => extend(sum, each, salt), blueprint),
       };
     },
   };
@@ -61,13 +63,17 @@ function merge(first: pulumi.Output<Files>, second: pulumi.Output<Files>): pulum
   return pulumi.all([first, second]).apply(([own, added]) => ({ ...own, ...added }));
 }
 
-function extend(blueprint: Blueprint, { files, secretFiles, join, place, companion }: Attachment): Blueprint {
+function extend(
+  blueprint: Blueprint,
+  { files, secretFiles, join, place, companion }: Attachment,
+  salt: pulumi.Output<string>,
+): Blueprint {
   const parts = [blueprint.fingerprint, files, secretFiles, join, companion?.fingerprint];
   return {
     ...blueprint,
     files: merge(blueprint.files, files),
     secretFiles: pulumi.secret(merge(blueprint.secretFiles, secretFiles)),
-    fingerprint: pulumi.unsecret(pulumi.all([parts, blueprint.secrets.recoveryToken]).apply(digest)),
+    fingerprint: pulumi.unsecret(pulumi.all([parts, salt]).apply(digest)),
     place: pulumi
       .all([blueprint.place, join, place])
       .apply(([own, further = [], added]) => (placement: Placement) => {

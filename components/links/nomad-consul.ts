@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { agentSet, certify, consulAgent, consulClientOf } from "../agents/draw";
 import { consulFiles, consulUse, loginGrant, nomadConsulProblems } from "../agents/nomad-consul";
-import { platformProblems, referTo } from "../connection";
+import { declareHandover, platformProblems, referTo } from "../connection";
 import { companionName, type Placement } from "../quorum/platform";
 import { declare } from "../quorum/resources/dynamic";
 import { deriveUuid, type SeedOutputs } from "../quorum/resources/seed";
@@ -107,7 +107,7 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
         companion: agentSet(agent, seed.secret),
         nodes: { consulSeed: seed, consulCertificate: certificate.resource, consulTokens: tokenGrant },
         wiring: { consul: connection, authMethod: group },
-        finish({ members, revision, address, caCertificate }) {
+        finish({ members, revision, address, caCertificate, rollout }) {
           const logins = pulumi
             .all([version, use, consul.facts, address, caCertificate])
             .apply(([wanted, how, theirs, url, ca]) => ({
@@ -118,9 +118,12 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
             .all([members, id])
             .apply(([all, prefix]) => all.map((member) => companionName(prefix, member.name)));
           const props = { reach: connection.wiring.reach, group, names, revision };
+          const consulPresence = declare("Presence", `${name}-consul`, props, options);
+          const after = { parent, dependsOn: [rollout, consulPresence] };
           return {
             consulLogin: grant("login", logins),
-            consulPresence: declare("Presence", `${name}-consul`, props, options),
+            consulPresence,
+            consulHandover: declareHandover(`${name}-consul`, group, pulumi.all([connection]), after),
           };
         },
       };

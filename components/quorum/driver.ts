@@ -2,16 +2,21 @@
 import type { VersionTable } from "../rules/version";
 import type { Access, Fleet, Machine } from "./fleet";
 import type { Chore, Member, Observation, Peer, Traits } from "./observation";
-import type { Keyring } from "./resources/gossip-key";
+import type { Keyring } from "./resources/keyring";
+import type { SnapshotTool } from "./snapshots/archive";
 
 export interface DriverOptions<Settings = unknown> {
-  fleet: Pick<Fleet, "request" | "listFiles" | "owns">;
+  fleet: Pick<Fleet, "request" | "listFiles" | "writeFile" | "owns">;
   access: Access;
   servers: number;
   /** The stack has seen this cluster formed. */
   formed: boolean;
   /** Present while the agents may not all have its key, or may still hold a retired one. */
   keyring?: Keyring;
+  /** The admin token has changed since the last rollout that succeeded. */
+  newToken?: boolean;
+  /** Present while there are earlier CAs: the digest of the present one. */
+  newCa?: string;
   /** What the system's component passes to its driver. */
   settings: Settings;
 }
@@ -40,6 +45,7 @@ export interface Driver {
   /** The feature `transfer` is looked up in it. */
   readonly versions: VersionTable;
   readonly traits?: Traits;
+  readonly snapshotTool?: SnapshotTool;
   /** The agent configuration that makes this many blank members found a cluster together. */
   foundingConfig(founders: number, names: string[]): string;
   /** Asks every machine now. It changes nothing, and a member that does not answer is no error. */

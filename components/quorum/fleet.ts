@@ -1,5 +1,6 @@
 /** The contract between the rollout and a platform, in the provider process. */
 import type { GenesisRecord, StoredRecord } from "./record";
+import type { Archive, SnapshotTool } from "./snapshots/archive";
 
 /** How a platform brings a member onto a new template. */
 export type Replacement =
@@ -60,6 +61,8 @@ export interface Access {
   tls?: { caCertificate: string; serverName: string };
   /** The client certificate and its key are there only for a system that asks for them. */
   secrets: { token: string; recoveryToken: string; clientCertificate?: string; clientKey?: string };
+  /** Earlier admin tokens, newest first. Until a rotation has ended, only one of these may work. */
+  retiredTokens?: string[];
 }
 
 /** The sole right to change a cluster. */
@@ -118,6 +121,15 @@ export interface Fleet {
   restart(machine: Machine, options: { fresh: boolean }): Promise<void>;
   /** Stops a member for good. Resolves once `list` omits it. No later member starts on its data. */
   retire(machine: Machine): Promise<void>;
+  /**
+   * Stops all of these members, and resolves once none can answer. Under `surge`, all but `keep` are given up
+   * for good. No data is deleted.
+   */
+  halt(machines: Machine[], keep?: string): Promise<void>;
+  /** Writes a file below a running member's data directory, for its server to read. The text is no secret. */
+  writeFile(machine: Machine, path: string, text: string): Promise<void>;
+  /** The store of the cluster's snapshots. */
+  archive(tool: SnapshotTool): Promise<Archive>;
   /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
   repairs?(): Promise<{ description: string; run(): Promise<void> }[]>;
   /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */

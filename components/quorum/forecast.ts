@@ -1,8 +1,8 @@
 /** The plan that `pulumi preview` prints: the planner, run against a cluster in which every step works. */
 import type { Goal, Member, Observation, Peer } from "./observation";
 import { plan } from "./planner";
-import { failureTolerance, survey } from "./planner/survey";
-import { type Action, describeStep, type Step } from "./step";
+import { failureTolerance, requestedRecovery, survey } from "./planner/survey";
+import { type Action, type Deed, describeStep, type Step } from "./step";
 
 export interface Forecast {
   /** The actions in order, after any wait that holds right now. The last step is `done`, or a hold. */
@@ -19,7 +19,16 @@ export function forecast(start: Observation, goal: Goal): Forecast {
   const tolerances: number[] = [];
   let waited = false;
   while (steps.length < MAX_STEPS) {
-    const step = plan(world, goal);
+    const planned = plan(world, goal);
+    const step = (planned.kind === "wait" && planned.otherwise) || planned;
+    // Only the members' own answers can tell whom a recovery will start from.
+    if (step.kind === "wait" && requestedRecovery(survey(world, goal))) {
+      steps.push({
+        ...step,
+        reason: `${step.reason} or, if none can be elected, recover from the longest log`,
+      });
+      break;
+    }
     if (world.leader !== undefined && world.obstacle === undefined) {
       tolerances.push(failureTolerance(survey(world, goal)));
     }
@@ -33,10 +42,12 @@ export function forecast(start: Observation, goal: Goal): Forecast {
 }
 
 export function describeForecast({ steps, lowestTolerance }: Forecast): string[] {
-  const shown = steps.filter((step) => step.kind !== "done" || step.pending.length > 0);
+  const shown = steps.filter((step) => step.kind !== "done" || step.pending.length > 0 || step.holding);
   const lines = shown.map((step, index) => `${index + 1}. ${describeStep(step)}`);
   if (lowestTolerance === undefined) return lines;
-  const downtime = lowestTolerance < 0 || steps.some((step) => step.kind === "restart" && step.downtime);
+  const stopsAll = (step: Step): boolean =>
+    step.kind === "restart" ? step.downtime : "deed" in step && step.deed?.kind === "halt";
+  const downtime = lowestTolerance < 0 || steps.some(stopsAll);
   return [
     ...lines,
     `lowest failure tolerance on the way: ${downtime ? "none, with downtime" : lowestTolerance}`,
@@ -53,9 +64,10 @@ function apply(world: Observation, goal: Goal, step: Action): void {
   };
   const template = { revision: goal.revision, version: goal.version };
   const marks = (world.marks ??= { evacuated: [], excluded: [] });
+  if ("deed" in step && step.deed) applyDeed(world, goal, step.deed);
   switch (step.kind) {
     case "found":
-      world.record = { format: 1, phase: "open", founders: step.founders, config: "" };
+      world.record = { format: 1, phase: "open", founders: step.founders, config: "", ...step.ledger };
       break;
     case "seal":
       world.record = step.record;
@@ -75,6 +87,8 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       break;
     case "restart":
       launch(step.member, template);
+      if (world.record.phase === "sealed" && world.record.stale)
+        world.record = { ...world.record, stale: world.record.stale.filter((name) => name !== step.member) };
       if (world.leader === step.member) world.leader = undefined;
       break;
     case "transfer":
@@ -103,6 +117,15 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       break;
   }
   if (goal.traits?.choosesVoters && ["remove", "unmark", "stop"].includes(step.kind)) chooseVoters(world);
+}
+
+function applyDeed(world: Observation, goal: Goal, deed: Deed): void {
+  if (deed.kind !== "halt" && deed.kind !== "restore") return;
+  const kept = deed.kind === "halt" ? deed.keep : deed.member;
+  world.members = world.members
+    .filter(({ name }) => goal.replacement !== "surge" || name === kept)
+    .map((member) => ({ ...member, state: "stopped", report: undefined }));
+  Object.assign(world, { leader: undefined, obstacle: undefined, peers: [], chores: [] });
 }
 
 /** The largest odd number of those that are connected and not excluded, with the leader among them. */

@@ -6,6 +6,8 @@ export interface Reach {
   platform: string;
   location: object;
   access: Access;
+  /** The ID of its last recovery. What was put into the cluster before that is put in again. */
+  recovered?: string;
 }
 
 export interface Gateway {

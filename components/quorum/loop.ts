@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { FatalError } from "./errors";
 import type { Fleet, Lease } from "./fleet";
-import type { Member } from "./observation";
+import { perform } from "./perform";
 import { read, type Reading, type Session } from "./session";
-import { type Action, describeStep, type Hold } from "./step";
+import { describeStep, type Hold } from "./step";
 
 export interface LoopOptions {
   /** How long the rollout may go without a new step. */
@@ -16,6 +16,9 @@ export interface LoopOptions {
 
 /** A wait is printed once it has lasted this long. */
 const QUIET_WAIT_MS = 1500;
+
+/** How long a recovery waits for members that may hold a longer log. A shorter step timeout shortens it. */
+const LONG_SILENCE_MS = 60_000;
 
 /** Runs `work` while holding the cluster's lease. */
 export async function withLease<Result>(
@@ -40,8 +43,12 @@ export async function withLease<Result>(
 }
 
 /** Resolves with the last reading, whose step is `done`. */
-export function rollOut(session: Session, options: LoopOptions): Promise<Reading> {
-  return withLease(session, options, async (lease) => {
+export function rollOut(
+  session: Session,
+  options: LoopOptions,
+  forLease: LoopOptions = options,
+): Promise<Reading> {
+  return withLease(session, forLease, async (lease) => {
     const mayAct = (): Promise<unknown> => Promise.all([lease.check(), options.checkCaller()]);
     const taken = new Set<string>();
     const printed = new Set<string>();
@@ -73,7 +80,9 @@ export function rollOut(session: Session, options: LoopOptions): Promise<Reading
 
       const reading = await read(session).catch((error) => retryLater("observe the cluster", error));
       if (!reading) continue;
-      const { step, view } = reading;
+      const { view } = reading;
+      const patient = idleMs < Math.min(LONG_SILENCE_MS, options.stepTimeoutMs / 2);
+      const step = (reading.step.kind === "wait" && !patient && reading.step.otherwise) || reading.step;
       const line = describeStep(step);
       switch (step.kind) {
         case "done":
@@ -100,7 +109,7 @@ export function rollOut(session: Session, options: LoopOptions): Promise<Reading
           await mayAct();
           print(line);
           try {
-            await perform(session, reading, step);
+            await perform(session, reading, step, { mayAct, log: options.log });
           } catch (error) {
             await retryLater(line, error);
             break;
@@ -118,53 +127,6 @@ export function rollOut(session: Session, options: LoopOptions): Promise<Reading
   });
 }
 
-async function perform({ fleet, driver }: Session, { view }: Reading, step: Action): Promise<unknown> {
-  const member = (name: string): Member =>
-    required(view.members.find((candidate) => candidate.name === name));
-  switch (step.kind) {
-    case "found": {
-      const { founders } = step;
-      const foreseen = Array.from({ length: founders }, (_, ordinal) => fleet.nameAt?.(ordinal) ?? []).flat();
-      const names = step.names ?? foreseen;
-      return fleet.writeRecord({
-        format: 1,
-        phase: "open",
-        founders,
-        ...(driver.traits?.namesFounders && { names }),
-        config: driver.foundingConfig(founders, names),
-      });
-    }
-    case "seal":
-      return fleet.writeRecord(step.record);
-    case "configure":
-      return required(view.chores.find((chore) => chore.description === step.description)).run();
-    case "add":
-      return fleet.add(step.replaces === undefined ? undefined : member(step.replaces));
-    case "start":
-      return fleet.start(member(step.member));
-    case "restart":
-      await view.control?.beforeRestart?.(member(step.member));
-      return fleet.restart(member(step.member), { fresh: step.fresh });
-    case "transfer":
-      return required(view.control?.transfer)(required(view.peers.find((peer) => peer.member === step.to)));
-    case "evacuate":
-      return required(view.control?.evacuate)(member(step.member));
-    case "unmark":
-      return required(view.control?.unmark)();
-    case "remove":
-      // Draining takes long enough for the observation to go stale, so the removal is planned again.
-      if (step.peer.member !== undefined && (await fleet.drain?.(member(step.peer.member)))) return undefined;
-      return required(view.control).remove(step.peer);
-    case "stop":
-      return fleet.retire(member(step.member));
-  }
-}
-
-function required<Value>(value: Value | undefined): Value {
-  if (value === undefined) throw new Error("the step names something that was not observed");
-  return value;
-}
-
 /** The error that ends a rollout, with the log of the member that held it up. */
 async function failure(
   { fleet }: Session,
@@ -174,8 +136,9 @@ async function failure(
   mayAct: () => Promise<unknown>,
 ): Promise<Error> {
   const member = view.members.find((candidate) => candidate.name === hold.member);
-  if (!member) return new Error(headline);
-  const lines = [member.silence && member.state === "running" ? `${headline} (${member.silence})` : headline];
+  const silence = member?.silence && member.state === "running" ? ` (${member.silence})` : "";
+  const lines = [headline + silence, ...(hold.advice ? [hold.advice] : [])];
+  if (!member) return new Error(lines.join("\n"));
   const log = await fleet.logs(member).catch((error: Error) => `(not available: ${error.message})`);
   lines.push(`Log of ${member.name}:`, log);
   if (hold.discard) {

@@ -14,6 +14,8 @@ export interface Report {
   foreign: boolean;
   /** The voters in its own copy of the configuration, by member name where one matches. Empty when blank. */
   voters: string[];
+  /** Its last log entry, where it says. */
+  log?: { index: number; term?: number };
 }
 
 /** The shards on a member that holds data of its own, beside the state that all members share. */
@@ -72,8 +74,10 @@ export interface Traits {
 /** A change that the system needs through its API, such as a setting that it reads only at bootstrap. */
 export interface Chore {
   description: string;
-  /** Whether it runs before any member is touched, or after all are in place. */
-  when: "first" | "last";
+  /** Whether it runs before any member is touched, after all are in place, or only in a recovery. */
+  when: "first" | "last" | "recovery";
+  /** It makes the cluster accept the admin token. */
+  unlocks?: boolean;
 }
 
 export interface Observation {
@@ -90,6 +94,14 @@ export interface Observation {
   dataNodes?: { name: string; version: string }[];
   /** The index that needs the most nodes, since no node holds two copies of a shard. */
   widestIndex?: { name: string; copies: number };
+  /** While an earlier CA is trusted: the pools, clusters and nodes that may hold a certificate from it. */
+  dependents?: string[];
+}
+
+/** The user's `recover`. Without a snapshot, it is from the survivors. */
+export interface RecoveryRequest {
+  id: string;
+  snapshot?: string;
 }
 
 export interface Goal {
@@ -105,4 +117,12 @@ export interface Goal {
   checksPrograms: boolean;
   versions: VersionTable;
   traits?: Traits;
+  /** Absent for a system without snapshots. `schedule` names the schedule's settings and credentials. */
+  snapshots?: { beforeUpgrade: boolean; schedule?: string };
+  /** Absent once the stack has seen it done. */
+  recover?: RecoveryRequest;
+  /** The snapshot with which a new cluster starts. */
+  fromSnapshot?: string;
+  /** The IDs of the earlier CAs, newest first, and whether the user wants them to stay trusted. */
+  trust?: { earlier: string[]; keep: boolean };
 }

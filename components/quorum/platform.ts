@@ -77,6 +77,8 @@ export interface SystemProfile {
   env: Record<string, string>;
   /** The directory, below the data directory, without which a member is blank. */
   stateDir: string;
+  /** It has snapshots, and can be recovered. */
+  recoverable?: boolean;
   /** An API path that needs no credential and answers 2xx once the server listens, leader or not. */
   alivePath?: string;
   /** An API path that needs no credential and answers 2xx only while the server knows a leader. Without one, an open API port must do. */
@@ -151,6 +153,8 @@ export interface Site {
    * A first preview reaches `Fleet.preflight` only if the field `id` is the one unknown value in it.
    */
   location: pulumi.Input<object>;
+  /** `Archive.location`. */
+  snapshotLocation: pulumi.Input<string>;
   /** Settings that cannot change while the cluster has members, by the user's name for them. */
   fixed: pulumi.Input<Record<string, pulumi.Input<string>>>;
   /**

@@ -2,8 +2,46 @@
 import valid from "semver/functions/valid";
 import { FatalError } from "./errors";
 
+/** A recovery that has begun. */
+export interface Recovery {
+  /** The epoch that it starts. */
+  epoch: string;
+  /**
+   * - `halt`: every member is to stop.
+   * - `found`: one blank member is to lead a cluster of its own.
+   * - `restore`: that member is to take the snapshot.
+   * - `rejoin`: the one member that holds the state is to lead.
+   */
+  stage: "halt" | "found" | "restore" | "rejoin";
+  /** The one member, once it is known. */
+  member?: string;
+  /** Its `peerAddress`, if it is a survivor, whose voter set is to be rewritten. */
+  address?: string;
+  /** Otherwise, the name of the verified copy in the cluster's own store. */
+  snapshot?: string;
+}
+
+/** The progress of work that members cannot show by themselves. A record keeps it through both phases. */
+export interface Ledger {
+  /** A member that starts on data from another epoch sets it aside. Absent until the first recovery. */
+  epoch?: string;
+  recovery?: Recovery;
+  /** The epoch of every recovery that has begun, so that none runs twice. */
+  spent?: string[];
+  /** The version before which a snapshot has been taken, until every member runs one template again. */
+  snapshotBefore?: string;
+  /** Names the snapshot schedule that is installed. */
+  schedule?: string;
+  /** The pools and clusters that have moved to the present CA, as `movedMark` names them. */
+  moved?: string[];
+  /** The IDs of earlier CAs that a member that starts must not trust. */
+  distrusted?: string[];
+  /** The members that started before `distrusted` last grew. */
+  stale?: string[];
+}
+
 /** Members that start now found a cluster. */
-export interface OpenRecord {
+export interface OpenRecord extends Ledger {
   format: 1;
   phase: "open";
   founders: number;
@@ -14,7 +52,7 @@ export interface OpenRecord {
 }
 
 /** The cluster exists. Members only join. */
-export interface SealedRecord {
+export interface SealedRecord extends Ledger {
   format: 1;
   phase: "sealed";
   /** The newest version that was seen leading. No older one may run. */
@@ -26,6 +64,23 @@ export interface SealedRecord {
 export type GenesisRecord = OpenRecord | SealedRecord;
 
 export type StoredRecord = GenesisRecord | { phase: "missing" } | { phase: "unreadable" };
+
+const LEDGER_FIELDS: Record<keyof Ledger, (value: unknown) => boolean> = {
+  epoch: isText,
+  recovery: isRecovery,
+  spent: isNameList,
+  snapshotBefore: isText,
+  schedule: isText,
+  moved: isNameList,
+  distrusted: isNameList,
+  stale: isNameList,
+};
+
+export function ledgerOf(record: object): Ledger {
+  return Object.fromEntries(
+    Object.entries(record).filter(([key, value]) => Object.hasOwn(LEDGER_FIELDS, key) && value !== undefined),
+  );
+}
 
 /** Reads a stored record. Throws only for one that a later release of this package wrote. */
 export function parseRecord(text: string | undefined): StoredRecord {
@@ -42,14 +97,21 @@ export function parseRecord(text: string | undefined): StoredRecord {
       `the genesis record has format ${format}, from a later pulumi-quorum; upgrade the package`,
     );
   }
-  if (format === 1 && phase === "open" && isCount(founders) && typeof config === "string") {
-    if (names === undefined) return { format, phase, founders, config };
-    if (isNameList(names)) return { format, phase, founders, names, config };
+  const ledger = ledgerOf(value);
+  if (!Object.entries(ledger).every(([key, field]) => LEDGER_FIELDS[key as keyof Ledger](field)))
+    return { phase: "unreadable" };
+  if (format === 1 && phase === "open" && isCount(founders) && isText(config)) {
+    if (names === undefined) return { format, phase, founders, config, ...ledger };
+    if (isNameList(names)) return { format, phase, founders, names, config, ...ledger };
   }
-  if (format === 1 && phase === "sealed" && isVersion(ledVersion) && typeof revision === "string") {
-    return { format, phase, ledVersion, revision };
+  if (format === 1 && phase === "sealed" && isVersion(ledVersion) && isText(revision)) {
+    return { format, phase, ledVersion, revision, ...ledger };
   }
   return { phase: "unreadable" };
+}
+
+function isText(value: unknown): value is string {
+  return typeof value === "string";
 }
 
 function isCount(value: unknown): value is number {
@@ -57,9 +119,18 @@ function isCount(value: unknown): value is number {
 }
 
 function isNameList(value: unknown): value is string[] {
-  return Array.isArray(value) && value.every((name) => typeof name === "string");
+  return Array.isArray(value) && value.every(isText);
 }
 
 function isVersion(value: unknown): value is string {
-  return typeof value === "string" && valid(value) !== null;
+  return isText(value) && valid(value) !== null;
+}
+
+function isRecovery(value: unknown): boolean {
+  const { epoch, stage, member, address, snapshot } = Object(value);
+  return (
+    isText(epoch) &&
+    ["halt", "found", "restore", "rejoin"].includes(stage) &&
+    [member, address, snapshot].every((field) => field === undefined || isText(field))
+  );
 }

@@ -4,12 +4,17 @@ import type { Driver, View } from "./driver";
 import type { Fleet } from "./fleet";
 import type { Goal, Observation } from "./observation";
 import { plan } from "./planner";
+import type { SnapshotSettings } from "./snapshots/archive";
+import type { Shelf } from "./snapshots/shelf";
 import type { Step } from "./step";
 
 export interface Session {
   fleet: Fleet;
   driver: Driver;
   goal: Goal;
+  snapshots?: SnapshotSettings;
+  /** Loads what handles snapshots, which few rollouts need. */
+  shelf(): Promise<Shelf>;
 }
 
 export interface Reading {
@@ -27,7 +32,7 @@ async function readOnce({ fleet, driver, goal }: Session): Promise<Reading> {
     fleet.list().then((all) => driver.observe(all)),
   ]);
   const { control: _control, progress: _progress, ...seen } = view;
-  const chores = view.chores.map(({ description, when }) => ({ description, when }));
+  const chores = view.chores.map(({ run: _run, ...chore }) => chore);
   const observation = { ...seen, record, chores };
   return { view, observation, step: plan(observation, goal) };
 }

@@ -1,11 +1,19 @@
 /** What the planner answers. */
 import type { Peer } from "./observation";
-import type { SealedRecord } from "./record";
+import type { Ledger, SealedRecord } from "./record";
+
+/** Work that comes before a write to the record, which then says that it is done. Each can be repeated. */
+export type Deed =
+  | { kind: "save"; member: string; reason: string }
+  | { kind: "schedule" }
+  | { kind: "adopt"; argument: string; place: string; name: string }
+  | { kind: "halt"; keep?: string }
+  | { kind: "restore"; member: string; name: string };
 
 /** A step that changes something. */
 export type Action =
-  | { kind: "found"; founders: number; names?: string[] }
-  | { kind: "seal"; record: SealedRecord; purpose: string }
+  | { kind: "found"; founders: number; names?: string[]; ledger?: Ledger; purpose?: string; deed?: Deed }
+  | { kind: "seal"; record: SealedRecord; purpose: string; deed?: Deed }
   | { kind: "configure"; description: string }
   | { kind: "add"; ordinal: number; replaces?: string }
   | { kind: "start"; member: string }
@@ -23,12 +31,20 @@ export interface Hold {
   member?: string;
   /** The member is a newcomer that never voted, to be retired if the rollout ends here. */
   discard?: boolean;
+  /** Those that answer are enough to elect a leader. */
+  electable?: boolean;
+  /** What the user can do if this wait never ends. */
+  advice?: string;
+  /** The step to take once this wait has lasted for `LONG_SILENCE_MS`. */
+  otherwise?: Action;
 }
 
 /** `pending` names the members that a pause leaves on an earlier template. */
 export interface Done {
   kind: "done";
   pending: string[];
+  /** Who keeps an earlier CA trusted. */
+  holding?: string[];
 }
 
 export type Step = Action | Hold | Done;
@@ -36,6 +52,7 @@ export type Step = Action | Hold | Done;
 export function describeStep(step: Step): string {
   switch (step.kind) {
     case "found":
+      if (step.purpose) return step.purpose;
       if (step.names) return `name ${step.names.join(", ")} as the founders`;
       return `open the genesis record for ${step.founders === 1 ? "1 founder" : `${step.founders} founders`}`;
     case "seal":
@@ -64,8 +81,8 @@ export function describeStep(step: Step): string {
     case "refuse":
       return step.reason;
     case "done":
-      return step.pending.length > 0
-        ? `paused before ${step.pending.join(", ")}; raise or remove pauseAfter to go on`
-        : "done";
+      if (step.pending.length > 0)
+        return `paused before ${step.pending.join(", ")}; raise or remove pauseAfter to go on`;
+      return step.holding ? `done; the old CA stays trusted for ${step.holding.join(", ")}` : "done";
   }
 }

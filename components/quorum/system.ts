@@ -56,6 +56,8 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   serverName(settings: Settings): string;
   /** The name in a client certificate with which the rollout proves itself, where it needs one. */
   clientName?: string;
+  /** Its servers learn of a new admin token only from their files, so they must restart for one. */
+  readsTokenAtStart?: boolean;
   agentConfig(settings: Settings): object;
   /** Files that `SystemProfile.wrapper` runs. A change to them restarts nobody. */
   scripts?: Files;

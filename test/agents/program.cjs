@@ -4,7 +4,7 @@ const pulumi = require("@pulumi/pulumi");
 const quorum = require("pulumi-quorum");
 
 const OUTPUTS =
-  "address members token tokens caCertificate certificateExpiry connection name workers constraint nodePool adminPartition agentAddress".split(
+  "address members token tokens caCertificate certificateExpiry connection name workers constraint nodePool adminPartition agentAddress snapshotLocation".split(
     " ",
   );
 

@@ -12,6 +12,7 @@ module.exports = ({ system, platform, edit, ...args }) => {
   const Cluster = { consul: ConsulCluster, nomad: NomadCluster, search: SearchCluster }[system];
   const transform = edit && { statefulSet: EDITS[edit] };
   const cluster = new Cluster(system, { platform: kubernetes({ ...platform, transform }), ...args });
-  const { address, members, pending, token, caCertificate, username, password, join } = cluster;
-  return { address, members, pending, token, caCertificate, username, password, join };
+  const { address, members, pending, token, caCertificate, username, password, join, snapshotLocation } =
+    cluster;
+  return { address, members, pending, token, caCertificate, username, password, join, snapshotLocation };
 };

@@ -68,7 +68,8 @@ export class LocalCluster {
     Object.assign(this.args, change);
     const outcome = await this.stack.up(this.args, settings);
     this.outputs = outcome.outputs;
-    this.api ??= new Api(this.system, outcome.outputs as any);
+    this.api ??= new Api(this.system, { ...(outcome.outputs as any) });
+    this.api.access.token = outcome.outputs.token;
     return outcome;
   }
 
@@ -87,7 +88,7 @@ export class LocalCluster {
   }
 
   get home() {
-    const folders = existsSync(this.args.directory) ? readdirSync(this.args.directory) : [];
+    const folders = existsSync(this.args.directory) ? readdirSync(this.args.directory).toSorted() : [];
     return join(this.args.directory, folders[0] ?? "none");
   }
 

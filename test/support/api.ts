@@ -9,14 +9,14 @@ export class Api {
   /** `serverName` is needed only where the certificate does not cover the address. */
   constructor(
     readonly system: SystemName,
-    private readonly access: { token: string; caCertificate: string; serverName?: string },
+    readonly access: { token: string; caCertificate: string; serverName?: string },
   ) {
     this.agent = new Agent({ connect: { ca: access.caCertificate || undefined, timeout: 3000 } });
   }
 
   async call(
     address: string,
-    method: "GET" | "PUT" | "DELETE",
+    method: "GET" | "PUT" | "POST" | "DELETE",
     path: string,
     body?: unknown,
     token = this.access.token,

@@ -42,7 +42,7 @@ export interface AwsArgs {
    */
   volumeSizeGiB?: pulumi.Input<number>;
   /**
-   * The KMS key for disks and parameters.
+   * The KMS key for disks, parameters and snapshots.
    * @default the account's default keys
    */
   kmsKeyArn?: pulumi.Input<string>;
@@ -99,6 +99,9 @@ export interface AwsTransforms {
   secretsParameter?: Transform<aws.ssm.ParameterArgs>;
   launchTemplate?: Transform<aws.ec2.LaunchTemplateArgs>;
   group?: Transform<aws.autoscaling.GroupArgs>;
+  snapshotBucket?: Transform<aws.s3.BucketArgs>;
+  snapshotAccessBlock?: Transform<aws.s3.BucketPublicAccessBlockArgs>;
+  snapshotEncryption?: Transform<aws.s3.BucketServerSideEncryptionConfigurationArgs>;
   /** For a node pool's children. Of the others, only `provider` applies to a pool. */
   workers?: AwsWorkerTransforms;
 }
@@ -131,6 +134,9 @@ const WORKER_CHILDREN: Record<keyof AwsWorkerTransforms, true> = {
 
 const CHILDREN: Record<keyof AwsTransforms, true> = {
   workers: true,
+  snapshotBucket: true,
+  snapshotAccessBlock: true,
+  snapshotEncryption: true,
   provider: true,
   serverSecurityGroup: true,
   clientSecurityGroup: true,

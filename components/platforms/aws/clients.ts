@@ -14,9 +14,10 @@ export interface Clients {
   ssm: SSM;
 }
 
-export function createClients({ region, profile, roleArn }: Credentials): Clients {
+/** What every client is made with. */
+export function clientOptions({ region, profile, roleArn }: Credentials): object {
   const own = fromNodeProviderChain({ profile, clientConfig: { region } });
-  const options = {
+  return {
     region,
     profile,
     credentials: roleArn
@@ -30,6 +31,10 @@ export function createClients({ region, profile, roleArn }: Credentials): Client
     maxAttempts: 8,
     requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
   };
+}
+
+export function createClients(credentials: Credentials): Clients {
+  const options = clientOptions(credentials);
   return {
     autoScaling: new AutoScaling(options),
     ec2: new EC2(options),

@@ -3,6 +3,7 @@ import { FatalError } from "../../quorum/errors";
 import type { ApiRequest, ApiResponse, Fleet, FleetOptions, Lease, Machine } from "../../quorum/fleet";
 import { type ApiClient, apiClient } from "../../quorum/http";
 import type { GenesisRecord, StoredRecord } from "../../quorum/record";
+import type { Archive, SnapshotTool } from "../../quorum/snapshots/archive";
 import { type Condition, Host } from "./host";
 import { type Location, type Template, instanceIdOf, memberName, parameterName } from "./layout";
 import { RecordStore } from "./record-store";
@@ -85,6 +86,15 @@ class AwsFleet implements Fleet {
     return this.host(this.squad.idOf(machine)).listFiles(directory);
   }
 
+  writeFile(machine: Machine, path: string, text: string): Promise<void> {
+    return this.host(this.squad.idOf(machine)).writeFile(path, text);
+  }
+
+  async archive(tool: SnapshotTool): Promise<Archive> {
+    const { BucketArchive } = await import("./archive.js");
+    return new BucketArchive(this.location, this.squad, this.options.access, tool);
+  }
+
   logs(machine: Machine): Promise<string> {
     const id = this.squad.idOf(machine);
     return this.squad.logs(id, () => this.host(id).logs());
@@ -126,6 +136,22 @@ class AwsFleet implements Fleet {
     await this.squad.terminate(InstanceId);
   }
 
+  async halt(machines: Machine[], keep?: string): Promise<void> {
+    await this.squad.ownGroup();
+    this.answering.clear();
+    await Promise.all(
+      machines.map(async (machine) => {
+        const id = this.squad.idOf(machine);
+        if (machine.name === keep) return this.host(id).stop();
+        // One that cannot be reached is ended by its termination.
+        await this.host(id)
+          .stop()
+          .catch(() => undefined);
+        await this.squad.terminate(id, !machine.blank);
+      }),
+    );
+  }
+
   async repairs(): Promise<Repair[]> {
     const group = await describeGroup(this.squad.clients, this.location.group);
     return group ? restorations(this.squad.clients, group) : [];
@@ -141,6 +167,7 @@ class AwsFleet implements Fleet {
 
   async teardown({ deleteData }: { deleteData: boolean }): Promise<void> {
     if (deleteData) await this.squad.deleteDisks();
+    if (this.location.recoverable) await (await import("./archive.js")).dropIfEmpty(this.location);
     await this.squad.clients.ssm.deleteParameters({ Names: [parameterName(this.location.group, "genesis")] });
     this.squad.leases.end();
   }

@@ -44,6 +44,14 @@ systemctl show --property ActiveState,NRestarts ${this.unit} || true`;
     return output.split("\0").filter(Boolean);
   }
 
+  /** The file's directory belongs to the server's user, so root follows no link there. */
+  async writeFile(path: string, text: string): Promise<void> {
+    await this.run(
+      `printf %s ${literal(text)} | install -m 644 /dev/stdin ${literal(`${this.data}/${path}`)}`,
+      QUICK_MS,
+    );
+  }
+
   /** The service's journal, after cloud-init's output if the user data did not finish. */
   logs(): Promise<string> {
     const script = `

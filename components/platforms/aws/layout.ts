@@ -27,6 +27,8 @@ export interface Location extends Place {
   apiPort: number;
   peerPort: number;
   access: "ssm" | "direct";
+  /** It has a bucket for snapshots. */
+  recoverable?: boolean;
 }
 
 /** `Servers.template` and `Workers.template`. */
@@ -62,6 +64,9 @@ export function dataDir(system: string, instanceId: string): string {
 export function autoJoin(region: string, group: string): string {
   return `provider=aws region=${region} tag_key=${CLUSTER_TAG} tag_value=${group} addr_type=private_v4`;
 }
+
+/** The bucket for snapshots has the group's name. */
+export const BUCKET_SCHEME = "s3://";
 
 export function parameterName(group: string, part: "config" | "secrets" | "genesis" | "lease"): string {
   return `/pulumi-quorum/${group}/${part}`;

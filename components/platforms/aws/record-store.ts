@@ -38,8 +38,8 @@ export class RecordStore {
       Type: "String",
       Value: JSON.stringify(record),
       // The record is opened only when it seems missing. If that read was stale, this write fails.
-      // Only the founders' names, which their launch gives, come in a second write.
-      Overwrite: record.phase !== "open" || Boolean(record.names?.length),
+      // Only the founders' names, which their launch gives, come in a second write. A recovery opens a sealed one.
+      Overwrite: record.phase !== "open" || Boolean(record.names?.length || record.epoch),
     });
     this.newest = Version;
     await this.read();

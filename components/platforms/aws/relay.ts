@@ -1,6 +1,6 @@
 /**
  * Calls to a member's API, made by curl on its own instance. Tokens cross in neither direction: the script
- * reads them from the instance's disk, or unseals them with one that is there, and masks them in the replies.
+ * unseals them with the recovery token, which is on the instance's disk, and masks them in the replies.
  */
 import { randomUUID } from "node:crypto";
 import type { Access, ApiRequest, ApiResponse } from "../../quorum/fleet";
@@ -36,7 +36,9 @@ export class Relay {
     private readonly access: Access,
     private readonly secretsDir: string = `${HOME}/${ACCESS_DIR}`,
   ) {
-    this.secrets = Object.entries(access.secrets).filter(([, value]) => value !== "");
+    // The admin token on the disk is the one that the instance was launched with.
+    const { token: _, ...onDisk } = access.secrets;
+    this.secrets = Object.entries(onDisk).filter(([, value]) => value !== "");
   }
 
   request(request: ApiRequest): Promise<ApiResponse> {
@@ -49,7 +51,9 @@ export class Relay {
   private async send(batch: Waiting[]): Promise<void> {
     const requests = batch.map(({ request }) => request);
     const mask = randomUUID();
-    const carried = [...new Set(requests.flatMap((request) => request.secrets ?? []))];
+    const carried = [
+      ...new Set([this.access.secrets.token, ...requests.flatMap((request) => request.secrets ?? [])]),
+    ].filter(Boolean);
     const secrets = [...this.secrets, ...carried.map((value, index): Secret => [`carried${index}`, value])];
     try {
       const timeoutMs = Math.max(...requests.map((request) => request.timeoutMs));

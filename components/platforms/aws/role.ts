@@ -32,7 +32,27 @@ function policy(statements: object[]): string {
   });
 }
 
-export function declareRole(scope: Scope, config: aws.ssm.Parameter): Permissions {
+/** With a bucket key, S3 names the bucket, not the object, in its calls to KMS. */
+function snapshotStatements(bucket: string, key: string | undefined): object[] {
+  const objects = ["s3:AbortMultipartUpload", "s3:DeleteObject", "s3:GetObject", "s3:PutObject"];
+  const onlyThis = { StringEquals: { "kms:EncryptionContext:aws:s3:arn": bucket } };
+  return [
+    { Sid: "ListSnapshots", Action: ["s3:ListBucket"], Resource: bucket },
+    { Sid: "OwnSnapshots", Action: objects, Resource: `${bucket}/*` },
+    ...(key
+      ? [
+          {
+            Sid: "SnapshotKey",
+            Action: ["kms:Decrypt", "kms:GenerateDataKey"],
+            Resource: key,
+            Condition: onlyThis,
+          },
+        ]
+      : []),
+  ];
+}
+
+export function declareRole(scope: Scope, config: aws.ssm.Parameter, bucket?: aws.s3.Bucket): Permissions {
   const { cluster, settings, group, tags } = scope;
   const name = `${cluster.name}-${scope.role}`;
   const role = new aws.iam.Role(
@@ -48,18 +68,21 @@ export function declareRole(scope: Scope, config: aws.ssm.Parameter): Permission
     ...adjust<aws.iam.RolePolicyArgs>(scope, "rolePolicy", {
       name: scope.role === "servers" ? "server" : "worker",
       role: role.name,
-      policy: pulumi.all([config.arn, settings.kmsKeyArn]).apply(([configArn, key]) => {
-        const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map(
-          (part) => configArn.replace(/config$/, part),
-        );
-        const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
-        return policy([
-          { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },
-          { Sid: "OwnParameters", Action: ["ssm:GetParameters"], Resource: parameters },
-          { Sid: "RunCommand", Action: AGENT_ACTIONS, Resource: "*" },
-          ...(key ? [{ Sid: "OwnKey", Action: ["kms:Decrypt"], Resource: key, Condition: onlyThese }] : []),
-        ]);
-      }),
+      policy: pulumi
+        .all([config.arn, settings.kmsKeyArn, bucket?.arn])
+        .apply(([configArn, key, bucketArn]) => {
+          const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map(
+            (part) => configArn.replace(/config$/, part),
+          );
+          const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
+          return policy([
+            { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },
+            { Sid: "OwnParameters", Action: ["ssm:GetParameters"], Resource: parameters },
+            { Sid: "RunCommand", Action: AGENT_ACTIONS, Resource: "*" },
+            ...(key ? [{ Sid: "OwnKey", Action: ["kms:Decrypt"], Resource: key, Condition: onlyThese }] : []),
+            ...(bucketArn ? snapshotStatements(bucketArn, key) : []),
+          ]);
+        }),
     }),
   );
   const instanceProfile = new aws.iam.InstanceProfile(

@@ -1,5 +1,6 @@
 /** The service that makes an instance a server. It holds no secret and no member count. */
 import { quote } from "shlex";
+import { epochScript } from "../../quorum/epoch";
 import {
   GENESIS_FILE,
   joinPort,
@@ -7,6 +8,8 @@ import {
   type Placement,
   type SystemProfile,
 } from "../../quorum/platform";
+import { SECRET_FILES } from "../../quorum/system";
+import { EARLIER_CA_PREFIX } from "../../quorum/trust";
 import {
   ACCESS_DIR,
   AGENTS_DIR,
@@ -80,6 +83,14 @@ placement=\${placement//@JOIN@/$(<members)}
 `;
 }
 
+/** The filter gives what `epochOrders` does. */
+function enterEpoch({ system, label }: Boot): string {
+  return `read -r epoch survivor peer < <(value "$genesis" |
+  jq -r '[.epoch, (select(.recovery.epoch == .epoch).recovery | select(.address) | .member, .address)] | join(" ")') || true
+me=${memberName(label, "$instance")} aside=$data
+${epochScript(system.stateDir)}`;
+}
+
 function scratchDir(name: string): string {
   return `/var/lib/${name}/scratch`;
 }
@@ -106,6 +117,10 @@ for ((tries = 1; tries <= 20; tries++)); do
     fi
     founding=$(value "$genesis" | jq -r 'select(.format == 1 and .phase == "open") | .config | strings') || founding=
     [ -z "$founding" ] || printf '%s\\n' "$founding" >${CONFIG_DIR}/${GENESIS_FILE}
+    for file in ${SECRETS_DIR}/${EARLIER_CA_PREFIX}*; do
+      [ ! -f "$file" ] || value "$genesis" | jq -e --arg id "\${file##*-}" '.distrusted | index($id)' >/dev/null ||
+        cat "$file" >>${SECRETS_DIR}/${SECRET_FILES.ca}
+    done
     break
   elif [ -d "$data" ]; then
     echo "cannot read the parameters; starting on the last copy, to join only" >&2
@@ -120,7 +135,7 @@ chgrp -R "$name" ${CONFIG_DIR} ${SECRETS_DIR}
 
 ${RUN_SETUP}
 ${boot.system.distribution ? INSTALL_DISTRIBUTION : INSTALL_PROGRAM}install -d -m 755 -o root -g root "\${data%/*}"
-install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.wrapper ? ` ${scratchDir(name)}` : ""}
+${boot.system.recoverable ? enterEpoch(boot) : ""}install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.wrapper ? ` ${scratchDir(name)}` : ""}
 `;
 }
 

@@ -10,10 +10,11 @@ import {
 } from "../../quorum/platform";
 import { agentService } from "./agent-service";
 import type { AwsArgs } from "./args";
+import { declareBucket } from "./bucket";
 import { declareBundles } from "./bundles";
 import { declareGroup } from "./group";
 import { declareLaunchTemplate, type Ingredients } from "./launch-template";
-import { autoJoin, type Location, memberName, type Template } from "./layout";
+import { autoJoin, BUCKET_SCHEME, type Location, memberName, type Template } from "./layout";
 import { declareLoadBalancer } from "./load-balancer";
 import { checkedSubnets } from "./lookups";
 import { admissions, COMPANION_PORT, type Network } from "./network";
@@ -38,9 +39,11 @@ export function locateServers(args: AwsArgs, cluster: ClusterContext): Site {
     apiPort: portNamed(cluster, "api").number,
     peerPort: portNamed(cluster, "peer").number,
     access: settings.access,
+    recoverable: cluster.system.recoverable,
   };
   return {
     location,
+    snapshotLocation: pulumi.interpolate`${BUCKET_SCHEME}${group}`,
     fixed: { region: settings.region, vpcId: settings.vpcId },
     declare: (draw, opts) => declare(withProvider({ ...scope, opts }), draw),
   };
@@ -88,7 +91,8 @@ function declare(scope: Scope<ClusterContext>, draw: Parameters<Site["declare"]>
   const { dnsName } = balancing.loadBalancer;
   const blueprint = draw([dnsName]);
   const bundles = declareBundles(scope, { ...blueprint, agents: blueprint.companion });
-  const permissions = declareRole(scope, bundles.configParameter);
+  const store = cluster.system.recoverable ? declareBucket(scope) : undefined;
+  const permissions = declareRole(scope, bundles.configParameter, store?.snapshotBucket);
   const { launchTemplate, revision } = declareLaunchTemplate(scope, {
     ...bundles,
     ...software(cluster, blueprint),
@@ -125,6 +129,6 @@ function declare(scope: Scope<ClusterContext>, draw: Parameters<Site["declare"]>
     join: () =>
       pulumi.all([settings.region, scope.group]).apply(([region, name]) => [autoJoin(region, name)]),
     network,
-    nodes: { ...security, ...balancing, ...bundles, ...permissions, launchTemplate, group },
+    nodes: { ...security, ...balancing, ...bundles, ...store, ...permissions, launchTemplate, group },
   };
 }

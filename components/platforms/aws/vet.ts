@@ -63,6 +63,12 @@ const SERVER_RULES = {
     type: (value) =>
       value === "SecureString" ? undefined : "would store keys in the clear; use SecureString",
   },
+  snapshotAccessBlock: Object.fromEntries(
+    ["blockPublicAcls", "blockPublicPolicy", "ignorePublicAcls", "restrictPublicBuckets"].map((key) => [
+      key,
+      (value: unknown) => (value === true ? undefined : "could publish every token in a snapshot; use true"),
+    ]),
+  ),
 } satisfies Rules;
 
 const undrained = unset("terminates workers without draining them");
@@ -109,6 +115,7 @@ const OWNED: Partial<Record<Child, Record<string, string>>> = {
     vpcZoneIdentifiers: "use subnetIds",
   },
   launchTemplate: { userData: "use setupScript", imageId: "use imageId", instanceType: "use instanceType" },
+  snapshotBucket: { bucket: BY_NAME, bucketPrefix: BY_NAME, region: "use region" },
   configParameter: PARAMETER,
   secretsParameter: PARAMETER,
 };

@@ -1,7 +1,6 @@
 /** The members of a StatefulSet, as the rollout sees and changes them. */
 import type { Fleet, FleetOptions } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
-import { parseRecord, type StoredRecord } from "../../quorum/record";
 import {
   DATA_DIR,
   foundingKey,
@@ -9,17 +8,18 @@ import {
   memberName,
   ordinalOf,
   rosterKey,
+  snapshotsName,
   type Template,
 } from "./layout";
 import { Api, until } from "./rollout/api";
 import { sizeProblems } from "./rollout/claims";
+import { run } from "./rollout/exec";
 import { Launcher } from "./rollout/launcher";
 import { leaseName, leaseTaker } from "./rollout/lease";
 import { describeMembers, describeOrphans, report, snapshot } from "./rollout/pods";
+import { readRecord, writeRecord } from "./rollout/record";
 import { repairs } from "./rollout/repairs";
-import { run, tunnel, TUNNEL_MS } from "./rollout/tunnel";
-
-const RECORD_KEY = "record.json";
+import { tunnel, TUNNEL_MS } from "./rollout/tunnel";
 
 export async function connect({
   location,
@@ -28,14 +28,9 @@ export async function connect({
 }: FleetOptions<Location, Template>): Promise<Fleet> {
   const api = await Api.connect(location);
   const members = apiClient(access, tunnel(api, access));
-  const genesis = foundingKey(location.name);
   const launcher = (): Launcher => {
     if (!template) throw new Error("no member can be changed before the template is known");
     return new Launcher(api, template);
-  };
-  const readRecord = async (): Promise<StoredRecord> => {
-    const stored = await api.get("ConfigMap", genesis.name);
-    return parseRecord(stored && (stored.data?.[RECORD_KEY] ?? ""));
   };
   /** Why a member must not be asked, by its name. */
   let absent = new Map<string, string>();
@@ -49,7 +44,7 @@ export async function connect({
     async list() {
       const now = await snapshot(api);
       if (!now) {
-        const record = await readRecord();
+        const record = await readRecord(api);
         return record.phase === "sealed" ? describeOrphans(api, record) : [];
       }
       const machines = await describeMembers(api, now);
@@ -65,30 +60,33 @@ export async function connect({
     },
     owns: (name) => ordinalOf(location.name, name) !== undefined,
     nameAt: (ordinal) => memberName(location.name, ordinal),
-    readRecord,
+    readRecord: () => readRecord(api),
     async request({ name, address }, request) {
       if (absent.has(name)) throw new Error(absent.get(name));
       return members.request(address, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS });
     },
     async listFiles({ name }, directory) {
-      const listing = await run(api, name, ["ls", "-1", `${DATA_DIR}/${directory}`]);
+      const listing = await run(api, name, `[ ! -d "$1" ] || ls -1 "$1"`, [`${DATA_DIR}/${directory}`]);
       return listing.split("\n").filter(Boolean);
     },
+    async writeFile({ name }, path, text) {
+      await run(api, name, `printf %s "$2" >"$1"`, [`${DATA_DIR}/${path}`, text]);
+    },
+    archive: async (tool) =>
+      new (await import("./snapshots/archive.js")).ClaimArchive(api, access, tool, template),
     logs: ({ name }) => report(api, name),
     repairs: () => repairs(api, launcher, template),
 
     lease: leaseTaker(api),
     async writeRecord(record) {
       await launcher().look();
-      const founding = record.phase === "open" ? { [genesis.key]: record.config } : {};
-      await api.apply("ConfigMap", genesis.name, {
-        data: { [RECORD_KEY]: JSON.stringify(record), ...founding },
-      });
+      await writeRecord(api, record);
     },
     add: () => launcher().add(),
     start: ({ ordinal }) => launcher().start(ordinal),
     restart: ({ ordinal }, { fresh }) => launcher().restart(ordinal, fresh),
     retire: ({ ordinal }) => launcher().retire(ordinal),
+    halt: () => launcher().halt(),
     tidy: () => launcher().tidy(),
     teardown: ({ deleteData }) => teardown(api, deleteData),
     close: () => members.close(),
@@ -115,5 +113,9 @@ async function teardown(api: Api, deleteData: boolean): Promise<void> {
     const names = (await api.list(kind)).map(({ metadata }) => metadata?.name ?? "");
     await Promise.all(names.filter(ours[kind]).map((object) => api.remove(kind, object)));
   }
+  const store = snapshotsName(name);
+  await Promise.all([api.remove("CronJob", store), api.remove("Secret", store)]);
+  if (await api.get("PersistentVolumeClaim", store))
+    console.log(`${name}: the snapshots stay in the claim ${store}`);
   await api.remove("Lease", leaseName(api));
 }

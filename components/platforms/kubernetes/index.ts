@@ -5,7 +5,7 @@ import { type Platform, type Servers, type Site } from "../../quorum/platform";
 import { applyTransform } from "../../quorum/transform";
 import type { KubernetesArgs } from "./args";
 import { host, type Hosted, metadata } from "./hosted";
-import { type Location, type Template } from "./layout";
+import { CLAIM_SCHEME, type Location, snapshotsName, type Template } from "./layout";
 import { companionFiles, secretName } from "./pod";
 import { locatePool } from "./pool";
 import { declareProvider, placeOf } from "./provider";
@@ -33,6 +33,7 @@ function site(hosted: Hosted): Site {
   const location = { ...placeOf(hosted), tls: cluster.tls, ports, storageSize };
   return {
     location: location satisfies Record<keyof Location, unknown>,
+    snapshotLocation: hosted.name.apply((name) => CLAIM_SCHEME + snapshotsName(name)),
     fixed,
     declare(draw, opts) {
       const provider = declareProvider(hosted, cluster.name, opts);

@@ -59,6 +59,18 @@ export function foundingKey(name: string): ConfigMapKey {
   return { name: `${name}-genesis`, key: "config" };
 }
 
+/** Present after a recovery: `EpochOrders`, as three words on a line. */
+export function epochKey(name: string): ConfigMapKey {
+  return { name: `${name}-genesis`, key: "epoch" };
+}
+
+export const CLAIM_SCHEME = "pvc://";
+
+/** The name of the claim that holds the snapshots, and of the Secret and the CronJob that fill it. */
+export function snapshotsName(name: string): string {
+  return `${name}-snapshots`;
+}
+
 /** One line for each member, lowest ordinal first: its name, its stable address and its incarnation. */
 export function rosterKey(name: string): ConfigMapKey {
   return { name: `${name}-members`, key: "members" };

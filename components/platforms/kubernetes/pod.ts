@@ -9,6 +9,7 @@ import type { Hosted, Tenant } from "./hosted";
 import {
   CONTAINER,
   DATA_CLAIM,
+  epochKey,
   foundingKey,
   portNumber,
   rosterKey,
@@ -161,6 +162,14 @@ function container(
         name: "QUORUM_GENESIS",
         valueFrom: { configMapKeyRef: name.apply((text) => ({ ...foundingKey(text), optional: true })) },
       },
+      ...(system.recoverable
+        ? [
+            {
+              name: "QUORUM_EPOCH",
+              valueFrom: { configMapKeyRef: name.apply((text) => ({ ...epochKey(text), optional: true })) },
+            },
+          ]
+        : []),
     ],
     ports: servicePorts(ports).map(({ port, ...rest }) => ({ ...rest, containerPort: port })),
     resources: settings.resources,

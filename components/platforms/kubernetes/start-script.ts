@@ -1,5 +1,6 @@
-/** The command of a server's container. It needs only `sh`, `sed`, `cat`, `mv`, `rm` and `mkdir` from the image. */
+/** The command of a server's container. It needs only `sh`, `sed` and the basic file tools from the image. */
 import { join as shellJoin } from "shlex";
+import { epochScript } from "../../quorum/epoch";
 import {
   GENESIS_FILE,
   joinPort,
@@ -41,6 +42,11 @@ export function startScript(system: SystemProfile, ports: Port[]): string {
     system.name,
     ...system.args(directories),
   ];
+  const recovery = `read -r epoch survivor peer <<END
+\${QUORUM_EPOCH:-}
+END
+me=$QUORUM_NAME data=${DATA_DIR} aside=${VOLUME_PATH}/set-aside
+${epochScript(system.stateDir)}`;
   return `set -eu
 address= incarnation= join=
 while read -r member ip id; do
@@ -65,7 +71,7 @@ if [ -n "$incarnation" ]; then
   fi
   [ "$earlier" = "$incarnation" ] || echo "$incarnation" >incarnation
 fi
-mkdir -p ${DATA_DIR}
+${system.recoverable ? recovery : ""}mkdir -p ${DATA_DIR}
 
 printf %s "$QUORUM_PLACEMENT" |
   sed "s/@NAME@/$QUORUM_NAME/g; s/@ADDRESS@/$address/g; s/@JOIN@/\${join:-127.0.0.1:${gossip}}/g" >${RUN_DIR}/${PLACEMENT_FILE}

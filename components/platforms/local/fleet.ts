@@ -1,5 +1,6 @@
 /** The rollout's view of a local cluster. */
-import { readFile, rm } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { FatalError } from "../../quorum/errors";
@@ -8,22 +9,24 @@ import { apiClient } from "../../quorum/http";
 import { parseRecord, type StoredRecord } from "../../quorum/record";
 import { MAX_SERVERS } from "../../rules/servers";
 import { accessProblem, folderMode } from "./account";
-import { homeOf, type Location, memberName, type Template } from "./layout";
+import { homeOf, type Location, memberName, snapshotDir, type Template } from "./layout";
 import { fileLease, vacate } from "./lease";
 import { LocalMember } from "./member";
 import { portProblem } from "./ports";
 import { allProcesses } from "./processes";
+import { LocalTimer } from "./timer";
 
 export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
   const home = homeOf(location);
   const recordFile = join(home, "genesis.json");
   const client = apiClient(access);
   const members = Array.from({ length: MAX_SERVERS }, (_, ordinal) => new LocalMember(location, ordinal));
+  const timer = new LocalTimer(location);
   const programs = new Map<string, Promise<string>>();
 
   function findProcesses(): void {
     const processes = allProcesses();
-    for (const member of members) member.findProcess(processes);
+    for (const each of [...members, timer]) each.findProcess(processes);
   }
 
   function memberOf({ ordinal }: Machine): LocalMember {
@@ -55,7 +58,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
   async function launch(member: LocalMember): Promise<void> {
     const launched = member.launched ?? desired();
     const [path, record] = await Promise.all([program(launched.version), readRecord()]);
-    await member.start(path, launched, record.phase === "open" ? record.config : undefined);
+    await member.start(path, launched, record);
     await launchCompanion(member);
   }
 
@@ -87,6 +90,9 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     readRecord,
     request: (machine, request) => client.request(machine.address, request),
     listFiles: async (machine, directory) => memberOf(machine).listFiles(directory),
+    writeFile: (machine, path, text) => writeFile(memberOf(machine).dataPath(path), text),
+    archive: async (tool) =>
+      (await import("./archive.js")).localArchive({ location, access, tool, timer, program, members }),
     logs: (machine) => memberOf(machine).logTail(),
     close: () => client.close(),
 
@@ -105,16 +111,18 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     async list() {
       const record = await readRecord();
       const assumed = record.phase === "sealed" ? record.ledVersion : (template?.version ?? "0.0.0");
-      return members.filter((member) => member.exists).map((member) => member.describe(assumed));
+      return members.filter((member) => member.exists).map((member) => member.describe(assumed, record));
     },
 
-    repairs: async () =>
-      members
+    repairs: async () => [
+      ...members
         .filter(({ running, companion, launched }) => running && launched?.companion && !companion.running)
         .map((member) => ({
           description: `start the agent beside ${member.name}`,
           run: () => launchCompanion(member),
         })),
+      ...(timer.idle ? [{ description: "start the snapshot schedule", run: () => timer.start() }] : []),
+    ],
 
     async lease() {
       const lease = await fileLease(home, folderMode(location));
@@ -153,8 +161,14 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       if (desired().deleteData) await rm(shelved, { recursive: true, force: true });
     },
 
-    async teardown({ deleteData }) {
+    async halt() {
       await Promise.all(members.map((member) => member.stop()));
+    },
+
+    async teardown({ deleteData }) {
+      await Promise.all([...members.map((member) => member.stop()), timer.remove()]);
+      if (existsSync(snapshotDir(location)))
+        console.log(`${location.label}: the snapshots stay in ${snapshotDir(location)}`);
       await vacate(home, location.label, deleteData);
     },
   };

@@ -5,7 +5,7 @@ import * as z from "zod";
 import type { Platform } from "../../quorum/platform";
 import type { Transform } from "../../quorum/transform";
 import { readArguments, refuse, refuseLate, wholeNumber } from "../../rules/inputs";
-import { HOME_MARKER, PORTS_PER_SYSTEM } from "./layout";
+import { HOME_MARKER, PORTS_PER_SYSTEM, snapshotDir } from "./layout";
 import { locatePool } from "./pool";
 import { describeServers, type LocalProcessArgs } from "./servers";
 
@@ -90,6 +90,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
       };
       return {
         location,
+        snapshotLocation: pulumi.output({ directory, label, id }).apply(snapshotDir),
         fixed: { directory, basePort: values.basePort.apply(String) },
         declare: (draw) => describeServers(cluster, pulumi.output(location), draw([]), transform?.process),
       };

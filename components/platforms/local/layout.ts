@@ -60,6 +60,11 @@ export function homeOf({ directory, label, id }: Pick<Location, "directory" | "l
   return join(directory, `${label}-${id}`);
 }
 
+/** Beside the cluster's folder, so that it outlives `deleteData`. */
+export function snapshotDir(location: Pick<Location, "directory" | "label" | "id">): string {
+  return `${homeOf(location)}-snapshots`;
+}
+
 export function memberName({ label }: Location, ordinal: number): string {
   return `${label}-${ordinal}`;
 }

@@ -4,8 +4,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { EPOCH_MARK, epochOrders, epochScript } from "../../quorum/epoch";
 import type { Machine } from "../../quorum/fleet";
 import { GENESIS_FILE, PLACEMENT_FILE } from "../../quorum/platform";
+import type { StoredRecord } from "../../quorum/record";
+import { withTrust } from "../../quorum/trust";
 import { accountFor, folderMode } from "./account";
 import { LocalAgent } from "./agent";
 import { writeConfig } from "./config-folder";
@@ -23,7 +26,7 @@ import {
   type Template,
 } from "./layout";
 import { logTail, startLog } from "./logs";
-import { isRunning, launch, runsWith, terminate } from "./processes";
+import { isRunning, launch, runShell, runsWith, terminate } from "./processes";
 
 /** All that it takes to start this member again as it was. It is one file, so that it changes in one step. */
 type Launch = Omit<Template, "placements" | "companions" | "deleteData"> & { companion?: AgentLaunch };
@@ -70,7 +73,7 @@ export class LocalMember {
   }
 
   /** `assumedVersion` stands in when the member's launch file is lost. */
-  describe(assumedVersion: string): Machine {
+  describe(assumedVersion: string, record: StoredRecord): Machine {
     const { name, ordinal, running, launched } = this;
     return {
       name,
@@ -78,14 +81,18 @@ export class LocalMember {
       state: running ? "running" : this.child ? "failed" : "stopped",
       revision: launched?.revision ?? "",
       version: launched?.version ?? assumedVersion,
-      blank: !running && this.listFiles(this.location.stateDir).length === 0,
+      blank: !running && (this.listFiles(this.location.stateDir).length === 0 || this.predates(record)),
       address: memberUrl(this.location, ordinal),
       peerAddress: `${HOST}:${memberPorts(this.location, ordinal).peer}`,
     };
   }
 
+  dataPath(path: string): string {
+    return join(this.home, "data", path);
+  }
+
   listFiles(directory: string): string[] {
-    const path = join(this.home, "data", directory);
+    const path = this.dataPath(directory);
     return existsSync(path) ? readdirSync(path) : [];
   }
 
@@ -107,16 +114,17 @@ export class LocalMember {
     return () => rename(staged, join(this.home, "launch.json"));
   }
 
-  /** `founding` is the configuration of an open genesis record. */
   async start(
     program: string,
     { files, secretFiles, extraArgs, env }: Launch,
-    founding: string | undefined,
+    record: StoredRecord,
   ): Promise<void> {
+    await this.enterEpoch(record);
+    const founding = record.phase === "open" && record.config;
     const user = accountFor(this.location);
     await writeConfig(
       this.home,
-      { ...files, ...secretFiles, ...(founding && { [GENESIS_FILE]: founding }) },
+      { ...files, ...withTrust(secretFiles, record), ...(founding && { [GENESIS_FILE]: founding }) },
       user,
     );
     const log = await startLog(this.home, "server");
@@ -138,14 +146,36 @@ export class LocalMember {
   /** Moves the whole member, or only its data, to where no server will start on it. Gives the new path. */
   async setAside(part: "member" | "data"): Promise<string> {
     const source = part === "data" ? join(this.home, "data") : this.home;
-    const shelf = join(homeOf(this.location), "set-aside");
-    const target = join(shelf, `${this.name}-${part}-${new Date().toISOString().replaceAll(":", "")}`);
-    await mkdir(shelf, { recursive: true });
+    const target = `${await this.asidePrefix()}-${part}-${new Date().toISOString().replaceAll(":", "")}`;
     if (existsSync(source)) await rename(source, target);
     return target;
   }
 
   logTail(): Promise<string> {
     return logTail(this.home, "server");
+  }
+
+  private async asidePrefix(): Promise<string> {
+    const folder = join(homeOf(this.location), "set-aside");
+    await mkdir(folder, { recursive: true });
+    return join(folder, this.name);
+  }
+
+  /** Its data is from before a recovery, and will be set aside when it starts. */
+  private predates(record: StoredRecord): boolean {
+    const { epoch, survivor } = epochOrders(record);
+    const mark = this.dataPath(EPOCH_MARK);
+    return (
+      epoch !== "" &&
+      survivor !== this.name &&
+      !(existsSync(mark) && readFileSync(mark, "utf8").trim() === epoch)
+    );
+  }
+
+  private async enterEpoch(record: StoredRecord): Promise<void> {
+    const orders = epochOrders(record);
+    if (!orders.epoch) return;
+    const paths = { data: this.dataPath(""), aside: await this.asidePrefix() };
+    await runShell(`set -eu\n${epochScript(this.location.stateDir)}`, { ...orders, ...paths, me: this.name });
   }
 }

@@ -1,8 +1,9 @@
 /** Server processes. They are found by their command line, so a lost or stale PID file cannot mislead. */
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import type { Account } from "./account";
 
 const GRACE_MS = 20_000;
@@ -66,6 +67,13 @@ export async function launch(
   } finally {
     closeSync(log);
   }
+}
+
+/** Rejects with what the script wrote to its standard error. */
+export async function runShell(script: string, env: Record<string, string> = {}): Promise<void> {
+  await promisify(execFile)("sh", ["-c", script], { env: { PATH: process.env.PATH, ...env } }).catch(
+    (error: Error & { stderr?: string }) => Promise.reject(new Error(error.stderr?.trim() || error.message)),
+  );
 }
 
 export async function terminate(pid: number, args: string[]): Promise<void> {

@@ -1,7 +1,8 @@
 /** A cluster that exists but has no leader. */
 import { quorumOf } from "../../rules/servers";
 import { isAhead } from "../../rules/version";
-import type { Hold, Step } from "../step";
+import type { Step } from "../step";
+import { lostQuorum, silenceAdvice, survivorsOf } from "./lost-quorum";
 import { awaitSeat } from "./safety";
 import type { Seat, Survey } from "./survey";
 
@@ -22,7 +23,7 @@ export function election(survey: Survey): Step {
   const stopped = (willing.length >= quorum ? willing : able).find((seat) => seat.state === "stopped");
   if (stopped) return { kind: "start", member: stopped.name };
 
-  const survivors = able.filter((seat) => seat.report?.voters.length);
+  const survivors = survivorsOf(survey);
   const electable = survivors.some((seat) => isElectable(seat, survivors));
   const failed = holders.filter((seat) => seat.state === "failed");
   const stuck = failed.find((seat) => !seat.due);
@@ -44,9 +45,10 @@ export function election(survey: Survey): Step {
       kind: "wait",
       reason: "a leader",
       member: (culprit ?? silent ?? survivors[0] ?? holders[0])?.name,
+      ...(electable ? { electable } : { advice: silenceAdvice(survey) }),
     };
   }
-  return culprit ? awaitSeat(culprit) : lostQuorum(survey, survivors);
+  return culprit ? { ...awaitSeat(culprit), advice: silenceAdvice(survey) } : lostQuorum(survey);
 }
 
 /** The only server, if it is to take the template now. One that is to get company waits for it, unless this is a revert. */
@@ -74,18 +76,4 @@ function isHung({ seats, record }: Survey, seat: Seat): boolean {
 function isElectable({ report }: Seat, survivors: Seat[]): boolean {
   const voters = report?.voters ?? [];
   return survivors.filter(({ name }) => voters.includes(name)).length >= quorumOf(voters.length);
-}
-
-function lostQuorum({ record }: Survey, survivors: Seat[]): Hold {
-  const names = survivors.map((seat) => seat.name).toReversed();
-  const evidence =
-    record.phase === "unreadable" ? "the genesis record is unreadable" : "the cluster was founded before";
-  const reason =
-    names.length === 0
-      ? `quorum is lost: no member holds data, and ${evidence}, so it is not founded again. ` +
-        "Put the members' data back, or destroy the cluster and create a new one"
-      : `quorum is lost: only ${names.join(", ")} of ${survivors[0]?.report?.voters.length} voters still ` +
-        `${names.length === 1 ? "holds" : "hold"} data, which is left untouched. Put the other members' data back, ` +
-        'or recover with peers.json as "Lost quorum" in docs/operations.md describes';
-  return { kind: "refuse", reason };
 }

@@ -7,28 +7,25 @@ import { ledVersion } from "./refusals";
 import { awaitSeat } from "./safety";
 import { lowestFreeOrdinal, type Survey } from "./survey";
 
-export function seal(ledBy: string, revision: string, purpose: string): Step {
+function seal(ledBy: string, revision: string): Step {
+  const purpose = "seal the genesis record";
   return { kind: "seal", record: { format: 1, phase: "sealed", ledVersion: ledBy, revision }, purpose };
 }
 
 export function genesis(survey: Survey): Step | undefined {
   const { record, leader, goal, seats } = survey;
-  const sealing = "seal the genesis record";
   if (record.phase === "sealed") {
     const led = ledVersion(survey) ?? record.ledVersion;
     if (led === record.ledVersion) return undefined;
-    return seal(
-      led,
-      record.revision,
-      `record that ${led} has ${goal.traits?.neverDowngrades ? "joined" : "led"}, which rules out a downgrade`,
-    );
+    const purpose = `record that ${led} has ${goal.traits?.neverDowngrades ? "joined" : "led"}, which rules out a downgrade`;
+    return { kind: "seal", record: { ...record, ledVersion: led }, purpose };
   }
-  if (leader) return seal(leader.version, leader.revision, sealing);
+  if (leader) return seal(leader.version, leader.revision);
   if (record.phase === "open") {
     if (!goal.formed) return form(survey, record);
     // An open record beside an existing cluster would let wiped members found a second one.
     const oldest = seats.map((seat) => seat.version).reduce((a, b) => (isAhead(a, b) ? b : a), goal.version);
-    return seal(oldest, "", sealing);
+    return seal(oldest, "");
   }
   const untouched = record.phase === "missing" && !goal.formed && seats.every((seat) => seat.blank);
   return untouched ? { kind: "found", founders: goal.servers } : undefined;

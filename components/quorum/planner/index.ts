@@ -3,21 +3,24 @@ import type { Chore, Goal, Observation } from "../observation";
 import type { Step } from "../step";
 import { election } from "./election";
 import { awaitVoters, dropDeparted } from "./exclusion";
-import { genesis, seal } from "./genesis";
+import { genesis } from "./genesis";
 import { inPlace } from "./in-place";
+import { recovery } from "./recovery";
 import { refusal } from "./refusals";
 import { awaitAll, remove } from "./safety";
 import { surge } from "./surge";
 import { survey as takeSurvey, type Survey } from "./survey";
+import { distrust, holdingOn, schedule, snapshotFirst } from "./upkeep";
 
 export function plan(observation: Observation, goal: Goal): Step {
   const survey = takeSurvey(observation, goal);
-  const opening = refusal(survey) ?? genesis(survey);
+  const opening = recovery(survey) ?? refusal(survey) ?? genesis(survey);
   if (opening) return opening;
   if (!survey.leader) return election(survey);
   return (
     chore(survey, "first") ??
     unreadableLeader(survey) ??
+    snapshotFirst(survey) ??
     departedPeer(survey) ??
     (goal.replacement === "surge" ? surge(survey) : inPlace(survey)) ??
     awaitAll(survey.seats, "settled") ??
@@ -54,10 +57,17 @@ function awaitDeparted(survey: Survey): Step | undefined {
   return peer && remove(survey, peer);
 }
 
-function finish({ seats, record, goal }: Survey): Step {
+function finish(survey: Survey): Step {
+  const { seats, record, goal } = survey;
   const pending = seats.filter((seat) => seat.outdated).map((seat) => seat.name);
-  if (pending.length === 0 && record.phase === "sealed" && record.revision !== goal.revision) {
-    return seal(record.ledVersion, goal.revision, "record that every member runs the new template");
+  const done: Step = { kind: "done", pending: pending.toReversed() };
+  if (record.phase !== "sealed") return done;
+  if (pending.length > 0) return schedule(survey, record) ?? done;
+  if (record.revision !== goal.revision || record.snapshotBefore || record.stale) {
+    const settled = { ...record, revision: goal.revision, snapshotBefore: undefined, stale: undefined };
+    const news = record.stale ? "no member trusts the old CA" : "every member runs the new template";
+    return { kind: "seal", record: settled, purpose: `record that ${news}` };
   }
-  return { kind: "done", pending: pending.toReversed() };
+  const holding = holdingOn(survey, record);
+  return distrust(survey, record) ?? schedule(survey, record) ?? { ...done, ...(holding && { holding }) };
 }

@@ -1,9 +1,13 @@
 /** Goals and states that no sequence of steps can make safe. */
 import { isAhead, isNewer, release, upgradeProblem } from "../../rules/version";
+import { ledgerOf } from "../record";
 import type { Hold } from "../step";
-import type { Seat, Survey } from "./survey";
+import { requestedRecovery, type Seat, type Survey } from "./survey";
 
 export function refusal(survey: Survey): Hold | undefined {
+  // A snapshot replaces all that the members hold and have been.
+  if ((requestedRecovery(survey) ?? ledgerOf(survey.record).recovery)?.snapshot !== undefined)
+    return undefined;
   return (
     foreignMember(survey) ??
     unsafeVersion(survey) ??
@@ -49,7 +53,8 @@ function unsafeVersion(survey: Survey): Hold | undefined {
   if (isAhead(led, version)) {
     const reason =
       `version is ${version}, but ${versions.title} ${led} has ${traits?.neverDowngrades ? "joined" : "led"} this cluster, ` +
-      `and its data cannot be downgraded; use ${led} or later`;
+      `and its data cannot be downgraded; use ${led} or later` +
+      (survey.goal.snapshots ? ", or recover from a snapshot that was taken before the upgrade" : "");
     return { kind: "refuse", reason };
   }
   const reason = [...new Set([...survey.seats.map((seat) => seat.version), led])]

@@ -1,6 +1,8 @@
 /** The facts that every part of the planner derives from an observation and a goal. */
 import { quorumOf } from "../../rules/servers";
-import type { Goal, Member, Observation, Peer } from "../observation";
+import { digest } from "../digest";
+import type { Goal, Member, Observation, Peer, RecoveryRequest } from "../observation";
+import { ledgerOf } from "../record";
 
 export interface Seat extends Member {
   peer?: Peer;
@@ -11,7 +13,7 @@ export interface Seat extends Member {
   admitted: boolean;
   /** A full member that has just proved that it is caught up. Only voters among these count toward quorum. */
   settled: boolean;
-  /** It was launched from another template than the goal's. */
+  /** It was launched from another template than the goal's, or still trusts a CA that has been dropped. */
   outdated: boolean;
   /** It is outdated, and no pause holds it back. */
   due: boolean;
@@ -38,13 +40,14 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
     updated >= goal.pauseAfter &&
     rest.record.phase === "sealed" &&
     rest.record.revision !== goal.revision;
+  const { stale = [] } = ledgerOf(rest.record);
   const seats = members
     .map((member): Seat => {
       const peer = rest.peers.find((candidate) => candidate.member === member.name);
       const voter = peer?.voter ?? false;
       const admitted = voter || (peer !== undefined && goal.traits?.choosesVoters === true);
       const caughtUp = peer !== undefined && member.state === "running" && member.report?.caughtUp === true;
-      const outdated = member.revision !== goal.revision;
+      const outdated = member.revision !== goal.revision || stale.includes(member.name);
       return Object.assign({}, member, {
         peer,
         voter,
@@ -61,6 +64,11 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
     .toSorted((a, b) => b.ordinal - a.ordinal);
   const voters = rest.peers.filter((peer) => peer.voter).length;
   return { ...rest, goal, seats, voters, leader: seats.find((seat) => seat.leader) };
+}
+
+/** The recovery that the user asks for, unless it has begun before. */
+export function requestedRecovery({ goal: { recover }, record }: Survey): RecoveryRequest | undefined {
+  return recover && ledgerOf(record).spent?.includes(digest(recover.id)) ? undefined : recover;
 }
 
 export function markedNames({ marks }: Pick<Observation, "marks">): string[] {

@@ -8,6 +8,8 @@ export interface CertificateInputs {
   /** Without it, the outputs are empty. */
   ca?: KeyPair;
   hostnames: string[];
+  /** They follow a certificate that is issued now. A change to them is no reason for a new one. */
+  bridges?: string;
 }
 
 export interface CertificateOutputs extends CertificateInputs, KeyPair {
@@ -15,18 +17,24 @@ export interface CertificateOutputs extends CertificateInputs, KeyPair {
   expiry: string;
 }
 
-async function issue({ ca, hostnames }: CertificateInputs): Promise<CertificateOutputs> {
+async function issue({ ca, hostnames, bridges = "" }: CertificateInputs): Promise<CertificateOutputs> {
   if (!ca) return { hostnames, certificate: "", privateKey: "", expiry: "" };
   const { issueCertificate } = await import("../pki.js");
   const pair = await issueCertificate(ca, hostnames);
   const ends = [pair, ca].map(({ certificate }) => Number(expiryOf(certificate)));
-  return { ca, hostnames, ...pair, expiry: new Date(Math.min(...ends)).toISOString() };
+  return {
+    ca,
+    hostnames,
+    ...pair,
+    certificate: pair.certificate + bridges,
+    expiry: new Date(Math.min(...ends)).toISOString(),
+  };
 }
 
 export const certificateProvider: dynamic.ResourceProvider<CertificateInputs, CertificateOutputs> = {
   create: async (inputs) => ({ id: "server", outs: await issue(inputs) }),
   update: async (_id, _olds, news) => ({ outs: await issue(news) }),
-  async diff(_id, olds, news) {
+  async diff(_id, olds, { bridges: _, ...news }) {
     const warn = (text: string): void => console.warn(`warning: ${text}`);
     const due = olds.certificate !== "" && isDue(olds.certificate);
     if (due) {
@@ -38,7 +46,7 @@ export const certificateProvider: dynamic.ResourceProvider<CertificateInputs, Ce
     if (news.ca && isKnown(news.ca) && isDue(news.ca.certificate)) {
       const day = dayOf(expiryOf(news.ca.certificate));
       warn(
-        `the CA of ${olds.hostnames[0]} expires on ${day} and cannot be replaced; move to a new cluster before then`,
+        `the CA of ${olds.hostnames[0]} expires on ${day}; replace it with rotate.ca or, if it is your own, with a new ca`,
       );
     }
     return { changes: due || inputsChanged<CertificateInputs>(olds, news, ["ca"]) };

@@ -3,6 +3,8 @@ import * as pulumi from "@pulumi/pulumi";
 
 export type ResourceKind =
   | "Identity"
+  | "Authority"
+  | "AdminToken"
   | "GossipKey"
   | "Certificate"
   | "Guard"
@@ -11,6 +13,7 @@ export type ResourceKind =
   | "Seed"
   | "Grant"
   | "Presence"
+  | "Handover"
   | "PoolGuard"
   | "PoolRollout";
 

@@ -8,8 +8,9 @@ import { withLease } from "../loop";
 import { refusal } from "../planner/refusals";
 import { survey } from "../planner/survey";
 import { read, type Session } from "../session";
-import { changedFixtures, inputsChanged, isKnown } from "./props";
-import { type ClusterInputs, printer, type Runtime, withSession } from "./runtime";
+import type { Source } from "../snapshots/shelf";
+import { changedFixtures, inputsChanged, isKnown, same } from "./props";
+import { type ClusterInputs, NO_ACCESS, printer, type Runtime, withSession } from "./runtime";
 
 export interface GuardInputs extends ClusterInputs {
   /** Settings that cannot change while the cluster exists, by the user's name for them. */
@@ -18,6 +19,16 @@ export interface GuardInputs extends ClusterInputs {
 }
 
 const TEARDOWN_WAIT_MS = 120_000;
+
+/** The snapshot that this update is the first to name. One that stays in the program may be long gone. */
+function newSnapshot(olds: Partial<GuardInputs>, news: GuardInputs): Omit<Source, "version"> | undefined {
+  const { recover, fromSnapshot } = news;
+  if (!isKnown([recover, fromSnapshot])) return undefined;
+  if (olds.label !== undefined && recover?.snapshot !== undefined && !same(olds.recover, recover))
+    return { argument: "recover.snapshot", place: recover.snapshot };
+  if (fromSnapshot === undefined || fromSnapshot === olds.fromSnapshot) return undefined;
+  return { argument: "fromSnapshot", place: fromSnapshot };
+}
 
 export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardInputs, GuardInputs> {
   const open = <Result>(inputs: GuardInputs, work: (session: Session) => Promise<Result>): Promise<Result> =>
@@ -33,7 +44,8 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
     return unborn ? [] : changed;
   }
 
-  async function liveProblems(news: GuardInputs, versionChanged: boolean): Promise<string[]> {
+  async function liveProblems(olds: Partial<GuardInputs>, news: GuardInputs): Promise<string[]> {
+    const versionChanged = olds.version !== undefined && olds.version !== news.version;
     const { id: _, ...place } = news.location;
     if (!isKnown([typeof news.location === "object" ? place : news.location, news.version, news.servers]))
       return [];
@@ -42,10 +54,13 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
         const refused = refusal(survey((await read(session)).observation, session.goal));
         if (refused) return [refused.reason];
       }
+      const source = newSnapshot(olds, news);
+      if (source) await (await session.shelf()).preview({ ...source, version: news.version });
       return session.fleet.preflight(news);
     };
-    const access = isKnown(news.access) ? news.access : { secrets: { token: "", recoveryToken: "" } };
-    return open({ ...news, access }, work).catch((error: Error) => {
+    const access = isKnown(news.access) ? news.access : NO_ACCESS;
+    const recover = olds.recover?.id === news.recover?.id ? undefined : news.recover;
+    return open({ ...news, access, recover }, work).catch((error: Error) => {
       if (error instanceof FatalError) return [error.message];
       printer(news)(`could not check the change against the live cluster: ${error.message}`);
       return [];
@@ -57,10 +72,10 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
       const exists = olds.fixed !== undefined;
       if (exists && !inputsChanged(olds, news)) return { inputs: news };
       let problems = exists ? await fixedProblems(olds, news) : [];
-      if (problems.length === 0) problems = await liveProblems(news, exists && olds.version !== news.version);
+      if (problems.length === 0) problems = await liveProblems(olds, news);
       return { inputs: news, failures: problems.map((reason) => ({ property: "", reason })) };
     },
-    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
+    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news, ["recover", "fromSnapshot"]) }),
     create: async (inputs) => ({ id: inputs.label, outs: inputs }),
     update: async (_id, _olds, news) => ({ outs: news }),
     delete: (_id, olds) =>

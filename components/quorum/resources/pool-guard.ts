@@ -5,7 +5,7 @@ import { withLease } from "../loop";
 import type { Crew } from "../pool/crew";
 import type { PoolInputs, PoolRuntime } from "./pool-runtime";
 import { changedFixtures, inputsChanged, isKnown } from "./props";
-import { printer } from "./runtime";
+import { NO_ACCESS, printer } from "./runtime";
 
 export interface PoolGuardInputs extends PoolInputs {
   fixed: Record<string, string>;
@@ -19,8 +19,7 @@ export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvide
     inputs: PoolInputs,
     work: (crew: Crew) => Promise<Result>,
   ): Promise<Result> {
-    const access = { secrets: { token: "", recoveryToken: "" } };
-    const crew = await runtime.crew(inputs.platform, { location: inputs.location, access });
+    const crew = await runtime.crew(inputs.platform, { location: inputs.location, access: NO_ACCESS });
     return work(crew).finally(() => crew.close());
   }
 

@@ -3,14 +3,13 @@ import type { dynamic } from "@pulumi/pulumi";
 import { isNewer, release } from "../../rules/version";
 import type { Access } from "../fleet";
 import type { Gateway, Reach } from "../gateway";
-import type { LoopOptions } from "../loop";
 import type { Registry } from "../pool/crew";
 import { hasNeighbours, type PoolSession, rollOutPool } from "../pool/loop";
 import { PoolObserver } from "../pool/observer";
 import { forecastPool, planPool, type Worker } from "../pool/planner";
 import type { PoolInputs, PoolRuntime } from "./pool-runtime";
 import { inputsChanged, isKnown, same, userError } from "./props";
-import { printer } from "./runtime";
+import { loopOptions, printer } from "./runtime";
 
 export interface PoolRolloutInputs extends PoolInputs {
   access: Access;
@@ -58,18 +57,10 @@ export function poolRolloutProvider(
     }
   }
 
-  function loopOptions(inputs: PoolRolloutInputs): LoopOptions {
-    return {
-      stepTimeoutMs: inputs.stepTimeoutSec * 1000,
-      log: printer(inputs),
-      checkCaller: runtime.checkEngine,
-    };
-  }
-
   async function run(inputs: PoolRolloutInputs): Promise<PoolRolloutOutputs> {
     const workers = await open(inputs, async (session, gateways) => {
       await refuseOlderServers(inputs, gateways);
-      return rollOutPool(session, loopOptions(inputs));
+      return rollOutPool(session, loopOptions(runtime, inputs));
     });
     return { ...inputs, workers: describeWorkers(workers) };
   }
@@ -112,7 +103,7 @@ export function poolRolloutProvider(
         const batchSize = helped ? olds.batchSize : olds.size + olds.batchSize;
         await rollOutPool(
           { ...session, goal: { ...session.goal, size: 0, batchSize }, removing: true },
-          loopOptions(olds),
+          loopOptions(runtime, olds),
         );
       }),
   };

@@ -5,11 +5,18 @@ import { describeForecast, forecast } from "../forecast";
 import { rollOut } from "../loop";
 import type { Observation } from "../observation";
 import { readSteadily } from "../session";
-import { type Keyring, ROTATE_GOSSIP_KEY } from "./gossip-key";
+import { type Keyring, ROTATE_GOSSIP_KEY } from "./keyring";
 import { inputsChanged, isKnown, same, userError } from "./props";
-import { type ClusterInputs, printer, type Runtime, withSession } from "./runtime";
+import {
+  type ClusterInputs,
+  loopOptions,
+  printer,
+  type Runtime,
+  type SessionInputs,
+  withSession,
+} from "./runtime";
 
-export interface RolloutInputs extends ClusterInputs {
+export interface RolloutInputs extends ClusterInputs, Pick<SessionInputs, "snapshots" | "trust"> {
   revision: string;
   template: unknown;
   keyring?: Keyring;
@@ -51,27 +58,31 @@ function sameMembers(a: ClusterMember[], b: ClusterMember[]): boolean {
   return same(left, right);
 }
 
-/** Asking every agent for its keys is slow, so it is done only until a rollout with this keyring has succeeded. */
-function rotationOf({ keyring }: RolloutInputs, olds: RolloutInputs | undefined): Keyring | undefined {
-  return keyring?.retired?.length && !same(keyring, olds?.keyring) ? keyring : undefined;
+/** The inputs, with what follows from those of the last rollout that succeeded. */
+function since(news: Omit<RolloutInputs, "template">, olds: RolloutInputs | undefined): SessionInputs {
+  const { keyring, access, recover } = news;
+  return {
+    ...news,
+    formed: olds !== undefined,
+    // Asking every agent for its keys is slow, so it is done only until a rollout with this keyring has succeeded.
+    rotating: keyring?.retired?.length && !same(keyring, olds?.keyring) ? keyring : undefined,
+    newToken: olds !== undefined && olds.access.secrets.token !== access.secrets.token,
+    // The record remembers it too, but may be lost. And a program that is copied to a new stack recovers nothing.
+    recover: olds && olds.recover?.id !== recover?.id ? recover : undefined,
+  };
 }
 
 export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<RolloutInputs, RolloutOutputs> {
   async function run(inputs: RolloutInputs, olds?: RolloutInputs): Promise<RolloutOutputs> {
-    const [formed, rotating] = [olds !== undefined, rotationOf(inputs, olds)];
-    const options = {
-      stepTimeoutMs: inputs.stepTimeoutSec * 1000,
-      log: printer(inputs),
-      checkCaller: runtime.checkEngine,
-    };
-    const { observation, step } = await withSession(runtime, { ...inputs, formed, rotating }, (session) =>
-      rollOut(session, options),
+    const { observation, step } = await withSession(runtime, since(inputs, olds), (session) =>
+      rollOut(session, loopOptions(runtime, inputs)),
     ).catch((error: Error) => {
       // A server's log may quote its configuration.
       const hide = (text: string, secret: string): string => text.replaceAll(secret, "[secret]");
       throw new Error(
         [
           ...Object.values(inputs.access.secrets),
+          ...(inputs.access.retiredTokens ?? []),
           ...(inputs.keyring ? [inputs.keyring.key, ...inputs.keyring.retired] : []),
         ].reduce(hide, error.message),
       );
@@ -81,17 +92,23 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
 
   /** Prints the plan, and throws if it ends in a refusal. Gives the members only when there is nothing to do. */
   async function preview(news: RolloutInputs, olds?: RolloutInputs): Promise<ClusterMember[] | undefined> {
-    const [formed, rotating] = [olds !== undefined, rotationOf(news, olds)];
+    const formed = olds !== undefined;
+    if (formed && isKnown(news.fromSnapshot) && ![undefined, olds.fromSnapshot].includes(news.fromSnapshot)) {
+      throw userError(
+        `${news.label}: fromSnapshot is new, but it applies only when a cluster is created; ` +
+          'remove it, or use recover with from: "snapshot"',
+      );
+    }
     const print = printer(news);
     const { template: _, ...inputs } = news;
     if (!isKnown({ ...inputs, revision: "", keyring: undefined })) {
       const size = isKnown([news.servers, news.version]) ? ` of ${news.servers} on ${news.version}` : "";
-      print(
-        formed ? "the plan depends on values that are not known yet" : `plan: found a new cluster${size}`,
-      );
+      const state = news.fromSnapshot && isKnown(news.fromSnapshot) ? `, from ${news.fromSnapshot}` : "";
+      const unknown = "the plan depends on values that are not known yet";
+      print(formed ? unknown : `plan: found a new cluster${size}${state}`);
       return undefined;
     }
-    const result = await withSession(runtime, { ...inputs, formed, rotating }, async (session) => {
+    const result = await withSession(runtime, since(inputs, olds), async (session) => {
       const { observation } = await readSteadily(session);
       const outlook = forecast(observation, session.goal);
       const repairs = (await session.fleet.repairs?.()) ?? [];
@@ -125,13 +142,15 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
     async diff(_id, olds, news) {
       const members = await preview(news, olds);
       const idle = members !== undefined && sameMembers(members, olds.members);
-      return { changes: !idle || inputsChanged<RolloutInputs>(olds, news, ["pauseAfter"]) };
+      return {
+        changes: !idle || inputsChanged<RolloutInputs>(olds, news, ["pauseAfter", "recover", "fromSnapshot"]),
+      };
     },
     create: async (inputs) => ({ id: inputs.label, outs: await run(inputs) }),
     update: async (_id, olds, news) => ({ outs: await run(news, olds) }),
     async read(id, props) {
       if (!props) throw userError("a rollout cannot be imported");
-      const { observation } = await withSession(runtime, { ...props, formed: true }, readSteadily);
+      const { observation } = await withSession(runtime, since(props, props), readSteadily);
       return { id, props: { ...props, members: membersOf(observation) } };
     },
   };

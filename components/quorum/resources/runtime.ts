@@ -1,8 +1,13 @@
 /** How the guard and the rollout reach a cluster from their stored inputs. */
+import { digest } from "../digest";
 import type { Driver, DriverOptions } from "../driver";
 import type { Access, Fleet, FleetOptions } from "../fleet";
+import type { LoopOptions } from "../loop";
+import type { Goal } from "../observation";
 import type { Session } from "../session";
-import type { Keyring } from "./gossip-key";
+import type { SnapshotSettings, SnapshotTool } from "../snapshots/archive";
+import type { Shelf } from "../snapshots/shelf";
+import type { Keyring } from "./keyring";
 
 /** Supplied by the provider's entry point, which alone knows the platforms and systems. */
 export interface Runtime {
@@ -13,7 +18,7 @@ export interface Runtime {
 }
 
 /** The inputs that both resources have. */
-export interface ClusterInputs {
+export interface ClusterInputs extends Pick<Goal, "recover" | "fromSnapshot"> {
   label: string;
   system: string;
   platform: string;
@@ -24,22 +29,29 @@ export interface ClusterInputs {
   servers: number;
 }
 
-export interface SessionInputs extends ClusterInputs {
+export interface SessionInputs extends ClusterInputs, Pick<DriverOptions, "newToken"> {
   revision: string;
   pauseAfter?: number;
   template?: unknown;
   /** `DriverOptions.keyring`. */
   rotating?: Keyring;
   formed: boolean;
+  snapshots?: SnapshotSettings;
+  /** `ca` is the digest of the present CA. */
+  trust?: Goal["trust"] & { ca: string };
 }
+
+/** For work that calls no member. */
+export const NO_ACCESS: Access = { secrets: { token: "", recoveryToken: "" } };
 
 export async function withSession<Result>(
   runtime: Runtime,
   inputs: SessionInputs,
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
-  const { location, template, access, settings, servers, version, revision, pauseAfter, formed } = inputs;
+  const { location, template, access, settings, servers, formed, newToken, snapshots, trust } = inputs;
   const fleet = await runtime.fleet(inputs.platform, { location, template, access });
+  let shelf: Promise<Shelf> | undefined;
   try {
     const driver = await runtime.driver(inputs.system, {
       fleet,
@@ -48,26 +60,46 @@ export async function withSession<Result>(
       formed,
       settings,
       keyring: inputs.rotating,
+      newToken,
+      newCa: trust?.earlier.length ? trust.ca : undefined,
     });
-    const { replacement, checksPrograms } = fleet;
-    const goal = {
+    const schedule = snapshots?.everyMinutes ? digest([snapshots, access]) : undefined;
+    const goal: Goal = {
       servers,
-      version,
-      revision,
-      pauseAfter,
+      version: inputs.version,
+      revision: inputs.revision,
+      pauseAfter: inputs.pauseAfter,
       formed,
-      replacement,
-      checksPrograms,
+      replacement: fleet.replacement,
+      checksPrograms: fleet.checksPrograms,
       versions: driver.versions,
       traits: driver.traits,
+      snapshots: driver.snapshotTool && { beforeUpgrade: snapshots?.beforeUpgrade ?? false, schedule },
+      recover: inputs.recover,
+      fromSnapshot: inputs.fromSnapshot,
+      trust,
     };
-    return await work({ fleet, driver, goal });
+    const open = (): Promise<Shelf> => (shelf ??= openShelf(fleet, driver.snapshotTool as SnapshotTool));
+    return await work({ fleet, driver, goal, snapshots, shelf: open });
   } finally {
+    await shelf?.then(({ archive }) => archive.close()).catch(() => undefined);
     await fleet.close();
   }
+}
+
+async function openShelf(fleet: Fleet, tool: SnapshotTool): Promise<Shelf> {
+  const { Shelf } = await import("../snapshots/shelf.js");
+  return new Shelf(await fleet.archive(tool), tool);
 }
 
 /** Pulumi shows what a provider prints as it is printed. */
 export function printer({ label }: Pick<ClusterInputs, "label">): (line: string) => void {
   return (line) => console.log(`${label}: ${line}`);
+}
+
+export function loopOptions(
+  { checkEngine }: Pick<Runtime, "checkEngine">,
+  inputs: { label: string; stepTimeoutSec: number },
+): LoopOptions {
+  return { stepTimeoutMs: inputs.stepTimeoutSec * 1000, log: printer(inputs), checkCaller: checkEngine };
 }

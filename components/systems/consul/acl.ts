@@ -10,6 +10,8 @@ export interface TokenGrant {
   secret: string;
   /** The only datacenter in which it counts, if it is limited to one. */
   datacenter?: string;
+  /** It is stored only in the datacenter that is called. */
+  local?: boolean;
 }
 
 /** Lets a Nomad cluster's workloads log in with their identities. */
@@ -91,7 +93,7 @@ async function drop(call: Call, kind: keyof typeof LISTS, name: string): Promise
 
 export async function installToken(
   call: Call,
-  { name, rules, secret, datacenter }: TokenGrant,
+  { name, rules, secret, datacenter, local }: TokenGrant,
 ): Promise<void> {
   const policy = await put(call, "policy", name, {
     Rules: rules,
@@ -100,7 +102,7 @@ export async function installToken(
   const AccessorID = deriveUuid(secret, "accessor");
   const path = `/v1/acl/token/${AccessorID}`;
   const found = await call("GET", path).catch(absent);
-  const body = { AccessorID, SecretID: secret, Description: name, Policies: [policy] };
+  const body = { AccessorID, SecretID: secret, Description: name, Policies: [policy], Local: local };
   await call("PUT", found ? path : "/v1/acl/token", { body });
   // A secondary datacenter learns of the token a moment after the primary, and an agent would cache a refusal.
   await call("GET", path);

@@ -2,7 +2,7 @@
 import pRetry from "p-retry";
 import { FatalError } from "../../quorum/errors";
 import type { Gateway, Reach } from "../../quorum/gateway";
-import { type Call, callThrough } from "../raft/api";
+import { ApiError, type Call, callThrough } from "../raft/api";
 
 export const TOKEN_HEADER = "X-Consul-Token";
 
@@ -15,6 +15,16 @@ export function consulCaller(gateway: Gateway, partition: string | undefined, se
     return gateway.request({ ...request, path: path + query, secrets });
   };
   return callThrough(send, "Consul", TOKEN_HEADER, gateway.access.secrets.token);
+}
+
+export async function isLockedOut(open: (reach: Reach) => Promise<Gateway>, reach: Reach): Promise<boolean> {
+  const gateway = await open(reach);
+  return consulCaller(gateway, undefined)("GET", "/v1/operator/autopilot/configuration")
+    .then(
+      () => false,
+      (error) => error instanceof ApiError && error.status === 403,
+    )
+    .finally(() => gateway.close());
 }
 
 /** Runs `work` until it succeeds, through an election or a lag in replication. */

@@ -6,7 +6,7 @@ import { CLIENT_FILES } from "../../quorum/system";
 import { supports } from "../../rules/version";
 import { owned } from "../raft/arguments";
 import { consul, listeners, tokenNames, verification } from ".";
-import { consulProfile } from "./profile";
+import { consulProfile, GROUP_META } from "./profile";
 import { consulVersions } from "./versions";
 
 export interface ConsulClient {
@@ -21,9 +21,6 @@ export interface ConsulClient {
   group: string;
   join: string[];
 }
-
-/** The node metadata that holds `ConsulClient.group`. */
-export const GROUP_META = "quorum-group";
 
 export const consulClientOwnedKeys: Record<string, string> = {
   ...Object.fromEntries(

@@ -1,15 +1,10 @@
 /** Consul's dialect of the Raft operator API. */
-import type { Driver, DriverOptions } from "../../quorum/driver";
-import {
-  type Dialect,
-  type Extras,
-  type GossipMember,
-  observeRaft,
-  type Probe,
-  type RaftSettings,
-} from "../raft/observe";
+import type { Driver, DriverOptions, View } from "../../quorum/driver";
+import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
 import { readStatus } from "../raft/status";
 import { TOKEN_HEADER } from "./calls";
+import { agentGroups } from "./registry";
+import { agentTokenChores, consulTokens } from "./server-tokens";
 import { consulVersions } from "./versions";
 
 interface Self {
@@ -21,7 +16,7 @@ const GOSSIP_STATES: Record<number, GossipMember["state"]> = { 1: "alive", 4: "f
 
 const KEYRING_METHODS = { install: "POST", use: "PUT", remove: "DELETE" } as const;
 
-export function connect(options: DriverOptions<RaftSettings>): Driver {
+export function connect(options: DriverOptions<RaftSettings & { partitioned: boolean }>): Driver {
   const dialect: Dialect = {
     tokenHeader: TOKEN_HEADER,
     votingFields: { RedundancyZoneTag: "", UpgradeVersionTag: "" },
@@ -50,7 +45,13 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
     },
     forget: (call, name) => call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`),
     transfer: (call, id) => call("POST", `/v1/operator/raft/transfer-leader?id=${encodeURIComponent(id)}`),
-    extras: staleCatalogEntries,
+    extras: async (leader, probes) => ({
+      chores: (
+        await Promise.all([staleCatalogEntries(leader, probes), agentTokenChores(leader.call, options)])
+      ).flat(),
+    }),
+    tokens: () => consulTokens,
+    agentGroups: (call) => agentGroups(call, options.settings.partitioned),
     keyring: {
       list: (call) => call("GET", "/v1/operator/keyring"),
       change: (call, verb, Key) => call(KEYRING_METHODS[verb], "/v1/operator/keyring", { body: { Key } }),
@@ -59,24 +60,35 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
   };
   return {
     versions: consulVersions,
+    snapshotTool: {
+      title: "Consul",
+      program: "consul",
+      command: ["snapshot"],
+      env: {
+        address: "CONSUL_HTTP_ADDR",
+        token: "CONSUL_HTTP_TOKEN",
+        ca: "CONSUL_CACERT",
+        serverName: "CONSUL_TLS_SERVER_NAME",
+      },
+      // A MessagePack map of one entry, LastIndex.
+      signature: "81a94c617374496e646578",
+    },
     foundingConfig: (founders) => JSON.stringify({ bootstrap_expect: founders }),
     observe: (machines) => observeRaft(options, dialect, machines),
   };
 }
 
 /** The catalog reserves a node name for its first ID, and so shuts out a member that came back blank. */
-async function staleCatalogEntries({ call }: Probe, probes: Probe[]): Promise<Extras> {
+async function staleCatalogEntries({ call }: Probe, probes: Probe[]): Promise<View["chores"]> {
   const entries = await call<{ ID: string; Node: string }[]>("GET", "/v1/catalog/service/consul");
   const stale = entries.filter(({ ID, Node }) =>
     probes.some(
       ({ machine, status }) => machine.name === Node && status?.details && status.details.id !== ID,
     ),
   );
-  return {
-    chores: stale.map(({ Node }) => ({
-      description: `free the catalog entry of ${Node} for its new ID`,
-      when: "last",
-      run: () => call("PUT", "/v1/catalog/deregister", { body: { Node } }),
-    })),
-  };
+  return stale.map(({ Node }) => ({
+    description: `free the catalog entry of ${Node} for its new ID`,
+    when: "last",
+    run: () => call("PUT", "/v1/catalog/deregister", { body: { Node } }),
+  }));
 }

@@ -10,7 +10,7 @@ import {
   revokeToken,
   type TokenGrant,
 } from "./acl";
-import { persistently } from "./calls";
+import { isLockedOut, persistently } from "./calls";
 
 export interface Grants {
   /** The Consul cluster's ID. */
@@ -61,14 +61,18 @@ export function grantProvider(
       );
       return { outs: { grants } };
     },
-    /** A cluster that is down, or gone, must not hold up `destroy`. */
+    /** A cluster that is down, or gone, or has a new admin token, must not hold up `destroy`. */
     async delete(_id, { grants }) {
       if (!grants) return;
       const gateway = await open(grants.reach);
       const servers = await gateway.servers().finally(() => gateway.close());
-      if (servers.some(({ state }) => state === "running")) return each(grants, "revoke");
+      const running = servers.some(({ state }) => state === "running");
+      if (running && !(await isLockedOut(open, grants.reach))) return each(grants, "revoke");
+      const cause = running
+        ? "Consul no longer accepts the admin token that this stack has"
+        : "no Consul server is running";
       for (const { name } of [...grants.tokens, ...grants.logins])
-        console.log(`${name}: not revoked, because no Consul server is running`);
+        console.log(`${name}: not revoked, because ${cause}`);
     },
   };
 }

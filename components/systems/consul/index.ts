@@ -2,9 +2,10 @@
 import { SECRET_FILES, type SettingsOf, type System } from "../../quorum/system";
 import { flag } from "../../rules/inputs";
 import { dnsLabel } from "../../rules/names";
-import { supports } from "../../rules/version";
+import { isEnterprise, supports } from "../../rules/version";
 import { ADVICE, autopilot, licenseProblems, owned } from "../raft/arguments";
 import { consulProfile } from "./profile";
+import { agentToken } from "./server-tokens";
 import { consulVersions } from "./versions";
 
 const shape = {
@@ -126,7 +127,12 @@ export const consul: System<Settings> = {
   ],
   fixed: ({ datacenter }) => ({ datacenter }),
   serverName: ({ datacenter }) => `server.${datacenter}.consul`,
-  driverSettings: ({ acl, autopilot: settings }) => ({ acl, autopilot: settings }),
+  driverSettings: ({ acl, autopilot: settings, datacenter, version }) => ({
+    acl,
+    autopilot: settings,
+    scope: datacenter,
+    partitioned: isEnterprise(version) && has({ version }, "adminPartitions"),
+  }),
 
   agentConfig: (settings) => ({
     server: true,
@@ -153,7 +159,7 @@ export const consul: System<Settings> = {
     const { management, recovery } = tokenNames(settings);
     return {
       ...(settings.acl && {
-        acl: { tokens: { [management]: token, [recovery]: recoveryToken, agent: token } },
+        acl: { tokens: { [management]: token, [recovery]: recoveryToken, agent: agentToken(recoveryToken) } },
       }),
     };
   },

@@ -1,6 +1,9 @@
 import type { SystemProfile } from "../../quorum/platform";
 import { isEnterprise, release } from "../../rules/version";
 
+/** The node metadata that holds `ConsulClient.group`. */
+export const GROUP_META = "quorum-group";
+
 export const consulProfile: SystemProfile = {
   name: "consul",
   slot: 0,
@@ -23,6 +26,7 @@ export const consulProfile: SystemProfile = {
   ).split(" "),
   env: { CHECKPOINT_DISABLE: "1" },
   stateDir: "raft",
+  recoverable: true,
   alivePath: "/v1/status/leader",
   readyPath: "/v1/catalog/nodes",
 };

@@ -5,7 +5,7 @@ import { DEFAULT_PARTITION, quoteName } from "../../rules/partition";
 import { release } from "../../rules/version";
 import { type Call, callThrough } from "../raft/api";
 import { consulCaller, TOKEN_HEADER } from "./calls";
-import { GROUP_META } from "./client";
+import { GROUP_META } from "./profile";
 
 export interface ConsulRegistrySettings {
   group: string;
@@ -27,6 +27,19 @@ export async function rollCall(call: Call, group: string): Promise<Standing[]> {
   });
   const checks = await call<{ Node: string; Status: string }[]>("GET", `/v1/health/state/any?${query}`);
   return checks.map(({ Node, Status }) => ({ name: Node, alive: Status === "passing" }));
+}
+
+/** The group of every agent in the catalog that has one. One node of each is enough, but Consul cannot page. */
+export async function agentGroups(call: Call, partitioned: boolean): Promise<string[]> {
+  const partitions = partitioned ? await call<{ Name: string }[]>("GET", "/v1/partitions") : [undefined];
+  const lists = partitions.map((partition) => {
+    const query = new URLSearchParams({
+      filter: `"${GROUP_META}" in Meta`,
+      ...(partition && { partition: partition.Name }),
+    });
+    return call<{ Meta: Record<string, string> }[]>("GET", `/v1/catalog/nodes?${query}`);
+  });
+  return (await Promise.all(lists)).flat().map(({ Meta }) => Meta[GROUP_META] ?? "");
 }
 
 /** The leader drops a node from the catalog once gossip says that it has left. */

@@ -4,11 +4,11 @@ import { supports } from "../../rules/version";
 import { ApiError, type Call } from "../raft/api";
 import { type Dialect, type Extras, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
 import { readStatus, type Status } from "../raft/status";
+import { nomadTokens } from "./admin-token";
+import { agentGroups } from "./registry";
 import { nomadVersions } from "./versions";
 
-export interface NomadSettings extends RaftSettings {
-  region: string;
-}
+const KEYSTORE = "server/keystore";
 
 interface Self {
   member: { Tags: { id: string; build: string } };
@@ -19,14 +19,14 @@ interface Gossip {
   Members: { Name: string; Status: string; Tags: { region: string } }[];
 }
 
-export function connect(options: DriverOptions<NomadSettings>): Driver {
-  const suffix = `.${options.settings.region}`;
+export function connect(options: DriverOptions<RaftSettings>): Driver {
+  const suffix = `.${options.settings.scope}`;
   const memberName = (node: string): string => (node.endsWith(suffix) ? node.slice(0, -suffix.length) : node);
   const dialect: Dialect = {
     tokenHeader: "X-Nomad-Token",
     votingFields: { EnableRedundancyZones: false, EnableCustomUpgrades: false },
     status: (call, machine) =>
-      fullStatus(call, options.settings.region).catch((error) => {
+      fullStatus(call, options.settings.scope).catch((error) => {
         // Until a server has applied the log entry that holds the token, it rejects the token.
         if (error instanceof ApiError) return publicStatus(call, machine.peerAddress);
         throw error;
@@ -34,7 +34,7 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
     memberName,
     async gossip(call) {
       const { Members } = await call<Gossip>("GET", "/v1/agent/members");
-      return Members.filter(({ Tags }) => Tags.region === options.settings.region).map(
+      return Members.filter(({ Tags }) => Tags.region === options.settings.scope).map(
         ({ Name, Status: state }) => ({
           name: memberName(Name),
           state: state === "alive" || state === "failed" ? state : "leaving",
@@ -49,15 +49,34 @@ export function connect(options: DriverOptions<NomadSettings>): Driver {
       change: (call, verb, Key) => call("PUT", `/v1/agent/keyring/${verb}`, { body: { Key } }),
     },
     federationPath: "/v1/regions",
-    unlock(call) {
-      if (options.formed || options.settings.primary || !options.settings.acl) return [];
-      const body = { BootstrapSecret: options.access.secrets.token };
-      const run = (): Promise<unknown> => call("POST", "/v1/acl/bootstrap", { body, token: "" });
-      return [{ description: "bootstrap ACLs with the stored token", when: "first", run }];
+    tokens: (leader) => nomadTokens(options, leader),
+    agentGroups,
+    unlock({ call, machine }) {
+      const { formed, newToken, settings, access } = options;
+      if (settings.primary || !settings.acl) return [];
+      const run = (): Promise<unknown> =>
+        nomadTokens(options, machine).install(call, access.secrets.token, undefined);
+      // Otherwise someone has deleted the token, perhaps because it leaked, and it must not come back.
+      const when = !formed || newToken ? "first" : "recovery";
+      return [{ description: "bootstrap ACLs with the stored token", when, unlocks: true, run }];
     },
   };
   return {
     versions: nomadVersions,
+    snapshotTool: {
+      title: "Nomad",
+      program: "nomad",
+      command: ["operator", "snapshot"],
+      env: {
+        address: "NOMAD_ADDR",
+        token: "NOMAD_TOKEN",
+        ca: "NOMAD_CACERT",
+        serverName: "NOMAD_TLS_SERVER_NAME",
+      },
+      // An empty MessagePack map.
+      signature: "80",
+      keys: { directory: KEYSTORE, outsideRaft: keepsKeysOnDisk },
+    },
     foundingConfig: (founders) => JSON.stringify({ server: { bootstrap_expect: founders } }),
     observe: (machines) => observeRaft(options, dialect, machines),
   };
@@ -82,6 +101,15 @@ async function fullStatus(call: Call, region: string): Promise<Status> {
   });
 }
 
+/** A server that restarted without a leader knows no token, but its metrics are open. They lag by ten seconds or more. */
+async function lastIndex(call: Call): Promise<Status["log"]> {
+  const metrics = await call<{ Gauges: { Name: string; Value: number }[] }>("GET", "/v1/metrics", {
+    token: "",
+  }).catch(() => undefined);
+  const gauge = metrics?.Gauges.find(({ Name }) => Name.endsWith(".raft.lastIndex"));
+  return gauge && { index: gauge.Value };
+}
+
 /** What a server tells anyone. It names no IDs, and does not tell voters from other peers. */
 async function publicStatus(call: Call, ownAddress: string): Promise<Status> {
   const [leader, peers] = await Promise.all([
@@ -89,24 +117,27 @@ async function publicStatus(call: Call, ownAddress: string): Promise<Status> {
     call<string[]>("GET", "/v1/status/peers?stale", { token: "" }),
   ]);
   return {
+    log: leader ? undefined : await lastIndex(call),
     leading: leader === ownAddress,
     leaderAddress: leader || undefined,
     servers: peers.map((address) => ({ id: address, address, voter: true })),
   };
 }
 
+function keepsKeysOnDisk(version: string): boolean {
+  return supports(nomadVersions, version, "keystore") && !supports(nomadVersions, version, "keysInRaft");
+}
+
 /** From 1.4 to 1.8, root keys travel outside Raft. A server cannot replace another until it has them all. */
 async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: Probe[]): Promise<Extras> {
-  const { version } = leader.machine;
-  if (!supports(nomadVersions, version, "keystore") || supports(nomadVersions, version, "keysInRaft"))
-    return {};
+  if (!keepsKeysOnDisk(leader.machine.version)) return {};
   const keys = (await leader.call<{ KeyID: string }[] | null>("GET", "/v1/operator/keyring/keys")) ?? [];
   const holders = probes.filter(
     ({ machine, status }) => status && !supports(nomadVersions, machine.version, "keysInRaft"),
   );
   const unready = await Promise.all(
     holders.map(async ({ machine }) => {
-      const files = await fleet.listFiles(machine, "server/keystore").catch(() => []);
+      const files = await fleet.listFiles(machine, KEYSTORE).catch(() => []);
       return keys.every(({ KeyID }) => files.some((file) => file.startsWith(KeyID))) ? [] : [machine.name];
     }),
   );

@@ -73,7 +73,7 @@ export const nomad: System<SettingsOf<typeof shape>> = {
   ],
   fixed: ({ region }) => ({ region }),
   serverName: ({ region }) => `server.${region}.nomad`,
-  driverSettings: ({ acl, autopilot: settings, region }) => ({ acl, autopilot: settings, region }),
+  driverSettings: ({ acl, autopilot: settings, region }) => ({ acl, autopilot: settings, scope: region }),
 
   agentConfig: ({ region, datacenter, raftProtocol, acl }) => ({
     region,

@@ -20,6 +20,7 @@ export const nomadProfile: SystemProfile = {
   ).split(" "),
   env: { CHECKPOINT_DISABLE: "1" },
   stateDir: "server/raft",
+  recoverable: true,
   alivePath: "/v1/status/leader?stale",
   readyPath: "/v1/agent/health?type=server",
 };

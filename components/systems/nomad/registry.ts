@@ -104,6 +104,12 @@ export function connect(
   };
 }
 
+/** The group of every client that a node pool launched, and that may still run. */
+export async function agentGroups(call: Call): Promise<string[]> {
+  const nodes = await listNodes(call, 'Status != "down"');
+  return nodes.flatMap(({ Name }) => /^(.+-[0-9a-f]{8})-(?:i-)?[0-9a-z]+$/.exec(Name)?.[1] ?? []);
+}
+
 /** Nomad pages by ID, so each page starts with the last node of the one before. */
 async function listNodes(call: Call, filter: string): Promise<Node[]> {
   const nodes: Node[] = [];

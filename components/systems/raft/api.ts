@@ -27,14 +27,25 @@ export type Call = <Reply>(
 const READ_TIMEOUT_MS = 3000;
 const WRITE_TIMEOUT_MS = 15_000;
 
-/** Calls carry the admin token unless they name another; an empty one sends none. */
+/**
+ * Calls carry the admin token unless they name another; an empty one sends none. A member that does not know
+ * that token yet is asked again with the earlier ones.
+ */
 export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
-  return callThrough(
-    (request) => fleet.request(machine, request),
-    machine.name,
-    tokenHeader,
-    access.secrets.token,
-  );
+  const send = (request: ApiRequest): Promise<ApiResponse> => fleet.request(machine, request);
+  const call = callThrough(send, machine.name, tokenHeader, access.secrets.token);
+  const isDenial = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
+  return async (method, path, options = {}) => {
+    const earlier = options.token === undefined ? (access.retiredTokens ?? []) : [];
+    return earlier.reduce(
+      (attempt, token) =>
+        attempt.catch((error) => {
+          if (!isDenial(error)) throw error;
+          return call(method, path, { ...options, token, secrets: [token, ...(options.secrets ?? [])] });
+        }),
+      call<never>(method, path, options),
+    );
+  };
 }
 
 /** `who` names the other end in errors. */

@@ -1,6 +1,6 @@
 /** Moves every agent to a new gossip key. Each call succeeds only once all live agents have done it. */
 import type { View } from "../../quorum/driver";
-import { type Keyring, ROTATE_GOSSIP_KEY } from "../../quorum/resources/gossip-key";
+import { type Keyring, ROTATE_GOSSIP_KEY } from "../../quorum/resources/keyring";
 import type { Call } from "./api";
 
 /** One gossip pool: how many of its agents hold each key. */

@@ -2,6 +2,7 @@
 import type { DriverOptions, View } from "../../quorum/driver";
 import type { Machine } from "../../quorum/fleet";
 import type { Member, Peer } from "../../quorum/observation";
+import { adminTokenChores, type TokenApi } from "./admin-token";
 import { type Call, caller } from "./api";
 import { autopilotChores, type AutopilotSettings } from "./autopilot";
 import { type KeyringApi, keyringChores } from "./keyring";
@@ -12,6 +13,10 @@ export interface RaftSettings {
   autopilot: AutopilotSettings;
   /** The `datacenter` or `region` of the cluster that it is federated with, if it is a secondary. */
   primary?: Record<string, string>;
+  /** Its own `datacenter` or `region`. */
+  scope: string;
+  /** Its primary still trusts an earlier CA, so other secondaries may not have moved. */
+  primaryRotating?: boolean;
 }
 
 /** A machine and its answer. */
@@ -48,10 +53,13 @@ export interface Dialect {
   transfer(call: Call, id: string): Promise<unknown>;
   extras(leader: Probe, probes: Probe[]): Promise<Extras>;
   keyring: KeyringApi;
+  tokens(leader: Machine): TokenApi;
+  /** The groups of client agents that this package runs for the cluster. */
+  agentGroups(call: Call): Promise<string[]>;
   /** The API path that lists every datacenter or region that a server knows. */
   federationPath: string;
   /** What to do about a leader that rejects the admin token. */
-  unlock?(call: Call): View["chores"];
+  unlock?(leader: Probe): View["chores"];
 }
 
 interface Configuration {
@@ -82,8 +90,9 @@ export async function observeRaft(
   if (!leader || !lead) return { members: describeMembers(first, () => false), peers: [], chores: [] };
 
   const { call } = leader;
+  const { acl, primary } = options.settings;
   try {
-    const [probes, configuration, gossip, autopilot, extras] = await Promise.all([
+    const [probes, configuration, gossip, autopilot, extras, tokens, dependents] = await Promise.all([
       // A follower that answered before the leader did may only seem to lag, so it is asked again.
       Promise.all(
         first.map((probe) =>
@@ -94,6 +103,9 @@ export async function observeRaft(
       dialect.gossip(call),
       autopilotChores(call, options.settings.autopilot, options.servers, dialect.votingFields),
       dialect.extras(leader, first),
+      // A secondary gets its admin token by replication.
+      acl && !primary ? adminTokenChores(call, dialect.tokens(leader.machine), options) : [],
+      options.newCa ? dependentsOf(options, dialect, call) : undefined,
       requirePrimary(options, dialect, call),
     ]);
     const ready = ({ machine: { name }, status }: Probe): boolean =>
@@ -114,14 +126,14 @@ export async function observeRaft(
     // A primary rotates the key for its whole federation.
     const { keyring } = options;
     const rotation =
-      keyring && complete && !options.settings.primary
-        ? await keyringChores(call, dialect.keyring, keyring)
-        : [];
+      keyring && complete && !primary ? await keyringChores(call, dialect.keyring, keyring) : [];
     return {
       leader: leader.machine.name,
       members: describeMembers(probes, ready),
       peers,
+      dependents,
       chores: [
+        ...tokens,
         ...autopilot,
         // While gossip calls a departed server alive, the leader keeps adding it back.
         ...departed.map(({ name }) => ({
@@ -143,7 +155,7 @@ export async function observeRaft(
       obstacle: (error as Error).message,
       members: describeMembers(first, () => false),
       peers: [],
-      chores: lead.details ? [] : (dialect.unlock?.(call) ?? []),
+      chores: lead.details ? [] : (dialect.unlock?.(leader) ?? []),
     };
   }
 }
@@ -160,6 +172,21 @@ async function requirePrimary(
   if (!known.includes(primary)) throw new Error(`it has not reached its primary, ${primary}`);
 }
 
+/** A primary hears from each secondary that it has moved. A secondary learns that only from its primary. */
+async function dependentsOf(
+  { settings }: DriverOptions<RaftSettings>,
+  dialect: Dialect,
+  call: Call,
+): Promise<string[]> {
+  const [groups, scopes] = await Promise.all([
+    dialect.agentGroups(call),
+    call<string[]>("GET", dialect.federationPath),
+  ]);
+  const moved = [settings.scope, ...Object.values(settings.primary ?? {})];
+  const federated = settings.primary && !settings.primaryRotating ? [] : scopes;
+  return [...new Set([...groups, ...federated.filter((scope) => !moved.includes(scope))])].toSorted();
+}
+
 function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Member[] {
   const leaders = probes.flatMap(({ status }) => (status?.leading ? [status] : []));
   const names = new Map(probes.map(({ machine }) => [machine.peerAddress, machine.name]));
@@ -168,6 +195,7 @@ function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Mem
     const report = status && {
       version: status.details?.version,
       caughtUp: ready(probe),
+      log: status.log,
       hasLeader: status.leaderAddress !== undefined,
       foreign: isForeign(status, leaders, [...names.keys()]),
       voters: status.servers.filter(({ voter }) => voter).map(({ address }) => names.get(address) ?? address),

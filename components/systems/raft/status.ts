@@ -15,6 +15,8 @@ export interface Status {
   leaderAddress?: string;
   /** Its own copy of the configuration. */
   servers: RaftServer[];
+  /** Its last log entry. */
+  log?: { index: number; term?: number };
 }
 
 export interface Details {
@@ -60,7 +62,13 @@ export function readStatus(self: {
   const entries = (raft.latest_configuration ?? "").matchAll(
     /\{Suffrage:(\w+) ID:(\S+) Address:([^\s}]+)\}/g,
   );
+  const [inLog, inSnapshot] = [Number(raft.last_log_index), Number(raft.last_snapshot_index)];
+  const log = {
+    index: Math.max(inLog, inSnapshot),
+    term: Number(inLog >= inSnapshot ? raft.last_log_term : raft.last_snapshot_term),
+  };
   return {
+    log,
     leading: raft.state === "Leader",
     leaderAddress: self.leader || undefined,
     servers: [...entries].map(([, suffrage, id = "", address = ""]) => ({
@@ -73,7 +81,7 @@ export function readStatus(self: {
       version: self.version,
       term: Number(raft.term),
       commitIndex: Number(raft.commit_index),
-      storedIndex: Math.max(Number(raft.last_log_index), Number(raft.last_snapshot_index)),
+      storedIndex: log.index,
       appliedIndex: Number(raft.applied_index),
       silenceMs: durationMs(raft.last_contact ?? "never"),
       gossipAlive: Number(gossip.members) - Number(gossip.failed) - Number(gossip.left),

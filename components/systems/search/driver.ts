@@ -7,6 +7,8 @@ import { release, supports } from "../../rules/version";
 import { Allocation } from "./allocation";
 import { type Call, caller } from "./api";
 import { Exclusions } from "./exclusions";
+import { passwordChores } from "./password";
+import { CA_ATTRIBUTE } from "./security";
 import { type Holder, Shards } from "./shards";
 import { isCaughtUp, isLeading, readStatus, type Status } from "./status";
 import { masterWord, type Product, VERSIONS } from "./versions";
@@ -32,6 +34,7 @@ interface Outsider extends Holder {
   name: string;
   master: boolean;
   data: boolean;
+  ca?: string;
 }
 
 export function connect(options: Options): Driver {
@@ -106,7 +109,11 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
     members,
     peers,
     control,
-    chores: allocationChores(allocation, members),
+    chores: [
+      ...allocationChores(allocation, members),
+      ...(storesUsers ? await passwordChores(call, options) : []),
+    ],
+    dependents: outsiders.filter(({ ca }) => ca !== options.newCa).map(({ name }) => name),
     marks: { evacuated: allocation.evacuated, excluded: exclusions.marks },
     dataNodes: dataNodes.map(({ name, version }) => ({ name, version })),
     widestIndex: shards?.widestIndex,
@@ -155,9 +162,11 @@ function describePeers(lead: Status, probes: Probe[], outsiders: Outsider[], exc
 async function readOutsiders(call: Call, lead: Status, owns: (name: string) => boolean): Promise<Outsider[]> {
   const strangers = [...lead.nodes].filter(([, name]) => !owns(name));
   if (strangers.length === 0) return [];
-  const { nodes = {} } = await call<{ nodes?: Record<string, { version: string; roles?: string[] }> }>(
+  const { nodes = {} } = await call<{
+    nodes?: Record<string, { version: string; roles?: string[]; attributes?: Record<string, string> }>;
+  }>(
     "GET",
-    "/_nodes/_all/process?timeout=3s&filter_path=nodes.*.version,nodes.*.roles",
+    `/_nodes/_all/process?timeout=3s&filter_path=nodes.*.version,nodes.*.roles,nodes.*.attributes.${CA_ATTRIBUTE}`,
   );
   return strangers.map(([id, name]) => {
     const node = nodes[id];
@@ -169,6 +178,7 @@ async function readOutsiders(call: Call, lead: Status, owns: (name: string) => b
       name,
       version: release(node.version),
       sound: true,
+      ca: node.attributes?.[CA_ATTRIBUTE],
       master,
       data: roles.some((role) => role.startsWith("data")),
     };

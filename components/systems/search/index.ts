@@ -60,7 +60,7 @@ export function search(product: Product): System<Settings> {
     profile: searchProfile(product),
     versions: VERSIONS[product],
     shape,
-    lacks: ["gossipEncryption", "gossipKey", "rotate", "license"],
+    lacks: ["gossipEncryption", "gossipKey", "license", "snapshots", "fromSnapshot", "recover"],
     readConfig: readSearchConfig,
     ownedKeys: {
       ...OWNED_KEYS,
@@ -80,6 +80,7 @@ export function search(product: Product): System<Settings> {
     serverName: () => NAMES.server,
     // OpenSearch keeps its users in an index, which cannot be read without a master and a data node.
     clientName: product === "opensearch" ? NAMES.admin : undefined,
+    readsTokenAtStart: product === "elasticsearch",
     driverSettings: ({ version, dedicated }): SearchSettings => ({ product, version, dedicated }),
 
     agentConfig: (settings) => ({

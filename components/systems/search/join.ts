@@ -1,9 +1,10 @@
 /** What a node that something else runs needs, to join the cluster. */
+import { digest } from "../../quorum/digest";
 import type { KeyPair } from "../../quorum/pki";
 import type { Files } from "../../quorum/platform";
 import { SECRET_FILES } from "../../quorum/system";
 import type { Settings } from ".";
-import { type NodeSettings, securitySettings } from "./security";
+import { CA_ATTRIBUTE, type NodeSettings, securitySettings } from "./security";
 import type { Product } from "./versions";
 
 export interface SearchJoin {
@@ -30,14 +31,19 @@ export function describeJoin(
   product: Product,
   { clusterName, tls }: Settings,
   seeds: string[],
-  caCertificate: string,
+  { present, all }: Record<"present" | "all", string>,
   node: KeyPair | undefined,
 ): SearchJoin {
   return {
-    settings: { "cluster.name": clusterName, ...discovery(seeds), ...securitySettings(product, tls) },
+    settings: {
+      "cluster.name": clusterName,
+      ...discovery(seeds),
+      ...securitySettings(product, tls),
+      ...(tls && { [`node.attr.${CA_ATTRIBUTE}`]: digest(present) }),
+    },
     files: {
       ...(node && {
-        [SECRET_FILES.ca]: caCertificate,
+        [SECRET_FILES.ca]: all,
         [SECRET_FILES.certificate]: node.certificate,
         [SECRET_FILES.key]: node.privateKey,
       }),

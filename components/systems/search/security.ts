@@ -9,6 +9,9 @@ import type { Product } from "./versions";
 /** Settings by their dotted keys. */
 export type NodeSettings = Record<string, string | boolean | string[]>;
 
+/** The node attribute that holds the digest of the CA from which a data node got its certificate. */
+export const CA_ATTRIBUTE = "quorum_ca";
+
 export const USERNAME = "admin";
 
 /** The names in the certificates of the masters, of other nodes, and of OpenSearch's super admin. */
@@ -54,7 +57,7 @@ export function securitySettings(product: Product, tls: boolean): NodeSettings {
 }
 
 /** The salt comes from the cluster's secrets: a new one at each update would restart every node. */
-function passwordHash({ token, recoveryToken }: Secrets): string {
+export function passwordHash({ token, recoveryToken }: Secrets): string {
   const bcrypt: {
     encodeBase64(bytes: Buffer, length: number): string;
     hashSync(text: string, salt: string): string;

@@ -9,6 +9,7 @@ import { INSTANCE_LABEL, type Location, type Place } from "../layout";
 export interface Objects {
   ConfigMap: client.V1ConfigMap;
   ControllerRevision: client.V1ControllerRevision;
+  CronJob: client.V1CronJob;
   DaemonSet: client.V1DaemonSet;
   Lease: client.V1Lease;
   PersistentVolumeClaim: client.V1PersistentVolumeClaim;
@@ -23,6 +24,7 @@ type Named = { metadata: { name: string } };
 
 const GROUPS: Partial<Record<Kind, string>> = {
   ControllerRevision: "apps/v1",
+  CronJob: "batch/v1",
   DaemonSet: "apps/v1",
   Lease: "coordination.k8s.io/v1",
   StatefulSet: "apps/v1",
@@ -91,6 +93,11 @@ export class Api<Where extends Place = Location> {
     });
     this.core = new library.CoreV1Api(configuration);
     this.objects = new library.KubernetesObjectApi(configuration);
+  }
+
+  /** A client for objects that carry another name's label, so that none of this cluster's selectors finds them. */
+  apart(name: string): Api<Where> {
+    return new Api({ ...this.location, name }, this.library, this.config);
   }
 
   get<K extends Kind>(kind: K, name: string): Promise<Objects[K] | undefined> {

@@ -1,9 +1,11 @@
 /** The changes to the StatefulSet: its size and its rollout partition. */
 import { FatalError } from "../../../quorum/errors";
+import { withTrust } from "../../../quorum/trust";
 import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template } from "../layout";
 import { type Api, unlessConflict, until } from "./api";
 import { provide, release } from "./claims";
 import { isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
+import { readRecord } from "./record";
 import { enrol, newIncarnation, strike } from "./roster";
 import { dropUnusedSecrets, storeSecret } from "./secrets";
 
@@ -65,11 +67,23 @@ export class Launcher {
     await strike(this.api, ordinal);
   }
 
+  /** Whichever pod starts next takes the template. */
+  async halt(): Promise<void> {
+    const { ordinals } = await this.change(() => ({ replicas: 0, partition: 0 }));
+    await until(
+      "every pod to stop; if one is on a node that is gone, delete that node or force-delete the pod",
+      async () => {
+        const now = await this.look();
+        return ordinals.every((ordinal) => !now.pod(ordinal));
+      },
+    );
+  }
+
   /** Leaves the rollout partition where an evicted pod returns as it was, and drops unused configuration. */
   async tidy(): Promise<void> {
     await until("every pod to be ready", async () => restingPartition(await this.look()) !== 0);
     const now = await this.change((latest) => ({ partition: restingPartition(latest) }));
-    await storeSecret(this.api, this.template);
+    await this.storeFiles();
     if (restingPartition(now) !== HOLD_ALL || !now.ordinals.every((ordinal) => isUpdated(now, ordinal)))
       return;
     await dropUnusedSecrets(this.api, this.template.secret);
@@ -80,10 +94,7 @@ export class Launcher {
     const now = await this.look();
     const retired =
       ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
-    await Promise.all([
-      storeSecret(this.api, this.template),
-      provide(this.api, this.template.claim, this.name(ordinal)),
-    ]);
+    await Promise.all([this.storeFiles(), provide(this.api, this.template.claim, this.name(ordinal))]);
     await enrol(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
   }
 
@@ -119,6 +130,11 @@ export class Launcher {
     if (now.set.spec?.template.metadata?.annotations?.[REVISION_ANNOTATION] !== this.template.revision)
       throw new FatalError(`${which} has another template than this update wrote; run pulumi up --refresh`);
     return now;
+  }
+
+  private async storeFiles(): Promise<void> {
+    const files = withTrust(this.template.files, await readRecord(this.api));
+    await storeSecret(this.api, { ...this.template, files });
   }
 
   private name(ordinal: number): string {

@@ -1,21 +1,20 @@
 /** Reaches into a pod through the API server. */
 import { Duplex, PassThrough } from "node:stream";
-import { text } from "node:stream/consumers";
 import { connect as connectTls } from "node:tls";
 import type { Socket } from "node:net";
 import type { buildConnector } from "undici";
 import type { Access } from "../../../quorum/fleet";
 import { tlsOptions } from "../../../quorum/http";
-import { CONTAINER, type Place } from "../layout";
+import type { Place } from "../layout";
 import type { Api } from "./api";
 
 /** The time allowed for a port-forward to open, on top of a request's own. */
 export const TUNNEL_MS = 3000;
 
-const EXEC_TIMEOUT_MS = 15_000;
+const HANDSHAKE_MS = 15_000;
 
 /** A WebSocket rejects with an event, which is no `Error`. */
-function asError(event: { message?: string }): Error {
+export function asError(event: { message?: string }): Error {
   return new Error(`the API server did not reach the pod: ${event.message}`);
 }
 
@@ -36,7 +35,7 @@ export function tunnel(api: Api<Place>, access: Access): buildConnector.connecto
         };
         const timer = setTimeout(
           () => socket.destroy(new Error("the TLS handshake timed out")),
-          EXEC_TIMEOUT_MS,
+          HANDSHAKE_MS,
         );
         socket.once("error", fail).once("close", () => clearTimeout(timer));
         socket.once("secureConnect", () => {
@@ -78,26 +77,4 @@ async function forward(
   );
   socket?.on("close", () => stream.push(null));
   return stream;
-}
-
-/** The output of a command in a member's container. */
-export async function run(
-  { library, config, location }: Api<Place>,
-  pod: string,
-  command: string[],
-): Promise<string> {
-  const output = new PassThrough();
-  const timer = setTimeout(
-    () => output.destroy(new Error(`${pod} did not finish ${command[0]}`)),
-    EXEC_TIMEOUT_MS,
-  );
-  const session = new library.Exec(config)
-    .exec(location.namespace, pod, CONTAINER, command, output, null, null, false)
-    .catch((error) => void output.destroy(asError(error)));
-  try {
-    return await text(output);
-  } finally {
-    clearTimeout(timer);
-    void session.then((socket) => socket?.terminate());
-  }
 }

@@ -1,0 +1,97 @@
+/** Carries out one of the planner's actions. */
+import type { View } from "./driver";
+import type { Member } from "./observation";
+import type { Reading, Session } from "./session";
+import type { Action, Deed } from "./step";
+
+function required<Value>(value: Value | undefined): Value {
+  if (value === undefined) throw new Error("the step names something that was not observed");
+  return value;
+}
+
+function memberOf({ members }: View, name: string): Member {
+  return required(members.find((candidate) => candidate.name === name));
+}
+
+/** `mayAct` throws once the right to act is gone, which long work may outlast. */
+export async function perform(
+  session: Session,
+  { view, observation }: Reading,
+  step: Action,
+  { mayAct, log }: { mayAct(): Promise<unknown>; log(line: string): void },
+): Promise<unknown> {
+  const { fleet, driver } = session;
+  const member = (name: string): Member => memberOf(view, name);
+  if ("deed" in step && step.deed) {
+    await carryOut(session, view, step.deed, log);
+    await mayAct();
+  }
+  switch (step.kind) {
+    case "found": {
+      const { founders } = step;
+      const foreseen = Array.from({ length: founders }, (_, ordinal) => fleet.nameAt?.(ordinal) ?? []).flat();
+      const names = step.names ?? foreseen;
+      return fleet.writeRecord({
+        format: 1,
+        phase: "open",
+        founders,
+        ...(driver.traits?.namesFounders && { names }),
+        config: driver.foundingConfig(founders, names),
+        ...step.ledger,
+      });
+    }
+    case "seal":
+      return fleet.writeRecord(step.record);
+    case "configure":
+      return required(view.chores.find((chore) => chore.description === step.description)).run();
+    case "add":
+      return fleet.add(step.replaces === undefined ? undefined : member(step.replaces));
+    case "start":
+      return fleet.start(member(step.member));
+    case "restart": {
+      await view.control?.beforeRestart?.(member(step.member));
+      await fleet.restart(member(step.member), { fresh: step.fresh });
+      // A kill before this write costs only a second restart.
+      const { record } = observation;
+      if (record.phase !== "sealed" || !record.stale?.includes(step.member)) return undefined;
+      return fleet.writeRecord({ ...record, stale: record.stale.filter((name) => name !== step.member) });
+    }
+    case "transfer":
+      return required(view.control?.transfer)(required(view.peers.find((peer) => peer.member === step.to)));
+    case "evacuate":
+      return required(view.control?.evacuate)(member(step.member));
+    case "unmark":
+      return required(view.control?.unmark)();
+    case "remove":
+      // Draining takes long enough for the observation to go stale, so the removal is planned again.
+      if (step.peer.member !== undefined && (await fleet.drain?.(member(step.peer.member)))) return undefined;
+      return required(view.control).remove(step.peer);
+    case "stop":
+      return fleet.retire(member(step.member));
+  }
+}
+
+async function carryOut(
+  session: Session,
+  view: View,
+  deed: Deed,
+  log: (line: string) => void,
+): Promise<void> {
+  const { fleet, goal } = session;
+  const shelf = await session.shelf();
+  switch (deed.kind) {
+    case "save":
+      await shelf.save(memberOf(view, deed.member), deed.reason);
+      return log(`the snapshot is in ${shelf.archive.location}`);
+    case "schedule":
+      return shelf.schedule(session.snapshots, view.members);
+    case "adopt":
+      return log(`${await shelf.adopt({ ...deed, version: goal.version }, deed.name)} is sound`);
+    case "halt":
+      await shelf.schedule(undefined, []);
+      return fleet.halt(view.members, deed.keep);
+    case "restore":
+      await shelf.restore(memberOf(view, deed.member), deed.name);
+      return fleet.halt(view.members, deed.member);
+  }
+}

@@ -1,0 +1,34 @@
+/** Which CAs a server trusts. Its template holds the earlier ones apart, so that dropping them changes no template. */
+import type { Files } from "./platform";
+import { ledgerOf, type StoredRecord } from "./record";
+import { SECRET_FILES } from "./system";
+
+/** A CA that has been replaced, and that members may still depend on. */
+export interface EarlierCa {
+  id: string;
+  certificate: string;
+  /** Its successor's name and key, signed by it. With this, whoever trusts only it accepts the successor's certificates. */
+  bridge: string;
+}
+
+export const EARLIER_CA_PREFIX = "earlier-ca-";
+
+export function earlierCaFiles(earlier: EarlierCa[]): Files {
+  return Object.fromEntries(earlier.map(({ id, certificate }) => [`${EARLIER_CA_PREFIX}${id}`, certificate]));
+}
+
+/** The files to start a server with: its CA file gains the earlier CAs that the record has not dropped. */
+export function withTrust(files: Files, record: StoredRecord): Files {
+  const { distrusted = [] } = ledgerOf(record);
+  const earlier = Object.entries(files)
+    .filter(([name]) => name.startsWith(EARLIER_CA_PREFIX))
+    .filter(([name]) => !distrusted.includes(name.slice(EARLIER_CA_PREFIX.length)))
+    .map(([, certificate]) => certificate);
+  if (earlier.length === 0) return files;
+  return { ...files, [SECRET_FILES.ca]: [files[SECRET_FILES.ca], ...earlier].join("") };
+}
+
+/** Says that a pool or a cluster has moved away from the newest of these earlier CAs. */
+export function movedMark([newest]: string[], dependent: string): string {
+  return `${newest} ${dependent}`;
+}

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { EC2 } from "@aws-sdk/client-ec2";
+import { S3 } from "@aws-sdk/client-s3";
 import { SSM } from "@aws-sdk/client-ssm";
 
 if (!process.env.CLOUD_DIR) throw new Error("these tests need the emulated cloud; run npm run test:aws");
@@ -20,6 +21,7 @@ export const OWN_ADDRESS = "10.77.0.1";
 const credentials = { accessKeyId: "provider", secretAccessKey: "unused" };
 export const ec2 = new EC2({ credentials });
 export const autoScaling = new AutoScaling({ credentials });
+export const s3 = new S3({ credentials });
 export const ssm = new SSM({ credentials });
 
 async function harness(path: string, body: object = {}) {

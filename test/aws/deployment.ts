@@ -129,9 +129,9 @@ export async function expectSettled(cluster: Deployment, servers: number) {
 }
 
 /** Nothing that AWS logs or shows holds a token, and the documented policy allows every call that was made. */
-export async function expectDiscreet(cluster: Deployment) {
+export async function expectDiscreet(cluster: Deployment, more: string[] = []) {
   const secrets = await cluster.shell(cluster.ids[0], "tail -n +1 /etc/pulumi-quorum/access/*");
-  const tokens = secrets.match(/[0-9a-f-]{36}/g)!;
+  const tokens = [...secrets.match(/[0-9a-f-]{36}/g)!, ...more];
   expect(tokens).toContain(cluster.outputs.token);
   const { LaunchTemplateVersions } = await ec2.describeLaunchTemplateVersions({
     LaunchTemplateName: cluster.outputs.group,
@@ -154,8 +154,8 @@ export async function expectDiscreet(cluster: Deployment) {
   const allows = (action: string) =>
     allowed.some((name) => new RegExp(`^${name.replace("*", ".*")}$`).test(action));
   expect(Object.keys(await callsBy(cluster.key)).filter((action) => !allows(action))).toEqual([]);
-  expect(Object.keys(await callsBy("instance")).toSorted()).toEqual([
-    "ec2:DescribeInstances",
-    "ssm:GetParameters",
-  ]);
+  const ofInstances = Object.keys(await callsBy("instance")).filter(
+    (action) => !/^s3:(ListBucket|\w+Object)$/.test(action),
+  );
+  expect(ofInstances.toSorted()).toEqual(["ec2:DescribeInstances", "ssm:GetParameters"]);
 }

@@ -18,8 +18,11 @@ if [ "${1:-}" != --inside ]; then
     touch "$tools/complete"
   fi
   MODERN_CONSUL=$(node test/agents/tools/consul.cjs)
+  OLDER_NOMADS=$(node -e '
+    const { obtainProgram } = require("./dist/components/platforms/local/programs");
+    (async () => { for (const version of ["1.7.7", "1.9.7"]) console.log(version, await obtainProgram("nomad", version)); })()')
   CLOUD_DIR=$(mktemp -d)
-  export CLOUD_DIR MODERN_CONSUL
+  export CLOUD_DIR MODERN_CONSUL OLDER_NOMADS
   trap 'rmdir "$CLOUD_DIR"' EXIT
   unshare --net --mount --pid --fork --kill-child --mount-proc bash test/aws/sandbox.sh --inside "$@"
   exit
@@ -31,6 +34,7 @@ mkdir -p /run/netns "$CLOUD_DIR/programs" "$CLOUD_DIR/bin"
 mount -t tmpfs tmpfs /run/netns
 install "$tools/bin/consul" "$tools/bin/nomad" "$CLOUD_DIR/programs"
 install "$MODERN_CONSUL" "$CLOUD_DIR/programs/consul-1.14.11"
+while read -r version program; do install "$program" "$CLOUD_DIR/programs/nomad-$version"; done <<<"$OLDER_NOMADS"
 ln -s "$tools/bin/shellcheck" "$tools/bin/pulumi" "$CLOUD_DIR/bin"
 ip -batch - <<END
 link set lo up
@@ -42,7 +46,7 @@ END
 
 # Consul and Nomad cannot be given an endpoint, so AWS's names lead to the emulator here.
 names=(ec2.us-east-1.amazonaws.com ec2.us-east-1.api.aws ssm.us-east-1.amazonaws.com releases.hashicorp.com
-  artifacts.opensearch.org)
+  s3.us-east-1.amazonaws.com artifacts.opensearch.org)
 printf '127.0.0.1 localhost %s\n10.77.0.1 %s\n' "$(hostname)" "${names[*]}" >"$CLOUD_DIR/hosts"
 mount --bind "$CLOUD_DIR/hosts" /etc/hosts
 echo 'nameserver 127.0.0.1' >"$CLOUD_DIR/resolv.conf"

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LocalCluster, moves, restarts, SYSTEMS } from "../local/cluster";
@@ -73,17 +73,13 @@ test.concurrent.for(SYSTEMS)("%s refuses when two of three are wiped", async (sy
     if (!survivorRuns) await cluster.kill(survivor);
     const refused = await cluster.attempt("up");
     expect(refused.ok).toBe(false);
-    expect(refused.text).toMatch(new RegExp(`quorum is lost: only ${survivor} of 3 voters .*peers.json`));
+    expect(refused.text).toMatch(new RegExp(`quorum is lost: of 3 voters, only ${survivor} .*set recover`));
     expect(Object.keys(cluster.pids())).toEqual([survivor]);
     expect(readFileSync(join(data, "raft/raft.db")).includes(cluster.writer!.acknowledged[0])).toBe(true);
   }
 
   // The procedure that the refusal names.
-  await cluster.kill(survivor);
-  const address = `127.0.0.1:${Number(new URL(cluster.address(survivor)).port) + 1}`;
-  const id = readFileSync(join(data, "node-id"), "utf8");
-  writeFileSync(join(data, "raft/peers.json"), JSON.stringify([{ id, address, non_voter: false }]));
-  await cluster.up();
+  await cluster.up({ recover: { id: 1, from: "survivors" } });
   await cluster.expectWhole(3);
 
   await cluster.wipe(...(await cluster.roles()));

@@ -70,11 +70,11 @@ test.concurrent.for(SYSTEMS)("%s runs with security turned off", async (system, 
   await cluster.expectWhole(3);
 });
 
-test.concurrent("the user's own credentials are used, and then cannot change", async (context) => {
+test.concurrent("the user's own credentials are used, and what is fixed cannot change", async (context) => {
   const cluster = await LocalCluster.declare(context, "nomad", { servers: 1, region: "eu" });
   const [keyFile, certificateFile] = ["ca.key", "ca.crt"].map((file) => join(cluster.stack.directory, file));
   const request =
-    "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=Own -addext basicConstraints=critical,CA:true";
+    "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=Own -addext basicConstraints=critical,CA:true,pathlen:0";
   execFileSync("openssl", [...request.split(" "), "-keyout", keyFile, "-out", certificateFile], {
     stdio: "ignore",
   });
@@ -90,8 +90,8 @@ test.concurrent("the user's own credentials are used, and then cannot change", a
   const before = cluster.pids();
   const refusals: [object, string][] = [
     [
-      { ca: await built("components/quorum/pki").createAuthority("Other"), token: randomUUID() },
-      "ca and token cannot change",
+      { ca: await built("components/quorum/pki").createAuthority("Other") },
+      "ca cannot change, because the present CA has a path length of 0",
     ],
     [{ region: "us", basePort: cluster.args.basePort + 50 }, 'region goes from "eu" to "us"'],
     [

@@ -26,7 +26,10 @@ pulumi.runtime.setMocks({
   async newResource({ type, name, inputs }) {
     const id = `${name}-id`;
     declared.push({ type, name, id, props: inputs });
-    const own = /^pulumi-nodejs:dynamic\/quorum:(Identity|GossipKey|Certificate|Seed)$/.exec(type)?.[1];
+    const own =
+      /^pulumi-nodejs:dynamic\/quorum:(Identity|Authority|AdminToken|GossipKey|Certificate|Seed)$/.exec(
+        type,
+      )?.[1];
     const made =
       own && (await require("../../dist/components/provider").provider(own).create(revealed(inputs)));
     return made

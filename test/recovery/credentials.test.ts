@@ -44,6 +44,11 @@ test.concurrent.for(SYSTEMS)(
   },
 );
 
+function secondRestart() {
+  let seen = 0;
+  return { test: (step: string) => step.startsWith("restart") && ++seen === 2 };
+}
+
 const serverPair = (config: string) => ({
   cert: readFileSync(join(config, "server.pem"), "utf8"),
   key: readFileSync(join(config, "server-key.pem"), "utf8"),
@@ -84,11 +89,11 @@ test.concurrent.for(CORE ? (["consul"] as const) : SYSTEMS)(
     const { createAuthority } = built("components/quorum/pki");
     const [abandoned, ca] = [await createAuthority("Abandoned"), await createAuthority("Own")];
     const second = pair();
-    expect((await cluster.attempt("up", { ca: abandoned }, { killAt: /^wait for .* to / })).ok).toBe(false);
+    expect((await cluster.attempt("up", { ca: abandoned }, { killAt: secondRestart() })).ok).toBe(false);
     const held = await cluster.up({ ca, keepOldCa: true });
     expect(held.steps.at(-1)).toBe("done; the old CA stays trusted for keepOldCa");
     expect(await admitted(second)).toEqual([true, true, true]);
-    expect((await cluster.attempt("up", { keepOldCa: false }, { killAt: /^restart/ })).ok).toBe(false);
+    expect((await cluster.attempt("up", { keepOldCa: false }, { killAt: secondRestart() })).ok).toBe(false);
     await cluster.up({ keepOldCa: false });
     expect(cluster.outputs.caCertificate).toBe(ca.certificate);
     expect([await admitted(second), await admitted(pair())]).toEqual([
@@ -131,11 +136,12 @@ test.skipIf(CORE)(
         cert: from[`${system}/client.pem`],
         key: from[`${system}/client-key.pem`],
       });
+      // A Nomad region admits no client of another.
       expect([
         name,
         await rpcAdmits(system, address, pair(files)),
         await rpcAdmits(system, address, pair(now)),
-      ]).toEqual([name, false, true]);
+      ]).toEqual([name, false, name !== "europe"]);
       expect([now[`${system}/ca.pem`], token]).toEqual([caCertificate, site.outputs[system].token]);
       await vi.waitFor(
         () =>

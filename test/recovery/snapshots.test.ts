@@ -112,9 +112,7 @@ test.skipIf(CORE)(
     expect(cluster.outputs.members.map((member: any) => member.version)).toEqual(Array(3).fill("1.7.7"));
     await expectFurnished(cluster.api, cluster.outputs.address, reader);
     expect(await cluster.api.keys(cluster.outputs.address)).not.toContain("after-upgrade");
-    expect(
-      readdirSync(join(cluster.home, "set-aside")).filter((name) => name.includes("before-recovery")),
-    ).toHaveLength(3);
+    expect(readdirSync(join(cluster.home, "set-aside"))).toHaveLength(3);
 
     // The snapshot outlives its cluster, deleteData or not. The program is copied whole, recover included.
     expect((await cluster.stack.run("destroy")).text).toContain("the snapshots stay in");

@@ -38,7 +38,7 @@ export interface Outcome {
 
 export interface RunOptions {
   /** Sends SIGKILL to the engine when a rollout prints a matching step. */
-  killAt?: RegExp;
+  killAt?: Pick<RegExp, "test">;
   onStep?: (step: string) => void;
   /** Options for the Automation API call. */
   options?: object;

@@ -16,10 +16,9 @@ const plain = (value) =>
   JSON.parse(JSON.stringify(value), (_, item) => (pulumi.runtime.isRpcSecret(item) ? item.value : item));
 const CA = { certificate: "CA", privateKey: "CA KEY" };
 const OUTPUTS = {
-  Identity: {
-    caCertificate: "CA",
-    secrets: { ca: CA, token: "TOKEN", recoveryToken: "RECOVERY" },
-  },
+  Identity: { recoveryToken: "RECOVERY" },
+  Authority: { ca: CA, certificate: "CA", earlier: [] },
+  AdminToken: { keyring: { key: "TOKEN", retired: [] } },
   GossipKey: { keyring: { key: "GOSSIP", retired: [] } },
   Certificate: { certificate: "CERT", privateKey: "KEY" },
   Seed: { secret: "SEED" },

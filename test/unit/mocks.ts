@@ -7,14 +7,9 @@ export const { local } = built("components/platforms/local");
 
 /** What the identity and certificate resources would have made. */
 const OUTPUTS: Record<string, object> = {
-  Identity: {
-    caCertificate: "CA",
-    secrets: {
-      ca: { certificate: "CA", privateKey: "CA KEY" },
-      token: "TOKEN",
-      recoveryToken: "RECOVERY",
-    },
-  },
+  Identity: { recoveryToken: "RECOVERY" },
+  Authority: { ca: { certificate: "CA", privateKey: "CA KEY" }, certificate: "CA", earlier: [] },
+  AdminToken: { keyring: { key: "TOKEN", retired: [] } },
   GossipKey: { keyring: { key: "GOSSIP", retired: [] } },
   Certificate: { certificate: "CERT", privateKey: "KEY" },
   Rollout: { members: [], pending: [] },

@@ -117,3 +117,49 @@ test("an open record beside a cluster that the stack knows is sealed before anyo
   const record = { format: 1, phase: "open", founders: 3, config: "" } as const;
   expect(plan({ record, members, peers: [], chores: [] }, goal({})).kind).toBe("seal");
 });
+
+test("a snapshot comes before each upgrade, also the second try after a revert, and before no other change", () => {
+  const snapshots = { beforeUpgrade: true };
+  const upgrade = { snapshots, version: "1.11.4", revision: "new" };
+  const taking = "take and verify a snapshot before the upgrade to 1.11.4";
+  expect(lines(healthy(3), upgrade).filter((line) => line === taking)).toEqual([
+    lines(healthy(3), upgrade)[0],
+  ]);
+  expect(lines(healthy(3), { snapshots, revision: "new" }).join()).not.toContain("snapshot");
+  expect(lines(healthy(3), { ...upgrade, snapshots: { beforeUpgrade: false } })).not.toContain(taking);
+  const reverted = healthy(3);
+  Object.assign(reverted.record, { snapshotBefore: "1.11.4" });
+  const { record } = plan(reverted, goal({ snapshots })) as any;
+  expect(lines({ ...reverted, record }, upgrade)[0]).toBe(taking);
+});
+
+test("the old CA is dropped only once every dependent has moved from that very CA", () => {
+  const trust = { earlier: ["b", "a"], keep: false };
+  const cluster = { ...healthy(3), dependents: ["west", "workers"] };
+  const after = (moved: string[]) =>
+    lines({ ...cluster, record: { ...cluster.record, moved } as any }, { trust });
+  expect(after(["a workers", "b west"])[0]).toBe("done; the old CA stays trusted for workers");
+  expect(after(["b workers", "b west"])).toEqual([
+    "stop trusting the old CA, from each server's next start",
+    "restart s2",
+    "restart s1",
+    "transfer leadership from s0 to s1",
+    "restart s0",
+    "record that no member trusts the old CA",
+    "lowest failure tolerance on the way: 0",
+  ]);
+});
+
+test("a search cluster that has lost its masters is sent to the makers' procedure", () => {
+  const lost = { ...healthy(3), leader: undefined, peers: [] };
+  lost.members = lost.members.map((member) => ({
+    ...member,
+    state: "stopped",
+    blank: true,
+    report: undefined,
+  }));
+  expect(plan(lost, goal({ traits: { choosesVoters: true } }))).toEqual({
+    kind: "refuse",
+    reason: expect.stringMatching(/^quorum is lost.*the makers' procedure.*docs\/search.md/),
+  });
+});

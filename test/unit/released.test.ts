@@ -18,12 +18,16 @@ test("the URNs of the local stack", async () => {
   );
   expect(urns.toSorted()).toMatchInlineSnapshot(`
     [
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:AdminToken::consul-token",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Authority::consul-ca",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Certificate::consul-certificate",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:GossipKey::consul-gossip-key",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Guard::consul-guard",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Identity::consul-identity",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Rollout::consul-rollout",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster::consul",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:AdminToken::nomad-token",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Authority::nomad-ca",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Certificate::nomad-certificate",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:GossipKey::nomad-gossip-key",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Guard::nomad-guard",
@@ -42,8 +46,8 @@ test("the revisions of default clusters", async () => {
   ];
   expect(rollouts.map(({ revision }) => revision)).toMatchInlineSnapshot(`
     [
-      "cc8919566745993c",
-      "5a41ac9bae84bb57",
+      "6f79a6676ee4e4a4",
+      "c15b1df129901f9a",
       "574068ee58639f00",
     ]
   `);
@@ -56,7 +60,7 @@ test("the URNs, revisions and places of search clusters", async () => {
   ];
   expect(rollouts.map(({ revision }) => revision)).toMatchInlineSnapshot(`
     [
-      "159c51b9db47d652",
+      "aec92c73b82d6694",
       "eb160b209f5f593b",
     ]
   `);
@@ -65,6 +69,8 @@ test("the URNs, revisions and places of search clusters", async () => {
   );
   expect(urns.map((urn) => urn.replace("urn:pulumi:local::quorum::", "")).toSorted()).toMatchInlineSnapshot(`
     [
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:AdminToken::test-token",
+      "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Authority::test-ca",
       "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Certificate::test-admin-certificate",
       "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Certificate::test-certificate",
       "quorum:index:SearchCluster$pulumi-nodejs:dynamic/quorum:Certificate::test-node-certificate",
@@ -97,6 +103,9 @@ test("genesis records of format 1", () => {
     '{"format":1,"phase":"open","founders":3,"config":"{}"}',
     '{"format":1,"phase":"open","founders":1,"names":["a"],"config":"{}"}',
     '{"format":1,"phase":"sealed","ledVersion":"1.16.0+ent","revision":"abc"}',
+    '{"format":1,"phase":"open","founders":1,"config":"{}","epoch":"e","spent":["e"],"recovery":{"epoch":"e","stage":"found","snapshot":"s"}}',
+    '{"format":1,"phase":"sealed","ledVersion":"1.9.7","revision":"abc","recovery":{"epoch":"e","stage":"halt","member":"m","address":"a:1"}}',
+    '{"format":1,"phase":"sealed","ledVersion":"1.9.7","revision":"abc","snapshotBefore":"1.10.0","schedule":"s","moved":["a b"],"distrusted":["a"],"stale":["m"]}',
   ]) {
     expect(parseRecord(text)).toEqual(JSON.parse(text));
   }

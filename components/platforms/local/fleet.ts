@@ -73,7 +73,9 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     const problem = await portProblem(location, member.ordinal);
     if (problem) throw new FatalError(problem);
     // The same revision may be spelled differently now, and the newest spelling is the one to run.
-    if ((member.launched?.revision ?? desired().revision) === desired().revision) {
+    const isCurrent = (member.launched?.revision ?? desired().revision) === desired().revision;
+    // A template from before a recovery may name the very version that the recovery went back from.
+    if (isCurrent || member.predates(await readRecord())) {
       const adopt = await member.stage(desired());
       await adopt();
     }

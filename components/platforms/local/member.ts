@@ -162,7 +162,7 @@ export class LocalMember {
   }
 
   /** Its data is from before a recovery, and will be set aside when it starts. */
-  private predates(record: StoredRecord): boolean {
+  predates(record: StoredRecord): boolean {
     const { epoch, survivor } = epochOrders(record);
     const mark = this.dataPath(EPOCH_MARK);
     return (

@@ -56,8 +56,27 @@ def console(fields):
     return Response(f"<GetConsoleOutputResponse><output>{output}</output></GetConsoleOutputResponse>")
 
 
+def storage(request, key):
+    """S3 names no action, so this gives the one that IAM would check."""
+    if "/" in request.path.strip("/"):
+        action = {"GET": "GetObject", "HEAD": "GetObject", "DELETE": "DeleteObject"}.get(request.method, "PutObject")
+    else:
+        action = {"GET": "ListBucket", "PUT": "CreateBucket", "DELETE": "DeleteBucket"}[request.method]
+    calls[key][f"s3:{action}"] += 1
+    with lock:
+        return forward(request, request.get_data())
+
+
+def forward(request, data):
+    environ = {key: value for key, value in request.environ.items() if key != "werkzeug.request"}
+    environ |= {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data)), "HTTP_HOST": "localhost"}
+    return Response.from_app(moto, environ, buffered=True)
+
+
 def handle(request):
     key, service = re.search(r"Credential=([^/]+)/\d+/[^/]+/([^/]+)/", request.headers["Authorization"]).groups()
+    if service == "s3":
+        return storage(request, key)
     body = request.get_data(as_text=True)
     fields = json.loads(body) if service == "ssm" else dict(parse_qsl(body))
     action = request.headers["X-Amz-Target"].split(".")[1] if service == "ssm" else fields["Action"]
@@ -73,7 +92,4 @@ def handle(request):
         return console(fields)
     with lock:
         lag = {"DescribeInstances": lagging_instances, "GetParameter": lagging_parameter}.get(action)
-        data = (lag(fields) if lag and key not in ["provider", "instance"] else body).encode()
-        environ = {key: value for key, value in request.environ.items() if key != "werkzeug.request"}
-        environ |= {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data)), "HTTP_HOST": "localhost"}
-        return Response.from_app(moto, environ, buffered=True)
+        return forward(request, (lag(fields) if lag and key not in ["provider", "instance"] else body).encode())

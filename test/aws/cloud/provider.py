@@ -8,7 +8,7 @@ import uuid
 import balancers
 from world import client, elb, lock
 
-ec2, autoscaling, elbv2, iam, ssm = map(client, ["ec2", "autoscaling", "elbv2", "iam", "ssm"])
+ec2, autoscaling, elbv2, iam, s3, ssm = map(client, ["ec2", "autoscaling", "elbv2", "iam", "s3", "ssm"])
 
 
 def api(value, **renamed):
@@ -151,6 +151,25 @@ class Parameter:
         ssm.delete_parameter(Name=id)
 
 
+class Bucket:
+    def create(self, inputs):
+        s3.create_bucket(Bucket=inputs["bucket"])
+        return {"id": inputs["bucket"], "arn": f"arn:aws:s3:::{inputs['bucket']}"}
+
+
+class BucketPublicAccessBlock:
+    def create(self, inputs):
+        s3.put_public_access_block(Bucket=inputs["bucket"], PublicAccessBlockConfiguration=api(inputs, bucket=None))
+        return {"id": inputs["bucket"]}
+
+
+class BucketServerSideEncryptionConfiguration:
+    def create(self, inputs):
+        rules = api(inputs, bucket=None, sseAlgorithm="SSEAlgorithm", kmsMasterKeyId="KMSMasterKeyID")
+        s3.put_bucket_encryption(Bucket=inputs["bucket"], ServerSideEncryptionConfiguration=rules)
+        return {"id": inputs["bucket"]}
+
+
 class LaunchTemplate:
     def data(self, inputs):
         data = api({key: value for key, value in inputs.items() if key not in ["name", "tags"]}, securityGroups="Groups")
@@ -214,6 +233,7 @@ RESOURCES = {
     kind.__name__: kind()
     for kind in [SecurityGroup, SecurityGroupRule, LoadBalancer, TargetGroup, Listener]
     + [Role, RolePolicy, InstanceProfile, Parameter, LaunchTemplate, Group]
+    + [Bucket, BucketPublicAccessBlock, BucketServerSideEncryptionConfiguration]
 }
 
 

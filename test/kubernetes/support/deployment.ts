@@ -80,6 +80,7 @@ export class Deployment {
     const outcome = await this.stack.up(this.merged(change), settings);
     this.args = this.merged(change);
     this.outputs = outcome.outputs;
+    if (this.client) this.client.access.token = outcome.outputs.token;
     return outcome;
   }
 
@@ -152,6 +153,12 @@ export class Deployment {
     expect(acknowledged.length).toBeGreaterThan(0);
     expect(acknowledged.filter((key) => !held.has(key))).toEqual([]);
     return outcome;
+  }
+
+  /** Forgets the credentials of a cluster that was destroyed. */
+  async reset() {
+    await this.client?.close();
+    this.client = undefined;
   }
 
   async dispose() {

@@ -1,5 +1,7 @@
 /** A namespace of the test cluster, seen through kubectl. It enforces the `restricted` Pod Security level. */
 import { randomBytes } from "node:crypto";
+import { readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import execa from "execa";
 import { vi } from "vitest";
 
@@ -64,6 +66,11 @@ export class Namespace {
     return (await this.servers()).map(
       (pod) => `${pod.metadata.uid}/${pod.status.containerStatuses?.[0].restartCount}`,
     );
+  }
+
+  /** The file names on a volume, which the lab keeps beside its kubeconfig. */
+  volumeFiles(volume: string) {
+    return readdir(join(dirname(process.env.KUBECONFIG!), "volumes", volume));
   }
 
   async run(name: string, container: object) {

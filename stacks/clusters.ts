@@ -23,6 +23,10 @@ export const CLUSTER_KEYS = [
   "restart",
   "pauseAfter",
   "deleteData",
+  "snapshots",
+  "rotate",
+  "consulRecover",
+  "nomadRecover",
 ];
 
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error"];
@@ -60,6 +64,9 @@ export function declareClusters(
     ...common,
     version: config.get(`${system}Version`) ?? versions[system],
     config: agentConfig(config, system),
+    snapshots: config.getObject("snapshots"),
+    rotate: config.getObject("rotate"),
+    recover: config.getObject(`${system}Recover`),
   });
   const [consulArgs, nomadArgs] = [argsOf("consul"), argsOf("nomad")];
   const searchVersion = config.get("searchVersion");
@@ -77,9 +84,11 @@ export function declareClusters(
     }),
   };
   return Object.fromEntries(
-    Object.entries(clusters).map(([name, { address, members, pending, token, caCertificate }]) => [
-      name,
-      { address, members, pending, token, caCertificate },
-    ]),
+    Object.entries(clusters).map(
+      ([name, { address, members, pending, token, caCertificate, snapshotLocation }]) => [
+        name,
+        { address, members, pending, token, caCertificate, snapshotLocation },
+      ],
+    ),
   );
 }

@@ -94,9 +94,19 @@ test.skipIf(isCore)("workers join by tag, and are replaced under a running job",
   );
   expect(kept.filter((text) => [...tokens, ...keys].some((secret) => text.includes(secret)))).toEqual([]);
 
+  // Nomad's Consul agents and the worker move, and the last of them has the Consul server replaced once more.
+  Object.assign(rotated.consul.rotate, { ca: 1, token: 1 });
+  const moved = await up({ ...rotated, workers: { ...workers, size: 1, restart: 1 } });
+  expect(moved.steps.slice(moved.steps.findIndex((step) => step.startsWith("retire")))).toContain(
+    "record that no member trusts the old CA",
+  );
+  expect(await new Service(caller(moved.outputs.consul), "web").reach(2)).toEqual(
+    Array(2).fill(moved.outputs.workers.workers[0].name),
+  );
+
   await up({ ...rotated, workers: undefined });
   const Filters = [{ Name: "tag:pulumi-quorum:cluster", Values: [group] }];
-  // The disks of the two that were replaced are gone. That of the last one outlives the pool.
+  // The disks of those that were replaced are gone. That of the last one outlives the pool.
   expect((await ec2.describeVolumes({ Filters })).Volumes).toHaveLength(1);
   expect((await ssm.getParametersByPath({ Path: `/pulumi-quorum/${group}` })).Parameters).toEqual([]);
 });

@@ -118,6 +118,9 @@ test("child names and the revision are pinned, since a change to either replaces
     "aws:lb/listener:Listener::c-api",
     "aws:lb/loadBalancer:LoadBalancer::c-api",
     "aws:lb/targetGroup:TargetGroup::c-api",
+    "aws:s3/bucket:Bucket::c-snapshots",
+    "aws:s3/bucketPublicAccessBlock:BucketPublicAccessBlock::c-snapshots",
+    "aws:s3/bucketServerSideEncryptionConfiguration:BucketServerSideEncryptionConfiguration::c-snapshots",
     "aws:ssm/parameter:Parameter::c-config",
     "aws:ssm/parameter:Parameter::c-secrets",
   ]);
@@ -183,7 +186,7 @@ test("callers reach the API and nothing else", async () => {
   expect(rules(inputs["SecurityGroup c-load-balancer"].ingress)).toEqual([`4646/tcp c-clients ${named}`]);
 });
 
-test("an instance may read its own cluster's parameters only, and write nothing", async () => {
+test("an instance may read its own cluster's parameters only, and write only to its bucket", async () => {
   const { Statement } = JSON.parse((await declare()).inputs["RolePolicy c-servers"].policy);
   const actions: string[] = Statement.flatMap(({ Action }: any) => Action);
   expect(actions.filter((action) => !/^(ssm|ec2)messages:\w+$/.test(action))).toEqual([
@@ -191,7 +194,12 @@ test("an instance may read its own cluster's parameters only, and write nothing"
     "ssm:GetParameters",
     "ssm:UpdateInstanceInformation",
     "ssm:ListInstanceAssociations",
+    ...["ListBucket", "AbortMultipartUpload", "DeleteObject", "GetObject", "PutObject"].map(
+      (name) => `s3:${name}`,
+    ),
   ]);
+  const [bucket, objects] = Statement.filter(({ Sid }: any) => Sid.endsWith("Snapshots"));
+  expect(objects.Resource).toBe(`${bucket.Resource}/*`);
   expect(Statement.find(({ Action }: any) => Action.includes("ssm:GetParameters")).Resource).toEqual(
     ["config", "secrets", "genesis"].map(
       (part) => `arn:aws:ssm:eu-west-1:1:parameter/pulumi-quorum/quorum-c-0123abcd/${part}`,

@@ -5,20 +5,7 @@ import { expect, test } from "vitest";
 import { LocalCluster, SYSTEMS } from "../local/cluster";
 import { TestStack } from "../support/stack";
 import { Writer } from "../support/writer";
-import { baselineRollout, productRollout, WRITE_INTERVAL_MS } from "./rollouts";
-
-const RUNS = Number(process.env.QUORUM_BENCH_RUNS ?? 3);
-
-async function repeat<Result>(run: () => Promise<Result>) {
-  const results: Result[] = [];
-  for (let count = 0; count < RUNS; count++) results.push(await run());
-  return results;
-}
-
-function summary(values: number[], digits = 0) {
-  const sorted = values.toSorted((a, b) => a - b).map((value) => value.toFixed(digits));
-  return `${sorted[Math.floor(sorted.length / 2)]} (${sorted[0]} to ${sorted.at(-1)})`;
-}
+import { baselineRollout, productRollout, repeat, summary, WRITE_INTERVAL_MS } from "./rollouts";
 
 test.for(SYSTEMS)("%s", async (system, context) => {
   const row = (measure: string, ours: unknown, baseline: unknown = "") =>

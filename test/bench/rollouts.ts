@@ -7,6 +7,19 @@ import { Writer } from "../support/writer";
 
 export const WRITE_INTERVAL_MS = 20;
 
+const RUNS = Number(process.env.QUORUM_BENCH_RUNS ?? 3);
+
+export async function repeat<Result>(run: () => Promise<Result>) {
+  const results: Result[] = [];
+  for (let count = 0; count < RUNS; count++) results.push(await run());
+  return results;
+}
+
+export function summary(values: number[], digits = 0) {
+  const sorted = values.toSorted((a, b) => a - b).map((value) => value.toFixed(digits));
+  return `${sorted[Math.floor(sorted.length / 2)]} (${sorted[0]} to ${sorted.at(-1)})`;
+}
+
 async function until(check: () => unknown) {
   const deadline = Date.now() + 120_000;
   while (

@@ -61,8 +61,13 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
   expect(actions(failed.text)).toEqual([`agents: retire ${first.name}`]);
 
   // The next pod can join only if the running agents have moved to the key that it starts with.
-  Object.assign(components.consul, { rotate: { gossipKey: 1 } });
-  const [second] = (await stack.up(args({ consulConfig: { log_level: "warn" } }))).outputs.agents.workers;
+  Object.assign(components.consul, { rotate: { gossipKey: 1, ca: 1, token: 1 } });
+  const rotated = await stack.up(args({ consulConfig: { log_level: "warn" } }));
+  expect(rotated.steps.slice(rotated.steps.findIndex((step) => step.startsWith("retire")))).toContain(
+    "record that no member trusts the old CA",
+  );
+  api.access.token = rotated.outputs.consul.token;
+  const [second] = rotated.outputs.agents.workers;
   await eventually(async () => {
     const nodes = (await api.call(agent, "GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
     expect(nodes.filter((node: string) => node.startsWith(name))).toEqual([second.name]);

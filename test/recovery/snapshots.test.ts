@@ -1,8 +1,10 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import execa from "execa";
 import { expect, test, vi } from "vitest";
-import { CORE } from "../agents/site";
+import { actions, consul, CORE, nomad, pool, Site } from "../agents/site";
 import { LocalCluster, moves } from "../local/cluster";
+import { built } from "../support/stack";
 import { expectFurnished, expectRevoked, furnish } from "./state";
 
 const stored = ({ outputs: { snapshotLocation } }: LocalCluster) =>
@@ -85,6 +87,9 @@ test.concurrent.for(CASES)(
     expect([keys.includes(firstWrite), keys.includes("too-late")]).toEqual([true, false]);
     if (CORE) return;
     await expectRevoked(cluster.api, address, token);
+    expect((await cluster.attempt("preview", { recover: { id: 1, from: "survivors" } })).text).toContain(
+      'the id "1" has run',
+    );
     expect(moves((await cluster.up()).steps)).toEqual([]);
   },
 );
@@ -130,5 +135,59 @@ test.skipIf(CORE)(
     await successor.expectWhole(3);
     await expectFurnished(successor.api, successor.outputs.address, reader);
     expect(moves((await successor.up()).steps)).toEqual([]);
+  },
+);
+
+test.skipIf(CORE)(
+  "a pool that is younger than the snapshots gets its tokens back, and keeps its workers",
+  async (context) => {
+    const versions = { consul: "1.7.3", nomad: "1.6.3" };
+    const site = await Site.declare(context, {
+      consul: consul({ version: versions.consul }),
+      nomad: nomad({ version: versions.nomad, consul: "@consul" }),
+    });
+    await site.up();
+    const cwd = site.stack.directory;
+    const change: Record<string, object> = {};
+    for (const [system, version] of Object.entries(versions)) {
+      const { address, token, caCertificate } = site.outputs[system];
+      writeFileSync(join(cwd, "ca.pem"), caCertificate);
+      const program = await built("components/platforms/local/programs").obtainProgram(system, version);
+      const env = {
+        CONSUL_HTTP_ADDR: address,
+        CONSUL_HTTP_TOKEN: token,
+        NOMAD_ADDR: address,
+        NOMAD_TOKEN: token,
+      };
+      await execa(
+        program,
+        [
+          ...(system === "nomad" ? ["operator"] : []),
+          "snapshot",
+          "save",
+          system === "nomad" ? "-ca-cert=ca.pem" : "-ca-file=ca.pem",
+          `${system}.snap`,
+        ],
+        { cwd, env },
+      );
+      change[system] = { recover: { id: 1, from: "snapshot", snapshot: `${system}.snap` } };
+    }
+    await execa(
+      "sh",
+      ["-c", "tar -cf nomad.snap.keys.tar -C machines/nomad-*/nomad-0/data/server/keystore ."],
+      { cwd },
+    );
+    await site.up({ workers: pool({ nomad: "@nomad" }) });
+    const before = site.workers("workers");
+
+    const { text } = await site.up(change);
+    expect(site.workers("workers"), actions(text).join("\n")).toEqual(before);
+    const { acl } = JSON.parse(site.workerFiles(before[0])["consul/40-secrets.json"]);
+    expect(
+      await site.caller("consul")("GET", "/v1/acl/token/self", undefined, acl.tokens.agent),
+    ).toMatchObject({ Description: expect.stringMatching(/^workers-/) });
+    expect(await site.caller("nomad")("GET", "/v1/nodes")).toMatchObject([
+      { Name: before[0], Status: "ready" },
+    ]);
   },
 );

@@ -2,7 +2,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, type TestContext, test } from "vitest";
-import { actions, CORE, eventually, LocalSearch, names } from "./cluster";
+import { SearchApi } from "./api";
+import { actions, CORE, eventually, LocalSearch, names, restarts } from "./cluster";
 
 async function start({ onTestFinished }: TestContext, args: object, ...versions: string[]) {
   const cluster = await LocalSearch.declare(26_800, {
@@ -58,5 +59,18 @@ test.skipIf(CORE)(
         .map((name) => `POST /_cluster/voting_config_exclusions?node_names=${name}&timeout=10s 200`),
     );
     await cluster.expectWhole(1);
+  },
+);
+
+test.skipIf(CORE)(
+  "a new password rolls the masters, which the rollout reaches with either one",
+  async (context) => {
+    const cluster = await start(context, {}, "8.19.4");
+    const { steps, outputs } = await cluster.up({ rotate: { token: 1 } });
+    expect(restarts(steps).toSorted()).toEqual(names(3));
+    await expect(cluster.state()).rejects.toThrow(/^401/);
+    await cluster.api.close();
+    cluster.api = new SearchApi(outputs);
+    await cluster.expectWhole(3);
   },
 );

@@ -52,3 +52,30 @@ test.skipIf(CORE)("the masters restart and shrink to one, and no write fails", a
   await cluster.expectWhole(1);
   expect(cluster.writer!.failures).toEqual([]);
 });
+
+test.skipIf(CORE)(
+  "a new password and a new CA take effect, and the old CA stays until the data node has moved",
+  async () => {
+    await cluster.stopLoad();
+    const old = { ...cluster.outputs };
+    const call = (access: object) => {
+      const api = new SearchApi({ ...cluster.outputs, adminCertificate: undefined, ...access });
+      return api.call(old.address, "GET", "/_cluster/health").finally(() => api.close());
+    };
+    const asOldAdmin = { username: undefined, adminCertificate: old.adminCertificate };
+    const before = cluster.pids();
+    expect((await cluster.up({ rotate: { token: 1 } })).steps).toEqual(["install the admin token", "done"]);
+    expect(cluster.pids()).toEqual(before);
+    await expect(call({ password: old.password })).rejects.toThrow(/^401/);
+    cluster.api = new SearchApi({ ...cluster.outputs, adminCertificate: undefined });
+
+    await cluster.up({ rotate: { token: 1, ca: 1 } });
+    await eventually(async () => expect(await call(asOldAdmin)).toMatchObject({ number_of_nodes: 2 }));
+    expect((await cluster.up()).steps.at(-1)).toBe("done; the old CA stays trusted for outsider");
+    await cluster.stopOutsider();
+    await cluster.startOutsider(OLD, ["data"]);
+    expect((await cluster.up()).steps).toContain("record that no member trusts the old CA");
+    await eventually(async () => expect(await call({})).toMatchObject({ number_of_nodes: 2 }));
+    await expect(call(asOldAdmin)).rejects.toThrow(/^401|certificate|closed|alert/);
+  },
+);

@@ -32,7 +32,7 @@ export interface AwsArgs {
    */
   instanceType?: pulumi.Input<string>;
   /**
-   * Your own image. It needs systemd, cloud-init, the SSM agent, the AWS CLI, curl, jq, openssl and unzip.
+   * Your own image. It needs systemd, cloud-init, the SSM agent, the AWS CLI, curl, jq, openssl, setpriv, tar and unzip.
    * @default the newest Amazon Linux 2023 at the time of each launch
    */
   imageId?: pulumi.Input<string>;

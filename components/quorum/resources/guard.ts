@@ -46,17 +46,23 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
 
   async function liveProblems(olds: Partial<GuardInputs>, news: GuardInputs): Promise<string[]> {
     const versionChanged = olds.version !== undefined && olds.version !== news.version;
-    const { id: _, ...place } = news.location;
-    if (!isKnown([typeof news.location === "object" ? place : news.location, news.version, news.servers]))
-      return [];
+    const source = newSnapshot(olds, news);
+    const isPlaced = (...ignored: string[]): boolean =>
+      typeof news.location === "object" &&
+      isKnown([
+        Object.entries(news.location).filter(([key]) => !ignored.includes(key)),
+        news.version,
+        news.servers,
+      ]);
+    // A new cluster's names follow from its ID, and a snapshot from elsewhere can be read without them.
+    if (!isPlaced("id", ...(source ? ["name", "group"] : []))) return [];
     const work = async (session: Session): Promise<string[]> => {
       if (versionChanged && isKnown(news)) {
         const refused = refusal(survey((await read(session)).observation, session.goal));
         if (refused) return [refused.reason];
       }
-      const source = newSnapshot(olds, news);
       if (source) await (await session.shelf()).preview({ ...source, version: news.version });
-      return session.fleet.preflight(news);
+      return isPlaced("id") ? session.fleet.preflight(news) : [];
     };
     const access = isKnown(news.access) ? news.access : NO_ACCESS;
     const recover = olds.recover?.id === news.recover?.id ? undefined : news.recover;

@@ -72,6 +72,16 @@ function since(news: Omit<RolloutInputs, "template">, olds: RolloutInputs | unde
   };
 }
 
+/** A change that would do nothing, although the user expects much of it. */
+function withoutEffect({ fromSnapshot, recover }: RolloutInputs, olds: RolloutInputs): string | undefined {
+  if (!isKnown([fromSnapshot, recover])) return undefined;
+  if (fromSnapshot !== undefined && fromSnapshot !== olds.fromSnapshot)
+    return 'fromSnapshot is new, but it applies only when a cluster is created; remove it, or use recover with from: "snapshot"';
+  return recover && recover.id === olds.recover?.id && !same(recover, olds.recover)
+    ? `recover has changed, but the id ${JSON.stringify(recover.id)} has run; give it a new id, or remove it`
+    : undefined;
+}
+
 export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<RolloutInputs, RolloutOutputs> {
   async function run(inputs: RolloutInputs, olds?: RolloutInputs): Promise<RolloutOutputs> {
     const { observation, step } = await withSession(runtime, since(inputs, olds), (session) =>
@@ -93,12 +103,8 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
   /** Prints the plan, and throws if it ends in a refusal. Gives the members only when there is nothing to do. */
   async function preview(news: RolloutInputs, olds?: RolloutInputs): Promise<ClusterMember[] | undefined> {
     const formed = olds !== undefined;
-    if (formed && isKnown(news.fromSnapshot) && ![undefined, olds.fromSnapshot].includes(news.fromSnapshot)) {
-      throw userError(
-        `${news.label}: fromSnapshot is new, but it applies only when a cluster is created; ` +
-          'remove it, or use recover with from: "snapshot"',
-      );
-    }
+    const idle = olds && withoutEffect(news, olds);
+    if (idle) throw userError(`${news.label}: ${idle}`);
     const print = printer(news);
     const { template: _, ...inputs } = news;
     if (!isKnown({ ...inputs, revision: "", keyring: undefined })) {

@@ -1,11 +1,12 @@
 /** How the guard and the rollout reach a cluster from their stored inputs. */
 import { digest } from "../digest";
 import type { Driver, DriverOptions } from "../driver";
+import { FatalError } from "../errors";
 import type { Access, Fleet, FleetOptions } from "../fleet";
 import type { LoopOptions } from "../loop";
 import type { Goal } from "../observation";
 import type { Session } from "../session";
-import type { SnapshotSettings, SnapshotTool } from "../snapshots/archive";
+import type { SnapshotSettings } from "../snapshots/archive";
 import type { Shelf } from "../snapshots/shelf";
 import type { Keyring } from "./keyring";
 
@@ -79,7 +80,7 @@ export async function withSession<Result>(
       fromSnapshot: inputs.fromSnapshot,
       trust,
     };
-    const open = (): Promise<Shelf> => (shelf ??= openShelf(fleet, driver.snapshotTool as SnapshotTool));
+    const open = (): Promise<Shelf> => (shelf ??= openShelf(fleet, driver));
     return await work({ fleet, driver, goal, snapshots, shelf: open });
   } finally {
     await shelf?.then(({ archive }) => archive.close()).catch(() => undefined);
@@ -87,9 +88,10 @@ export async function withSession<Result>(
   }
 }
 
-async function openShelf(fleet: Fleet, tool: SnapshotTool): Promise<Shelf> {
+async function openShelf(fleet: Fleet, { snapshotTool, versions }: Driver): Promise<Shelf> {
+  if (!snapshotTool) throw new FatalError(`${versions.title} has no snapshots`);
   const { Shelf } = await import("../snapshots/shelf.js");
-  return new Shelf(await fleet.archive(tool), tool);
+  return new Shelf(await fleet.archive(snapshotTool), snapshotTool, versions);
 }
 
 /** Pulumi shows what a provider prints as it is printed. */

@@ -2,7 +2,7 @@
 import { createReadStream, existsSync } from "node:fs";
 import { homedir } from "node:os";
 import type { Readable } from "node:stream";
-import { isAhead, normalizeVersion } from "../../rules/version";
+import { isAhead, normalizeVersion, upgradeProblem, type VersionTable } from "../../rules/version";
 import { FatalError } from "../errors";
 import type { Machine } from "../fleet";
 import {
@@ -31,6 +31,7 @@ export class Shelf {
   constructor(
     readonly archive: Archive,
     private readonly tool: SnapshotTool,
+    private readonly versions: VersionTable,
   ) {}
 
   /** Throws if it could not be restored. One that cannot be read without creating something is left for `adopt`. */
@@ -59,7 +60,7 @@ export class Shelf {
     await this.archive.run(restoreJob(member.version, name, withKeys), member);
   }
 
-  /** While a pause leaves members on two versions, a snapshot may need the keys of the one and hold the state of the other. */
+  /** While a pause leaves members on two versions, the older says whether keys are still outside Raft. */
   schedule(settings: SnapshotSettings | undefined, members: Machine[]): Promise<void> {
     const { everyMinutes, keep = 0 } = settings ?? {};
     const [oldest] = members.toSorted((a, b) => (isAhead(a.version, b.version) ? 1 : -1));
@@ -88,6 +89,8 @@ export class Shelf {
     const writer = normalizeVersion(SNAPSHOT_NAME.exec(place.replace(/.*\//, ""))?.[1] ?? "");
     if (writer && isAhead(writer, version))
       refuse(`is ${place}, which ${writer} wrote, but version is ${version}; use ${writer} or later`);
+    const leap = writer && writer !== version && upgradeProblem(this.versions, writer, version);
+    if (leap) refuse(`is ${place}, so ${leap}`);
     const content = (await this.open(place)) ?? refuse(`is ${place}, which does not exist; correct it`);
     const damage = await snapshotProblem(content, this.tool);
     if (damage) refuse(`is ${place}, which ${damage}; name another snapshot`);

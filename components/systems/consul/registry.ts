@@ -29,7 +29,7 @@ export async function rollCall(call: Call, group: string): Promise<Standing[]> {
   return checks.map(({ Node, Status }) => ({ name: Node, alive: Status === "passing" }));
 }
 
-/** The group of every agent in the catalog that has one. One node of each is enough, but Consul cannot page. */
+/** The group of every agent in the catalog that has one. */
 export async function agentGroups(call: Call, partitioned: boolean): Promise<string[]> {
   const partitions = partitioned ? await call<{ Name: string }[]>("GET", "/v1/partitions") : [undefined];
   const lists = partitions.map((partition) => {

@@ -2,7 +2,6 @@
 import type { DriverOptions } from "../../quorum/driver";
 import type { Machine } from "../../quorum/fleet";
 import { lookUp, type TokenApi } from "../raft/admin-token";
-import type { Call } from "../raft/api";
 
 const RESET_FILE = "server/acl-bootstrap-reset";
 

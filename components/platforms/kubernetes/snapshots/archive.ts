@@ -136,7 +136,8 @@ export class ClaimArchive implements Archive {
 
   private async provide(): Promise<void> {
     const labels = this.labels();
-    const { spec } = this.template?.claim as Objects["PersistentVolumeClaim"];
+    if (!this.template) throw new Error("only a rollout can reach the snapshots");
+    const { spec } = this.template.claim as Objects["PersistentVolumeClaim"];
     await Promise.all([
       storeSecret(this.apart, { uid: "", secret: this.name, files: credentialFiles(this.access), labels }),
       unlessConflict(this.apart.create("PersistentVolumeClaim", this.name, { metadata: { labels }, spec })),

@@ -2,9 +2,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { drawBlueprint } from "./blueprint";
 import type { ClusterArgs } from "./cluster-args";
+import { connectCluster } from "./cluster-connection";
 import { fixedSettings } from "./cluster-fixed";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
-import { type ClusterConnection, register, settledFacts } from "./connection";
+import { type ClusterConnection, register } from "./connection";
 import { Credentials } from "./credentials";
 import type { Linkers } from "./links/link";
 import { linkCluster } from "./links/linking";
@@ -15,6 +16,7 @@ import { type Blueprint, joinPort } from "./quorum/platform";
 import { declare } from "./quorum/resources/dynamic";
 import type { IdentityOutputs } from "./quorum/resources/identity";
 import type { KeyringOutputs } from "./quorum/resources/keyring";
+import type { Restoration } from "./quorum/resources/restoration";
 import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
 import type { System } from "./quorum/system";
 import { labelOf } from "./rules/names";
@@ -206,61 +208,42 @@ export abstract class Cluster extends pulumi.ComponentResource {
         dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],
       },
     );
-    // A pause may leave servers on the old CA.
-    const paused = pauseAfter.apply(
-      (pause) => pause !== undefined && rollout.pending.apply(({ length }) => length > 0),
-    );
-    const trusted = tls
-      ? pulumi.output(paused).apply((held) => (held ? keys.allCertificates : keys.caCertificate))
-      : "";
-    const companionAddress = servers.companionAddress ?? servers.address;
-    const formed = { members: rollout.members, revision: servers.revision, address: companionAddress };
-    const finishing = { rollout, ...attached.finish({ ...formed, caCertificate: trusted, rollout }) };
-    Object.assign(this.nodes, attached.nodes, servers.nodes, finishing);
+    const restore = values.recover.apply((request) => (request?.snapshot === undefined ? "" : request.id));
+    const restoration = system.profile.recoverable
+      ? declare<Restoration>("Restoration", `${name}-restoration`, { restored: restore }, guarded)
+      : undefined;
+    const recovered = values.recover.apply((request) => request?.id);
+    const wiring = {
+      id: identity.id,
+      reach: { platform: platform.kind, location: site.location, access: shared.access, recovered },
+      gossipKey: gossipKey?.keyring.key ?? "",
+      join,
+      restored: restoration?.restored ?? "",
+    };
+    const { facts } = links;
+    const connected = connectCluster({
+      cluster,
+      keys,
+      servers,
+      attached,
+      facts,
+      serverName,
+      rollout,
+      plan,
+      wiring,
+    });
+    Object.assign(this.nodes, attached.nodes, servers.nodes, connected.nodes, restoration && { restoration });
+    register(this, connected);
 
-    // Whatever uses the cluster waits for the rollout. Its ID stays known while an update is previewed.
-    const finished = pulumi.all([rollout.id, ...Object.values(finishing).map(({ urn }) => urn)]);
-    const ready = (value: pulumi.Input<string>): pulumi.Output<string> =>
-      pulumi.all([value, finished]).apply(([text]) => text);
     this.members = rollout.members;
     this.pending = rollout.pending;
-    this.address = ready(servers.address);
-    this.caCertificate = ready(trusted);
-    this.token = pulumi.secret(ready(acl ? keys.token : ""));
+    this.address = connected.address;
+    this.caCertificate = connected.caCertificate;
+    this.token = connected.token;
+    this.connection = connected.connection;
     this.certificateExpiry = keys.expiry();
     this.snapshotLocation = pulumi.output(system.profile.recoverable ? site.snapshotLocation : "");
     const { address, members, pending, caCertificate, certificateExpiry, token, snapshotLocation } = this;
-    const facts = settledFacts(links.facts, pauseAfter, members);
-    const wiring = {
-      format: 1,
-      facts,
-      id: identity.id,
-      reach: {
-        platform: platform.kind,
-        location: site.location,
-        access: shared.access,
-        recovered: values.recover.apply((request) => request?.id),
-      },
-      issuer: keys.issuer,
-      rotation: earlier.apply(({ length }) => (length > 0 ? pulumi.output(plan) : undefined)),
-      gossipKey: gossipKey?.keyring.key ?? "",
-      license: values.license,
-      join,
-      network: servers.network ?? {},
-      companionAddress,
-      ...attached.wiring,
-    };
-    const connection = {
-      system: shared.system,
-      version: facts.version,
-      address,
-      serverName,
-      caCertificate,
-      token,
-      wiring,
-    };
-    this.connection = pulumi.secret(connection) as pulumi.Output<ClusterConnection>;
-    register(this, { facts, connection: this.connection });
     this.registerOutputs({
       address,
       members,

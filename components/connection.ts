@@ -36,6 +36,8 @@ export interface ClusterWiring {
   issuer: Issuer;
   /** Present while it has an earlier CA: what a dependent needs to finish the rotation. */
   rotation?: RolloutInputs;
+  /** `Restoration.restored`. */
+  restored: string;
   gossipKey: string;
   license?: string;
   /** `Servers.join` for each port, by name. */

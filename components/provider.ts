@@ -16,6 +16,7 @@ import { poolGuardProvider } from "./quorum/resources/pool-guard";
 import { poolRolloutProvider } from "./quorum/resources/pool-rollout";
 import type { PoolRuntime } from "./quorum/resources/pool-runtime";
 import { refusalProvider } from "./quorum/resources/refusal";
+import { restorationProvider } from "./quorum/resources/restoration";
 import { rolloutProvider } from "./quorum/resources/rollout";
 import type { Runtime } from "./quorum/resources/runtime";
 import { seedProvider } from "./quorum/resources/seed";
@@ -46,6 +47,7 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Certificate: certificateProvider,
   Guard: guardProvider(runtime),
   Rollout: rolloutProvider(runtime),
+  Restoration: restorationProvider,
   Refusal: refusalProvider,
   Seed: seedProvider,
   Grant: grantProvider(runtime.gateway),

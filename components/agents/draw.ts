@@ -33,6 +33,11 @@ export interface Drawing {
   files: Files;
   /** These it reads only at its first start, so a change leaves it running. */
   seedFiles: Files;
+  /**
+   * `ClusterWiring.restored`. A change replaces the agent: servers turn away a client that their snapshot does not
+   * know, and an agent looks for new servers only when it starts.
+   */
+  restored: string;
   config?: AgentConfig;
 }
 
@@ -82,7 +87,7 @@ export function consulAgent(
   consul: ClusterConnection,
   { pair, seed, env, config }: Extras,
 ): Drawing {
-  const { network, license, gossipKey, facts } = consul.wiring;
+  const { network, license, gossipKey, facts, restored } = consul.wiring;
   const tokens = consulClientTokens(client, deriveUuid(seed, "agent"), deriveUuid(seed, "recovery"));
   return {
     agent: { ...consulClientAgent(client), network, env: { ...consulProfile.env, ...env } },
@@ -93,6 +98,7 @@ export function consulAgent(
       ...(license && { [CLIENT_FILES.license]: license }),
     },
     seedFiles: facts.gossipEncryption ? { [CLIENT_FILES.gossip]: json({ encrypt: gossipKey }) } : {},
+    restored,
     config,
   };
 }
@@ -102,7 +108,7 @@ export function nomadAgent(
   nomad: ClusterConnection,
   { pair, seed, env, config }: Extras,
 ): Drawing {
-  const { network, consul } = nomad.wiring;
+  const { network, consul, restored } = nomad.wiring;
   const linked =
     consul &&
     client.consul &&
@@ -120,6 +126,7 @@ export function nomadAgent(
       ...linked?.secretFiles,
     },
     seedFiles: {},
+    restored,
     config,
   };
 }
@@ -131,11 +138,12 @@ export function agentSet(drawings: pulumi.Output<Drawing[]>, salt: pulumi.Input<
       drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, pick(one)]))),
     );
   // The user's settings count by their meaning, so that rewriting them from HCL to JSON replaces nobody.
-  const essence = ({ agent, files, config }: Drawing): unknown => [
+  const essence = ({ agent, files, config, restored }: Drawing): unknown => [
     agent.version,
     agent.env,
     files,
     config?.settings,
+    restored,
   ];
   return {
     agents: pulumi.unsecret(drawings.apply((all) => all.map(({ agent }) => agent))),

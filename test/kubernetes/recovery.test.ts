@@ -1,9 +1,13 @@
 /** Snapshots, recovery and rotation on Kubernetes. Each test builds on the last. */
+import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { afterAll, describe, expect, test } from "vitest";
 import { admits } from "../recovery/certificates";
 import { expectFurnished, expectRevoked, furnish } from "../recovery/state";
+import { built } from "../support/stack";
 import versions from "./lab/versions.json";
 import { CORE, Deployment } from "./support/deployment";
 import { eventually } from "./support/namespace";
@@ -61,6 +65,23 @@ describe.skipIf(CORE).each(CASES)("$system", ({ system, from, to, port }) => {
     });
     await cluster.up({ snapshots: undefined });
     await eventually(async () => expect(await cluster.namespace.names("cronjobs,jobs")).toEqual([]));
+  });
+
+  test.runIf(to)("a file of any size reaches a pod and comes back whole", async () => {
+    const { Api } = built("components/platforms/kubernetes/rollout/api");
+    const { download, upload } = built("components/platforms/kubernetes/snapshots/transfer");
+    const api = await Api.connect({ namespace: cluster.namespace.name, name: cluster.name });
+    // A runtime that is told of the input's end at once drops about one small input in ten.
+    for (const size of [0, ...Array(30).fill(3000), 2 ** 22, 30e6]) {
+      const content = randomBytes(size);
+      await upload(
+        api,
+        cluster.member(0),
+        "/tmp/file",
+        Readable.from([content.subarray(0, size / 3), content.subarray(size / 3)]),
+      );
+      expect((await buffer(await download(api, cluster.member(0), "/tmp/file"))).equals(content)).toBe(true);
+    }
   });
 
   test("recovery from the highest ordinal, the one survivor of three, through a killed engine", async () => {

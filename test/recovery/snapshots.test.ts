@@ -139,7 +139,7 @@ test.skipIf(CORE)(
 );
 
 test.skipIf(CORE)(
-  "a pool that is younger than the snapshots gets its tokens back, and keeps its workers",
+  "a pool that is younger than the snapshots gets its tokens back, and new workers, once",
   async (context) => {
     const versions = { consul: "1.7.3", nomad: "1.6.3" };
     const site = await Site.declare(context, {
@@ -180,14 +180,15 @@ test.skipIf(CORE)(
     await site.up({ workers: pool({ nomad: "@nomad" }) });
     const before = site.workers("workers");
 
-    const { text } = await site.up(change);
-    expect(site.workers("workers"), actions(text).join("\n")).toEqual(before);
-    const { acl } = JSON.parse(site.workerFiles(before[0])["consul/40-secrets.json"]);
+    await site.up(change);
+    const [worker] = site.workers("workers");
+    expect(before).not.toContain(worker);
+    const { text } = await site.up({ consul: { recover: undefined }, nomad: { recover: undefined } });
+    expect(actions(text).filter((line) => !line.endsWith("done"))).toEqual([]);
+    const { acl } = JSON.parse(site.workerFiles(worker)["consul/40-secrets.json"]);
     expect(
       await site.caller("consul")("GET", "/v1/acl/token/self", undefined, acl.tokens.agent),
     ).toMatchObject({ Description: expect.stringMatching(/^workers-/) });
-    expect(await site.caller("nomad")("GET", "/v1/nodes")).toMatchObject([
-      { Name: before[0], Status: "ready" },
-    ]);
+    expect(await site.caller("nomad")("GET", "/v1/nodes")).toMatchObject([{ Name: worker, Status: "ready" }]);
   },
 );

@@ -126,3 +126,12 @@ test("recover reads the same however it is typed", () => {
     snapshot: "s3://b/Key",
   });
 });
+
+test("a broken connection is not taken for a damaged snapshot", async () => {
+  const whole = await snapshot(Buffer.from([0x80]));
+  async function* cutOff() {
+    yield whole.subarray(0, 20);
+    throw new Error("connection reset");
+  }
+  await expect(snapshotProblem(Readable.from(cutOff()), NOMAD)).rejects.toThrow("connection reset");
+});

@@ -67,7 +67,7 @@ export async function connect({
     },
     async listFiles({ name }, directory) {
       const listing = await run(api, name, `[ ! -d "$1" ] || ls -1 "$1"`, [`${DATA_DIR}/${directory}`]);
-      return listing.split("\n").filter(Boolean);
+      return String(listing).split("\n").filter(Boolean);
     },
     async writeFile({ name }, path, text) {
       await run(api, name, `printf %s "$2" >"$1"`, [`${DATA_DIR}/${path}`, text]);

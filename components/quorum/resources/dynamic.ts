@@ -9,6 +9,7 @@ export type ResourceKind =
   | "Certificate"
   | "Guard"
   | "Rollout"
+  | "Restoration"
   | "Refusal"
   | "Seed"
   | "Grant"

@@ -1,5 +1,5 @@
 /** A cluster's snapshots: finding, checking, importing, taking and restoring them, on any platform. */
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { homedir } from "node:os";
 import type { Readable } from "node:stream";
 import { isAhead, normalizeVersion, upgradeProblem, type VersionTable } from "../../rules/version";
@@ -72,7 +72,7 @@ export class Shelf {
   private async open(place: string): Promise<Readable | undefined> {
     if (isRemote(place)) return this.archive.read(place);
     const path = place.replace(/^~(?=\/)/, homedir());
-    return existsSync(path) ? createReadStream(path) : undefined;
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ? createReadStream(path) : undefined;
   }
 
   private async verify({ argument, place: given, version }: Source): Promise<string> {
@@ -91,7 +91,8 @@ export class Shelf {
       refuse(`is ${place}, which ${writer} wrote, but version is ${version}; use ${writer} or later`);
     const leap = writer && writer !== version && upgradeProblem(this.versions, writer, version);
     if (leap) refuse(`is ${place}, so ${leap}`);
-    const content = (await this.open(place)) ?? refuse(`is ${place}, which does not exist; correct it`);
+    const content =
+      (await this.open(place)) ?? refuse(`is ${place}, which does not exist as a file; correct it`);
     const damage = await snapshotProblem(content, this.tool);
     if (damage) refuse(`is ${place}, which ${damage}; name another snapshot`);
 

@@ -15,7 +15,16 @@ interface Entry {
 const HEAD_BYTES = 4096;
 const MAX_ENTRIES = 10_000;
 
-async function readTar(source: Readable, ...decoders: Transform[]): Promise<Map<string, Entry>> {
+/** Gives the error if the content is at fault, and throws it if the content could not be read. */
+async function readTar(source: Readable, ...decoders: Transform[]): Promise<Map<string, Entry> | Error> {
+  let unreadable: unknown;
+  async function* chunks(): AsyncGenerator<Buffer> {
+    try {
+      for await (const chunk of source) yield chunk;
+    } catch (error) {
+      unreadable = error;
+    }
+  }
   const entries = new Map<string, Entry>();
   const archive = extract().on("entry", ({ name, type }, content, next) => {
     const hash = createHash("sha256");
@@ -32,8 +41,11 @@ async function readTar(source: Readable, ...decoders: Transform[]): Promise<Map<
       next(entries.size > MAX_ENTRIES ? new Error(`it holds more than ${MAX_ENTRIES} files`) : undefined);
     });
   });
-  await pipeline([source, ...decoders, archive]);
-  return entries;
+  const damage = await pipeline(chunks(), ...(decoders as [Transform]), archive).catch(
+    (error: Error) => error,
+  );
+  if (unreadable) throw unreadable;
+  return damage ?? entries;
 }
 
 /** What is wrong with it, if anything. Both systems write a gzipped tar that lists its own checksums. */
@@ -41,7 +53,7 @@ export async function snapshotProblem(
   source: Readable,
   { title, signature }: Pick<SnapshotTool, "title" | "signature">,
 ): Promise<string | undefined> {
-  const entries = await readTar(source, createGunzip()).catch((error: Error) => error);
+  const entries = await readTar(source, createGunzip());
   if (entries instanceof Error) return `is truncated or damaged (${entries.message})`;
   const listed = entries.get("SHA256SUMS")?.head.toString().split("\n") ?? [];
   for (const name of ["meta.json", "state.bin"]) {
@@ -55,7 +67,7 @@ export async function snapshotProblem(
 
 /** They are unpacked into a member's data directory, so they must be files without a path. */
 export async function keysProblem(source: Readable): Promise<string | undefined> {
-  const entries = await readTar(source).catch((error: Error) => error);
+  const entries = await readTar(source);
   if (entries instanceof Error) return `is truncated or is not a tar file (${entries.message})`;
   entries.delete("./");
   const [stray] =

@@ -1,85 +1,62 @@
 /** Runs shell in a pod's container, through the API server. */
-import { PassThrough, type Readable, Writable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
-import { setTimeout as sleep } from "node:timers/promises";
+import { PassThrough } from "node:stream";
+import { buffer, text } from "node:stream/consumers";
 import { CONTAINER, type Place } from "../layout";
 import type { Api } from "./api";
 import { asError } from "./tunnel";
 
 export interface ExecOptions {
-  input?: Readable;
+  /** It is never closed, since a container runtime may then drop it. The script must read exactly this much. */
+  input?: Buffer;
   timeoutMs?: number;
 }
 
-const QUICK_MS = 15_000;
-const MAX_UNSENT_BYTES = 2 ** 20;
+const QUICK_MS = 30_000;
 const MAX_ERROR_CHARACTERS = 2000;
 
-/**
- * The script's output, which ends in an error if the script fails. `args` are its `$1` and so on. The library
- * has no flow control in either direction, so that is added here.
- */
-export function stream(
+/** Gives the script's output, and rejects if it fails. `args` are its `$1` and so on. */
+export async function run(
   { library, config, location }: Api<Place>,
   pod: string,
   script: string,
   args: string[],
   { input, timeoutMs = QUICK_MS }: ExecOptions = {},
-): Readable {
-  const [output, stdin] = [new PassThrough(), input && new PassThrough()];
-  let [errors, paused, ended] = ["", false, false];
-  const sink = (take: (chunk: Buffer) => void): Writable =>
-    new Writable({ write: (chunk, _, done) => (take(chunk), done()) });
-  const stdout = sink((chunk) => {
-    if (output.write(chunk) || paused) return;
-    paused = true;
-    void session.then((socket) => socket.pause());
-  });
-  const stderr = sink((chunk) => (errors = (errors + chunk).slice(-MAX_ERROR_CHARACTERS)));
-  const finish = (problem: string | undefined): void => {
-    if (!ended) void (problem ? output.destroy(new Error(`in ${pod}: ${problem}`)) : output.end());
-    ended = true;
-  };
-  const command = ["sh", "-c", script, "sh", ...args];
-  const session = new library.Exec(config).exec(
-    location.namespace,
-    pod,
-    CONTAINER,
-    command,
-    stdout,
-    stderr,
-    stdin ?? null,
-    false,
-    ({ status, message }) => finish(status === "Success" ? undefined : errors.trim() || message),
-  );
-  const timer = setTimeout(() => finish(`a command took more than ${timeoutMs / 1000} s`), timeoutMs);
-  output.on("close", () => clearTimeout(timer));
-  session
-    .then(
-      async (socket) => {
-        if (output.destroyed) return socket.terminate();
-        socket.on("close", () => finish("the connection closed"));
-        output.on("close", () => socket.terminate());
-        output.on("drain", () => {
-          paused = false;
-          socket.resume();
-        });
-        if (!input || !stdin) return;
-        const paced = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-          for await (const chunk of chunks) {
-            while (socket.bufferedAmount > MAX_UNSENT_BYTES && !ended) await sleep(5);
-            yield chunk;
-          }
-        };
-        await pipeline(input, paced, stdin);
+): Promise<Buffer> {
+  const [stdout, stderr, stdin] = [new PassThrough(), new PassThrough(), input && new PassThrough()];
+  stdin?.write(input);
+  const [output, errors] = [buffer(stdout), text(stderr)];
+  let session: ReturnType<InstanceType<typeof library.Exec>["exec"]> | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    const { status, message } = await new Promise<{ status?: string; message?: string }>(
+      (resolve, reject) => {
+        const command = ["sh", "-c", script, "sh", ...args];
+        const exec = new library.Exec(config);
+        session = exec.exec(
+          location.namespace,
+          pod,
+          CONTAINER,
+          command,
+          stdout,
+          stderr,
+          stdin ?? null,
+          false,
+          resolve,
+        );
+        session.then(
+          (socket) => socket.on("close", () => reject(new Error(`the connection to ${pod} closed`))),
+          (event) => reject(asError(event)),
+        );
+        timer = setTimeout(
+          () => reject(new Error(`a command in ${pod} took more than ${timeoutMs / 1000} s`)),
+          timeoutMs,
+        );
       },
-      (event) => Promise.reject(asError(event)),
-    )
-    .catch((error: Error) => finish(error.message));
-  return output;
-}
-
-export function run(...args: Parameters<typeof stream>): Promise<string> {
-  return text(stream(...args));
+    );
+    if (status === "Success") return await output;
+    throw new Error(`in ${pod}: ${(await errors).trim().slice(-MAX_ERROR_CHARACTERS) || message}`);
+  } finally {
+    clearTimeout(timer);
+    session?.then((socket) => socket.terminate()).catch(() => undefined);
+  }
 }

@@ -1,15 +1,16 @@
 /** A cluster's snapshots, on a claim of their own. The rollout reaches it through a pod that it starts for the purpose. */
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { FatalError } from "../../../quorum/errors";
 import type { Access, Machine } from "../../../quorum/fleet";
 import type { Archive, Job, Schedule, SnapshotTool } from "../../../quorum/snapshots/archive";
 import { credentialFiles, directoryStore, jobScript } from "../../../quorum/snapshots/jobs";
 import { CLAIM_SCHEME, DATA_DIR, INSTANCE_LABEL, snapshotsName, type Template } from "../layout";
 import { type Api, type Objects, unlessConflict, until } from "../rollout/api";
-import { run, stream } from "../rollout/exec";
+import { run } from "../rollout/exec";
 import { report } from "../rollout/pods";
 import { storeSecret } from "../rollout/secrets";
 import { CREDENTIALS_PATH, type Keeper, keeperSpec, STORE_PATH } from "./keeper";
+import { download, upload } from "./transfer";
 
 /** No job may take longer, and a pod that a killed update left behind ends after it. */
 const JOB_SEC = 3600;
@@ -45,9 +46,8 @@ export class ClaimArchive implements Archive {
 
   async list(): Promise<string[]> {
     if (!(await this.api.get("PersistentVolumeClaim", this.name))) return [];
-    return (await run(this.api, await this.pod(this.name), 'ls -1 "$1"', [STORE_PATH]))
-      .split("\n")
-      .filter(Boolean);
+    const listing = await run(this.api, await this.pod(this.name), 'ls -1 "$1"', [STORE_PATH]);
+    return String(listing).split("\n").filter(Boolean);
   }
 
   async read(place: string): Promise<Readable | undefined> {
@@ -55,19 +55,14 @@ export class ClaimArchive implements Archive {
     if (!claim)
       throw new FatalError(`${place} cannot be read on kubernetes; give a file, or pvc://<claim>/<name>`);
     if (!(await this.api.get("PersistentVolumeClaim", claim))) return undefined;
-    const [pod, path] = [await this.pod(claim), `${STORE_PATH}/${file}`];
-    const found = await run(this.api, pod, '[ ! -f "$1" ] || echo found', [path]);
-    return found ? stream(this.api, pod, 'cat "$1"', [path], LONG) : undefined;
+    const pieces = await download(this.api, await this.pod(claim), `${STORE_PATH}/${file}`);
+    return pieces && Readable.from(pieces, { objectMode: false });
   }
 
-  async write(name: string, input: Readable): Promise<void> {
-    // It may fail while the pod starts. The pipeline then reports that.
-    input.on("error", () => undefined);
-    const pod = await this.pod(this.name);
-    // A broken connection looks like the end of the input, so the name is given by a second command.
-    const paths = [`${STORE_PATH}/.incoming`, `${STORE_PATH}/${name}`];
-    await run(this.api, pod, 'umask 077 && cat >"$1"', paths, { ...LONG, input });
-    await run(this.api, pod, 'sync && mv "$1" "$2"', paths, LONG);
+  async write(name: string, content: Readable): Promise<void> {
+    const [pod, partial] = [await this.pod(this.name), `${STORE_PATH}/.incoming`];
+    await upload(this.api, pod, partial, content);
+    await run(this.api, pod, 'sync && mv "$1" "$2"', [partial, `${STORE_PATH}/${name}`], LONG);
   }
 
   async run(job: Job, member: Machine): Promise<void> {
@@ -130,8 +125,9 @@ export class ClaimArchive implements Archive {
   }
 
   private async copy([from, source]: [string, string], [to, target]: [string, string]): Promise<void> {
-    const input = stream(this.api, from, 'tar -cf - -C "$1" .', [source]).on("error", () => undefined);
-    await run(this.api, to, 'umask 077 && mkdir -p "$1" && tar -xof - -C "$1"', [target], { input });
+    const input = await run(this.api, from, 'tar -cf - -C "$1" .', [source]);
+    const unpack = `umask 077 && mkdir -p "$1" && head -c ${input.length} | tar -xof - -C "$1"`;
+    await run(this.api, to, unpack, [target], { input });
   }
 
   private async provide(): Promise<void> {

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { admits } from "../recovery/certificates";
 import { expectFurnished, expectRevoked, furnish } from "../recovery/state";
 import { Api, type SystemName } from "../support/api";
-import { ec2, isCore, onDisk, s3 } from "./cloud";
+import { ec2, isCore, onDisk, OWN_ADDRESS, s3 } from "./cloud";
 import { Deployment, expectDiscreet, expectSettled, idOf } from "./deployment";
 
 const CASES = [
@@ -32,6 +32,7 @@ describe.skipIf(isCore).each(CASES)("$system", ({ system, from, to, port }) => {
     cluster = await Deployment.create(system, `${system}-recovery`, {
       version: from,
       snapshots: { everyMinutes: 1, keep: 1 },
+      platform: { peers: [OWN_ADDRESS] },
     });
     await cluster.up();
     reader = await using(cluster, furnish);

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { actions, consul, CORE, nomad, pool, Site } from "../agents/site";
-import { LocalCluster, moves, restarts, SYSTEMS } from "../local/cluster";
+import { LocalCluster, moves, restarts, SYSTEMS, VERSIONS } from "../local/cluster";
 import { Api } from "../support/api";
 import { built } from "../support/stack";
 import { Writer } from "../support/writer";
@@ -163,22 +163,24 @@ test.skipIf(CORE)(
   },
 );
 
-test.skipIf(CORE)(
-  "a pool in another stack keeps the old CA trusted, until its own update finishes the rotation",
-  async (context) => {
-    const site = await Site.declare(context, { consul: consul({ version: "1.7.3" }) });
+test.skipIf(CORE).concurrent.for(SYSTEMS)(
+  "%s: a pool in another stack keeps the old CA trusted, until its own update finishes the rotation",
+  async (system, context) => {
+    const site = await Site.declare(context, {
+      servers: { consul, nomad }[system]({ version: VERSIONS[system] }),
+    });
     await site.up();
-    const agents = (to: Site) => pool({ consul: to.outputs.consul.connection });
-    const other = await Site.declare(context, { agents: agents(site) });
+    const agents = () => pool({ [system]: site.outputs.servers.connection });
+    const other = await Site.declare(context, { agents: agents() });
     await other.up();
     const files = other.workerFiles(other.workers("agents")[0]);
-    const old = { cert: files["consul/client.pem"], key: files["consul/client-key.pem"] };
+    const old = { cert: files[`${system}/client.pem`], key: files[`${system}/client-key.pem`] };
 
-    const { steps } = await site.up({ consul: { rotate: { ca: 1, token: 1 } } });
+    const { steps } = await site.up({ servers: { rotate: { ca: 1, token: 1 } } });
     expect(steps.at(-1)).toMatch(/^done; the old CA stays trusted for agents-[0-9a-f]{8}$/);
-    expect(await rpcAdmits("consul", site.outputs.consul.address, old)).toBe(true);
-    await other.up({ agents: agents(site) });
-    expect(await rpcAdmits("consul", site.outputs.consul.address, old)).toBe(false);
+    expect(await rpcAdmits(system, site.outputs.servers.address, old)).toBe(true);
+    await other.up({ agents: agents() });
+    expect(await rpcAdmits(system, site.outputs.servers.address, old)).toBe(false);
     expect(moves((await site.up()).steps)).toEqual([]);
   },
 );

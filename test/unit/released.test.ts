@@ -11,7 +11,14 @@ beforeAll(() => useMocks("local"));
 test("the URNs of the local stack", async () => {
   pulumi.runtime.setAllConfig({ "quorum:consulVersion": "1.21.4", "quorum:nomadVersion": "1.11.3" });
   const outputs = await built("stacks/main")();
-  expect(Object.keys(outputs.consul)).toEqual(["address", "members", "pending", "token", "caCertificate"]);
+  expect(Object.keys(outputs.consul)).toEqual([
+    "address",
+    "members",
+    "pending",
+    "token",
+    "caCertificate",
+    "snapshotLocation",
+  ]);
   await Promise.all([outputs.consul.address, outputs.nomad.address].map(valueOf));
   const urns = [...(pulumi.runtime.getMonitor() as any).resources.keys()].filter((urn) =>
     urn.includes("quorum:index"),
@@ -24,6 +31,7 @@ test("the URNs of the local stack", async () => {
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:GossipKey::consul-gossip-key",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Guard::consul-guard",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Identity::consul-identity",
+      "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Restoration::consul-restoration",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster$pulumi-nodejs:dynamic/quorum:Rollout::consul-rollout",
       "urn:pulumi:local::quorum::quorum:index:ConsulCluster::consul",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:AdminToken::nomad-token",
@@ -32,6 +40,7 @@ test("the URNs of the local stack", async () => {
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:GossipKey::nomad-gossip-key",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Guard::nomad-guard",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Identity::nomad-identity",
+      "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Restoration::nomad-restoration",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster$pulumi-nodejs:dynamic/quorum:Rollout::nomad-rollout",
       "urn:pulumi:local::quorum::quorum:index:NomadCluster::nomad",
     ]

@@ -4,6 +4,7 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { rollOut, withLease } from "../loop";
+import { ledgerOf, type StoredRecord } from "../record";
 import type { Session } from "../session";
 import { movedMark } from "../trust";
 import { inputsChanged } from "./props";
@@ -17,38 +18,69 @@ export interface HandoverInputs {
   clusters: RolloutInputs[];
 }
 
+/** Whether some server still trusts an earlier CA. */
+function isOpen(record: StoredRecord, { trust }: RolloutInputs): boolean {
+  const { distrusted, stale } = ledgerOf(record);
+  return stale !== undefined || (trust?.earlier.some((id) => !distrusted?.includes(id)) ?? false);
+}
+
+function markOf({ trust }: RolloutInputs, dependent: string): string {
+  return movedMark(trust?.earlier ?? [], dependent);
+}
+
 /** Gives whether the servers are as `goal` has them. A connection from another stack may be out of date. */
-async function report({ fleet, goal }: Session, dependent: string): Promise<boolean> {
-  const [record, machines] = await Promise.all([fleet.readRecord(), fleet.list()]);
-  const earlier = goal.trust?.earlier ?? [];
+async function report({ fleet, goal }: Session, record: StoredRecord, mark: string): Promise<boolean> {
   if (record.phase !== "sealed" || record.recovery || record.revision !== goal.revision) return false;
+  const machines = await fleet.list();
   if (machines.some(({ revision }) => revision !== goal.revision)) return false;
-  const mark = movedMark(earlier, dependent);
-  const trusted = earlier.some((id) => !record.distrusted?.includes(id));
-  if (trusted && !record.moved?.includes(mark))
-    await fleet.writeRecord({ ...record, moved: [...(record.moved ?? []), mark] });
+  const { moved = [] } = record;
+  if (!record.stale && !moved.includes(mark)) await fleet.writeRecord({ ...record, moved: [...moved, mark] });
   // A replacement that was cut short leaves one too many.
   return [goal.servers, goal.servers + 1].includes(machines.length);
 }
 
 export function handoverProvider(runtime: Runtime): dynamic.ResourceProvider<HandoverInputs, HandoverInputs> {
-  async function run(inputs: HandoverInputs): Promise<HandoverInputs> {
-    for (const cluster of inputs.clusters) {
-      const options = loopOptions(runtime, cluster);
-      // Another dependent may be rolling these servers.
-      const waiting = { ...options, stepTimeoutMs: options.stepTimeoutMs * (cluster.servers + 1) };
-      await withSession(runtime, { ...cluster, formed: true, recover: undefined }, async (session) => {
-        if (await withLease(session, waiting, () => report(session, inputs.dependent)))
-          return void (await rollOut(session, options, waiting));
+  const open = <Result>(
+    cluster: RolloutInputs,
+    work: (session: Session) => Promise<Result>,
+  ): Promise<Result> => withSession(runtime, { ...cluster, formed: true, recover: undefined }, work);
+
+  async function handOver(cluster: RolloutInputs, dependent: string): Promise<void> {
+    const options = loopOptions(runtime, cluster);
+    // Another dependent may be rolling these servers.
+    const waiting = { ...options, stepTimeoutMs: options.stepTimeoutMs * (cluster.servers + 1) };
+    await open(cluster, async (session) => {
+      const mayRoll = await withLease(session, waiting, async () => {
+        const record = await session.fleet.readRecord();
+        if (!isOpen(record, cluster)) return false;
+        if (await report(session, record, markOf(cluster, dependent))) return true;
         options.log(
           "the old CA stays trusted until the servers' own update has finished, and this stack's after it",
         );
+        return false;
       });
-    }
+      if (mayRoll) await rollOut(session, options, waiting);
+    });
+  }
+
+  async function run(inputs: HandoverInputs): Promise<HandoverInputs> {
+    for (const cluster of inputs.clusters) await handOver(cluster, inputs.dependent);
     return inputs;
   }
+
+  async function isUnreported(cluster: RolloutInputs, dependent: string): Promise<boolean> {
+    const record = await open(cluster, ({ fleet }) => fleet.readRecord());
+    return isOpen(record, cluster) && !ledgerOf(record).moved?.includes(markOf(cluster, dependent));
+  }
+
   return {
-    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
+    async diff(_id, olds, news) {
+      if (inputsChanged(olds, news)) return { changes: true };
+      const unreported = news.clusters.map((cluster) =>
+        isUnreported(cluster, news.dependent).catch(() => false),
+      );
+      return { changes: (await Promise.all(unreported)).includes(true) };
+    },
     create: async (inputs) => ({ id: "handover", outs: await run(inputs) }),
     update: async (_id, _olds, news) => ({ outs: await run(news) }),
   };

@@ -6,7 +6,7 @@ import { supports } from "../../rules/version";
 import { owned } from "../raft/arguments";
 import { nomad, tlsConfig } from ".";
 import { type ConsulUse, consulOwnedKeys, consulPlacement } from "./consul";
-import { nomadProfile } from "./profile";
+import { nomadProfile, POOL_META } from "./profile";
 import { nomadVersions } from "./versions";
 
 export interface NomadClient {
@@ -29,7 +29,6 @@ export interface JobConstraint {
   value: string;
 }
 
-const POOL_META = "quorum_pool";
 const PARTITION_META = "consul_partition";
 
 /** Each asks its cloud's metadata address at start. */

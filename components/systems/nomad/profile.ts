@@ -1,6 +1,9 @@
 import type { SystemProfile } from "../../quorum/platform";
 import { isEnterprise, release } from "../../rules/version";
 
+/** The client metadata that names its node pool component. */
+export const POOL_META = "quorum_pool";
+
 export const nomadProfile: SystemProfile = {
   name: "nomad",
   slot: 1,

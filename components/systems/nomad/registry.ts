@@ -3,6 +3,7 @@ import type { Gateway } from "../../quorum/gateway";
 import type { Finding, Registry, Standing } from "../../quorum/pool/crew";
 import { quoteName } from "../../rules/partition";
 import { ApiError, type Call, callThrough } from "../raft/api";
+import { POOL_META } from "./profile";
 
 export interface NomadRegistrySettings {
   /** Each client's name starts with it, and a dash. */
@@ -106,8 +107,8 @@ export function connect(
 
 /** The group of every client that a node pool launched, and that may still run. */
 export async function agentGroups(call: Call): Promise<string[]> {
-  const nodes = await listNodes(call, 'Status != "down"');
-  return nodes.flatMap(({ Name }) => /^(.+-[0-9a-f]{8})-(?:i-)?[0-9a-z]+$/.exec(Name)?.[1] ?? []);
+  const nodes = await listNodes(call, `Status != "down" and "${POOL_META}" in Meta`);
+  return nodes.flatMap(({ Name }) => /^(.+-[0-9a-f]{8})-(?:i-)?[0-9a-f]+$/.exec(Name)?.[1] ?? []);
 }
 
 /** Nomad pages by ID, so each page starts with the last node of the one before. */

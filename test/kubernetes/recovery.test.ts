@@ -71,7 +71,7 @@ describe.skipIf(CORE).each(CASES)("$system", ({ system, from, to, port }) => {
     const { Api } = built("components/platforms/kubernetes/rollout/api");
     const { download, upload } = built("components/platforms/kubernetes/snapshots/transfer");
     const api = await Api.connect({ namespace: cluster.namespace.name, name: cluster.name });
-    // A runtime that is told of the input's end at once drops about one small input in ten.
+    // Whether a small input is dropped can depend on a race, so there are many.
     for (const size of [0, ...Array(30).fill(3000), 2 ** 22, 30e6]) {
       const content = randomBytes(size);
       await upload(

@@ -6,7 +6,7 @@ import type { Api } from "./api";
 import { asError } from "./tunnel";
 
 export interface ExecOptions {
-  /** It is never closed, since a container runtime may then drop it. The script must read exactly this much. */
+  /** It is never closed, which only newer API servers can do, so the script must read exactly this much. */
   input?: Buffer;
   timeoutMs?: number;
 }
@@ -30,7 +30,8 @@ export async function run(
   try {
     const { status, message } = await new Promise<{ status?: string; message?: string }>(
       (resolve, reject) => {
-        const command = ["sh", "-c", script, "sh", ...args];
+        // containerd ends the input once the output is closed, as it is when the shell becomes a redirected command.
+        const command = ["sh", "-c", `${script}\nexit $?`, "sh", ...args];
         const exec = new library.Exec(config);
         session = exec.exec(
           location.namespace,

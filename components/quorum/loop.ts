@@ -17,7 +17,7 @@ export interface LoopOptions {
 /** A wait is printed once it has lasted this long. */
 const QUIET_WAIT_MS = 1500;
 
-/** How long a recovery waits for members that may hold a longer log. A shorter step timeout shortens it. */
+/** How long a wait with an `otherwise` lasts. A shorter step timeout shortens it. */
 const LONG_SILENCE_MS = 60_000;
 
 /** Runs `work` while holding the cluster's lease. */

@@ -95,7 +95,7 @@ export interface Observation {
   /** The index that needs the most nodes, since no node holds two copies of a shard. */
   widestIndex?: { name: string; copies: number };
   /** While an earlier CA is trusted: the pools, clusters and nodes that may hold a certificate from it. */
-  dependents?: string[];
+  dependents?: { name: string; /** It shows by itself that it has moved. */ moved?: boolean }[];
 }
 
 /** The user's `recover`. Without a snapshot, it is from the survivors. */

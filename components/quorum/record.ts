@@ -32,6 +32,8 @@ export interface Ledger {
   snapshotBefore?: string;
   /** Names the snapshot schedule that is installed. */
   schedule?: string;
+  /** Those that were seen to depend on the cluster while an earlier CA was trusted. */
+  dependents?: string[];
   /** The pools and clusters that have moved to the present CA, as `movedMark` names them. */
   moved?: string[];
   /** The IDs of earlier CAs that a member that starts must not trust. */
@@ -71,6 +73,7 @@ const LEDGER_FIELDS: Record<keyof Ledger, (value: unknown) => boolean> = {
   spent: isNameList,
   snapshotBefore: isText,
   schedule: isText,
+  dependents: isNameList,
   moved: isNameList,
   distrusted: isNameList,
   stale: isNameList,

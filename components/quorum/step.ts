@@ -35,7 +35,7 @@ export interface Hold {
   electable?: boolean;
   /** What the user can do if this wait never ends. */
   advice?: string;
-  /** The step to take once this wait has lasted for `LONG_SILENCE_MS`. */
+  /** The step to take once this wait has lasted for a minute. */
   otherwise?: Action;
 }
 

@@ -69,9 +69,9 @@ test.skipIf(CORE)(
     await expect(call({ password: old.password })).rejects.toThrow(/^401/);
     cluster.api = new SearchApi({ ...cluster.outputs, adminCertificate: undefined });
 
-    await cluster.up({ rotate: { token: 1, ca: 1 } });
+    const held = await cluster.up({ rotate: { token: 1, ca: 1 } });
+    expect(held.steps.at(-1)).toBe("done; the old CA stays trusted for outsider");
     await eventually(async () => expect(await call(asOldAdmin)).toMatchObject({ number_of_nodes: 2 }));
-    expect((await cluster.up()).steps.at(-1)).toBe("done; the old CA stays trusted for outsider");
     await cluster.stopOutsider();
     await cluster.startOutsider(OLD, ["data"]);
     expect((await cluster.up()).steps).toContain("record that no member trusts the old CA");

@@ -135,7 +135,15 @@ test("a snapshot comes before each upgrade, also the second try after a revert, 
 
 test("the old CA is dropped only once every dependent has moved from that very CA", () => {
   const trust = { earlier: ["b", "a"], keep: false };
-  const cluster = { ...healthy(3), dependents: ["west", "workers"] };
+  const cluster = { ...healthy(3), dependents: [{ name: "west" }, { name: "workers" }] };
+  expect(lines(cluster, { trust, revision: "new" })[0]).toBe(
+    "record that west, workers must move to the new CA",
+  );
+  Object.assign(cluster.record, { dependents: ["west", "workers"] });
+  expect(plan({ ...cluster, dependents: [] }, goal({ trust }))).toMatchObject({
+    kind: "wait",
+    reason: expect.stringMatching(/^west to come back/),
+  });
   const after = (moved: string[]) =>
     lines({ ...cluster, record: { ...cluster.record, moved } as any }, { trust });
   expect(after(["a workers", "b west"])[0]).toBe("done; the old CA stays trusted for workers");

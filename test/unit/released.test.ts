@@ -114,7 +114,7 @@ test("genesis records of format 1", () => {
     '{"format":1,"phase":"sealed","ledVersion":"1.16.0+ent","revision":"abc"}',
     '{"format":1,"phase":"open","founders":1,"config":"{}","epoch":"e","spent":["e"],"recovery":{"epoch":"e","stage":"found","snapshot":"s"}}',
     '{"format":1,"phase":"sealed","ledVersion":"1.9.7","revision":"abc","recovery":{"epoch":"e","stage":"halt","member":"m","address":"a:1"}}',
-    '{"format":1,"phase":"sealed","ledVersion":"1.9.7","revision":"abc","snapshotBefore":"1.10.0","schedule":"s","moved":["a b"],"distrusted":["a"],"stale":["m"]}',
+    '{"format":1,"phase":"sealed","ledVersion":"1.9.7","revision":"abc","snapshotBefore":"1.10.0","schedule":"s","dependents":["b"],"moved":["a b"],"distrusted":["a"],"stale":["m"]}',
   ]) {
     expect(parseRecord(text)).toEqual(JSON.parse(text));
   }

@@ -10,7 +10,7 @@ import { refusal } from "./refusals";
 import { awaitAll, remove } from "./safety";
 import { surge } from "./surge";
 import { survey as takeSurvey, type Survey } from "./survey";
-import { distrust, holdingOn, schedule, snapshotFirst } from "./upkeep";
+import { distrust, holdingOn, noteDependents, schedule, snapshotFirst } from "./upkeep";
 
 export function plan(observation: Observation, goal: Goal): Step {
   const survey = takeSurvey(observation, goal);
@@ -20,6 +20,7 @@ export function plan(observation: Observation, goal: Goal): Step {
   return (
     chore(survey, "first") ??
     unreadableLeader(survey) ??
+    noteDependents(survey) ??
     snapshotFirst(survey) ??
     departedPeer(survey) ??
     (goal.replacement === "surge" ? surge(survey) : inPlace(survey)) ??

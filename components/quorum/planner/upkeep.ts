@@ -25,18 +25,54 @@ export function schedule({ goal, seats }: Survey, record: SealedRecord): Step | 
   return { kind: "seal", record: { ...record, schedule: wanted }, purpose, deed: { kind: "schedule" } };
 }
 
+function trustsEarlier({ goal }: Survey, { distrusted }: SealedRecord): boolean {
+  return goal.trust?.earlier.some((id) => !distrusted?.includes(id)) ?? false;
+}
+
+function hasReported({ goal }: Survey, { moved }: SealedRecord, name: string): boolean {
+  return moved?.includes(movedMark(goal.trust?.earlier ?? [], name)) ?? false;
+}
+
+/** A leader that has just started may not have heard from its dependents, so they are noted before any restart. */
+export function noteDependents(survey: Survey): Step | undefined {
+  const { record, dependents = [] } = survey;
+  if (record.phase !== "sealed" || !trustsEarlier(survey, record)) return undefined;
+  const noted = record.dependents ?? [];
+  const further = dependents.map(({ name }) => name).filter((name) => !noted.includes(name));
+  if (further.length === 0) return undefined;
+  const purpose = `record that ${further.join(", ")} must move to the new CA`;
+  return { kind: "seal", record: { ...record, dependents: [...noted, ...further] }, purpose };
+}
+
 /** Who keeps an earlier CA trusted. `undefined` if none is. */
-export function holdingOn({ goal, dependents = [] }: Survey, record: SealedRecord): string[] | undefined {
-  const { earlier = [], keep } = goal.trust ?? {};
-  if (earlier.every((id) => record.distrusted?.includes(id))) return undefined;
-  if (keep) return ["keepOldCa"];
-  return dependents.filter((name) => !record.moved?.includes(movedMark(earlier, name)));
+export function holdingOn(survey: Survey, record: SealedRecord): string[] | undefined {
+  if (!trustsEarlier(survey, record)) return undefined;
+  if (survey.goal.trust?.keep) return ["keepOldCa"];
+  const { dependents = [] } = survey;
+  return dependents
+    .filter(({ name, moved }) => !moved && !hasReported(survey, record, name))
+    .map(({ name }) => name);
 }
 
 /** Every member runs on the new CA by now. Each of them is then rolled once more, to forget the earlier ones. */
 export function distrust(survey: Survey, record: SealedRecord): Step | undefined {
   if (holdingOn(survey, record)?.length !== 0) return undefined;
   const stale = survey.seats.map(({ name }) => name);
-  const next = { ...record, distrusted: survey.goal.trust?.earlier, moved: undefined, stale };
-  return { kind: "seal", record: next, purpose: "stop trusting the old CA, from each server's next start" };
+  const drop: Step = {
+    kind: "seal",
+    record: {
+      ...record,
+      distrusted: survey.goal.trust?.earlier,
+      dependents: undefined,
+      moved: undefined,
+      stale,
+    },
+    purpose: "stop trusting the old CA, from each server's next start",
+  };
+  const absent = record.dependents?.find(
+    (name) => !hasReported(survey, record, name) && !survey.dependents?.some((seen) => seen.name === name),
+  );
+  return absent === undefined
+    ? drop
+    : { kind: "wait", reason: `${absent} to come back, unless it is gone for good`, otherwise: drop };
 }

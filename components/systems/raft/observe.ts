@@ -131,7 +131,7 @@ export async function observeRaft(
       leader: leader.machine.name,
       members: describeMembers(probes, ready),
       peers,
-      dependents,
+      dependents: dependents?.map((name) => ({ name })),
       chores: [
         ...tokens,
         ...autopilot,

@@ -113,7 +113,7 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
       ...allocationChores(allocation, members),
       ...(storesUsers ? await passwordChores(call, options) : []),
     ],
-    dependents: outsiders.filter(({ ca }) => ca !== options.newCa).map(({ name }) => name),
+    dependents: outsiders.map(({ name, ca }) => ({ name, moved: ca === options.newCa })),
     marks: { evacuated: allocation.evacuated, excluded: exclusions.marks },
     dataNodes: dataNodes.map(({ name, version }) => ({ name, version })),
     widestIndex: shards?.widestIndex,

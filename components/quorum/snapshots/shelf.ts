@@ -13,6 +13,7 @@ import {
   type SnapshotSettings,
   type SnapshotTool,
 } from "./archive";
+import { frugal } from "./frugal";
 import { restoreJob, saveJob, scheduledJob } from "./jobs";
 import { keysProblem, snapshotProblem } from "./verify";
 
@@ -70,9 +71,9 @@ export class Shelf {
   }
 
   private async open(place: string): Promise<Readable | undefined> {
-    if (isRemote(place)) return this.archive.read(place);
+    if (isRemote(place)) return this.archive.read(place).then((content) => content && frugal(content));
     const path = place.replace(/^~(?=\/)/, homedir());
-    return statSync(path, { throwIfNoEntry: false })?.isFile() ? createReadStream(path) : undefined;
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ? frugal(createReadStream(path)) : undefined;
   }
 
   private async verify({ argument, place: given, version }: Source): Promise<string> {

@@ -129,7 +129,9 @@ describe.skipIf(CORE)("Nomad", () => {
     await nomad.writing(() => nomad.up({ servers: 3 }));
     expect(await nomad.expectVoters(3)).toEqual(founders);
     expect(await nomad.namespace.lives()).toEqual(before);
-    await eventually(async () => expect(await nomad.namespace.names("pvc")).toHaveLength(3));
+    await eventually(async () =>
+      expect((await nomad.namespace.names("pvc")).filter((name) => name.includes("/data-"))).toHaveLength(3),
+    );
   });
 
   test("after all pods are deleted at once, the same cluster returns by itself", async () => {
@@ -139,9 +141,11 @@ describe.skipIf(CORE)("Nomad", () => {
     });
   });
 
-  test("destroy with deleteData leaves no claim", async () => {
+  test("destroy with deleteData leaves only the snapshot from before the upgrade", async () => {
     const outcome = await nomad.stack.run("destroy");
     expect(outcome.ok, outcome.text).toBe(true);
-    await eventually(async () => expect(await nomad.namespace.names("pvc")).toEqual([]));
+    await eventually(async () =>
+      expect(await nomad.namespace.names("pvc")).toEqual([`persistentvolumeclaim/${nomad.name}-snapshots`]),
+    );
   });
 });

@@ -31,7 +31,7 @@ test("servers, then staging, then production are upgraded under a running job", 
   const held = Object.values(files).join();
   for (const { connection } of [site.outputs.consul, site.outputs.nomad]) {
     expect(held).not.toContain(connection.token);
-    expect(held).not.toContain(connection.wiring.ca.privateKey.split("\n")[1]);
+    expect(held).not.toContain(connection.wiring.issuer.ca.privateKey.split("\n")[1]);
   }
   expect(held).not.toContain(site.outputs.nomad.connection.wiring.gossipKey);
   for (const program of ["consul", "nomad"])

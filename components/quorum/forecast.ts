@@ -3,6 +3,7 @@ import type { Goal, Member, Observation, Peer } from "./observation";
 import { plan } from "./planner";
 import { failureTolerance, requestedRecovery, survey } from "./planner/survey";
 import { type Action, type Deed, describeStep, type Step } from "./step";
+import { afterRestart } from "./trust";
 
 export interface Forecast {
   /** The actions in order, after any wait that holds right now. The last step is `done`, or a hold. */
@@ -87,8 +88,7 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       break;
     case "restart":
       launch(step.member, template);
-      if (world.record.phase === "sealed" && world.record.stale)
-        world.record = { ...world.record, stale: world.record.stale.filter((name) => name !== step.member) };
+      world.record = afterRestart(world.record, step.member) ?? world.record;
       if (world.leader === step.member) world.leader = undefined;
       break;
     case "transfer":

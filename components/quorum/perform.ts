@@ -3,6 +3,7 @@ import type { View } from "./driver";
 import type { Member } from "./observation";
 import type { Reading, Session } from "./session";
 import type { Action, Deed } from "./step";
+import { afterRestart } from "./trust";
 
 function required<Value>(value: Value | undefined): Value {
   if (value === undefined) throw new Error("the step names something that was not observed");
@@ -52,9 +53,8 @@ export async function perform(
       await view.control?.beforeRestart?.(member(step.member));
       await fleet.restart(member(step.member), { fresh: step.fresh });
       // A kill before this write costs only a second restart.
-      const { record } = observation;
-      if (record.phase !== "sealed" || !record.stale?.includes(step.member)) return undefined;
-      return fleet.writeRecord({ ...record, stale: record.stale.filter((name) => name !== step.member) });
+      const record = afterRestart(observation.record, step.member);
+      return record && fleet.writeRecord(record);
     }
     case "transfer":
       return required(view.control?.transfer)(required(view.peers.find((peer) => peer.member === step.to)));

@@ -1,6 +1,7 @@
 /** Which CAs a server trusts. Its template holds the earlier ones apart, so that dropping them changes no template. */
+import type { Goal } from "./observation";
 import type { Files } from "./platform";
-import { ledgerOf, type StoredRecord } from "./record";
+import { type Ledger, ledgerOf, type SealedRecord, type StoredRecord } from "./record";
 import { SECRET_FILES } from "./system";
 
 /** A CA that has been replaced, and that members may still depend on. */
@@ -29,6 +30,21 @@ export function withTrust(files: Files, record: StoredRecord): Files {
 }
 
 /** Says that a pool or a cluster has moved away from the newest of these earlier CAs. */
-export function movedMark([newest]: string[], dependent: string): string {
-  return `${newest} ${dependent}`;
+export function movedMark(trust: Goal["trust"], dependent: string): string {
+  return `${trust?.earlier[0]} ${dependent}`;
+}
+
+export function hasReported(trust: Goal["trust"], { moved }: Ledger, dependent: string): boolean {
+  return moved?.includes(movedMark(trust, dependent)) ?? false;
+}
+
+/** Whether the record has yet to drop one of the earlier CAs. */
+export function trustsEarlier(trust: Goal["trust"], { distrusted }: Ledger): boolean {
+  return trust?.earlier.some((id) => !distrusted?.includes(id)) ?? false;
+}
+
+/** The record once this member has restarted. `undefined` if that changes nothing. */
+export function afterRestart(record: StoredRecord, member: string): SealedRecord | undefined {
+  if (record.phase !== "sealed" || !record.stale?.includes(member)) return undefined;
+  return { ...record, stale: record.stale.filter((name) => name !== member) };
 }

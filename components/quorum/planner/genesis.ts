@@ -12,6 +12,11 @@ function seal(ledBy: string, revision: string): Step {
   return { kind: "seal", record: { format: 1, phase: "sealed", ledVersion: ledBy, revision }, purpose };
 }
 
+/** Neither the record nor the stack knows of a cluster, and every member is proven blank. Only then may one be founded. */
+export function isUntouched({ record, goal, seats }: Survey): boolean {
+  return record.phase === "missing" && !goal.formed && seats.every((seat) => seat.blank);
+}
+
 export function genesis(survey: Survey): Step | undefined {
   const { record, leader, goal, seats } = survey;
   if (record.phase === "sealed") {
@@ -27,8 +32,7 @@ export function genesis(survey: Survey): Step | undefined {
     const oldest = seats.map((seat) => seat.version).reduce((a, b) => (isAhead(a, b) ? b : a), goal.version);
     return seal(oldest, "");
   }
-  const untouched = record.phase === "missing" && !goal.formed && seats.every((seat) => seat.blank);
-  return untouched ? { kind: "found", founders: goal.servers } : undefined;
+  return isUntouched(survey) ? { kind: "found", founders: goal.servers } : undefined;
 }
 
 /** Until the first leader there is no quorum to keep, so every founder comes up at once. */

@@ -4,6 +4,7 @@ import type { RecoveryRequest } from "../observation";
 import { type Ledger, ledgerOf, type Recovery, type SealedRecord } from "../record";
 import type { Action, Deed, Hold, Step } from "../step";
 import { election } from "./election";
+import { isUntouched } from "./genesis";
 import { describeReach, furthestFirst, survivorsOf } from "./lost-quorum";
 import { refusal } from "./refusals";
 import { awaitSeat } from "./safety";
@@ -12,15 +13,14 @@ import { requestedRecovery, type Seat, type Survey } from "./survey";
 const START_OVER = "to start over, give recover a new id";
 
 export function recovery(survey: Survey): Step | undefined {
-  const { record, goal, seats } = survey;
+  const { record, goal } = survey;
   const request = requestedRecovery(survey);
   if (request?.snapshot !== undefined) return fromSnapshot(survey, request, request.snapshot);
   if (request) return refusal(survey) ?? fromSurvivors(survey, request);
 
   const underWay = ledgerOf(record).recovery;
   if (underWay) return goOn(survey, underWay);
-  const untouched = record.phase === "missing" && !goal.formed && seats.every((seat) => seat.blank);
-  if (!untouched || goal.fromSnapshot === undefined) return undefined;
+  if (!isUntouched(survey) || goal.fromSnapshot === undefined) return undefined;
   const snapshot = "restored-at-founding.snap";
   return {
     kind: "found",

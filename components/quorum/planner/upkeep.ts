@@ -2,7 +2,7 @@
 import { digest } from "../digest";
 import type { SealedRecord } from "../record";
 import type { Step } from "../step";
-import { movedMark } from "../trust";
+import { hasReported, trustsEarlier } from "../trust";
 import type { Survey } from "./survey";
 
 export function snapshotFirst({ record, goal, leader }: Survey): Step | undefined {
@@ -25,18 +25,10 @@ export function schedule({ goal, seats }: Survey, record: SealedRecord): Step | 
   return { kind: "seal", record: { ...record, schedule: wanted }, purpose, deed: { kind: "schedule" } };
 }
 
-function trustsEarlier({ goal }: Survey, { distrusted }: SealedRecord): boolean {
-  return goal.trust?.earlier.some((id) => !distrusted?.includes(id)) ?? false;
-}
-
-function hasReported({ goal }: Survey, { moved }: SealedRecord, name: string): boolean {
-  return moved?.includes(movedMark(goal.trust?.earlier ?? [], name)) ?? false;
-}
-
 /** A leader that has just started may not have heard from its dependents, so they are noted before any restart. */
 export function noteDependents(survey: Survey): Step | undefined {
   const { record, dependents = [] } = survey;
-  if (record.phase !== "sealed" || !trustsEarlier(survey, record)) return undefined;
+  if (record.phase !== "sealed" || !trustsEarlier(survey.goal.trust, record)) return undefined;
   const noted = record.dependents ?? [];
   const further = dependents.map(({ name }) => name).filter((name) => !noted.includes(name));
   if (further.length === 0) return undefined;
@@ -46,11 +38,11 @@ export function noteDependents(survey: Survey): Step | undefined {
 
 /** Who keeps an earlier CA trusted. `undefined` if none is. */
 export function holdingOn(survey: Survey, record: SealedRecord): string[] | undefined {
-  if (!trustsEarlier(survey, record)) return undefined;
+  if (!trustsEarlier(survey.goal.trust, record)) return undefined;
   if (survey.goal.trust?.keep) return ["keepOldCa"];
   const { dependents = [] } = survey;
   return dependents
-    .filter(({ name, moved }) => !moved && !hasReported(survey, record, name))
+    .filter(({ name, moved }) => !moved && !hasReported(survey.goal.trust, record, name))
     .map(({ name }) => name);
 }
 
@@ -70,7 +62,8 @@ export function distrust(survey: Survey, record: SealedRecord): Step | undefined
     purpose: "stop trusting the old CA, from each server's next start",
   };
   const absent = record.dependents?.find(
-    (name) => !hasReported(survey, record, name) && !survey.dependents?.some((seen) => seen.name === name),
+    (name) =>
+      !hasReported(survey.goal.trust, record, name) && !survey.dependents?.some((seen) => seen.name === name),
   );
   return absent === undefined
     ? drop

@@ -6,7 +6,7 @@ import type { dynamic } from "@pulumi/pulumi";
 import { rollOut, withLease } from "../loop";
 import { ledgerOf, type StoredRecord } from "../record";
 import type { Session } from "../session";
-import { movedMark } from "../trust";
+import { hasReported, movedMark, trustsEarlier } from "../trust";
 import { inputsChanged } from "./props";
 import type { RolloutInputs } from "./rollout";
 import { loopOptions, type Runtime, withSession } from "./runtime";
@@ -20,12 +20,8 @@ export interface HandoverInputs {
 
 /** Whether some server still trusts an earlier CA. */
 function isOpen(record: StoredRecord, { trust }: RolloutInputs): boolean {
-  const { distrusted, stale } = ledgerOf(record);
-  return stale !== undefined || (trust?.earlier.some((id) => !distrusted?.includes(id)) ?? false);
-}
-
-function markOf({ trust }: RolloutInputs, dependent: string): string {
-  return movedMark(trust?.earlier ?? [], dependent);
+  const ledger = ledgerOf(record);
+  return ledger.stale !== undefined || trustsEarlier(trust, ledger);
 }
 
 /** Gives whether the servers are as `goal` has them. A connection from another stack may be out of date. */
@@ -53,7 +49,7 @@ export function handoverProvider(runtime: Runtime): dynamic.ResourceProvider<Han
       const mayRoll = await withLease(session, waiting, async () => {
         const record = await session.fleet.readRecord();
         if (!isOpen(record, cluster)) return false;
-        if (await report(session, record, markOf(cluster, dependent))) return true;
+        if (await report(session, record, movedMark(cluster.trust, dependent))) return true;
         options.log(
           "the old CA stays trusted until the servers' own update has finished, and this stack's after it",
         );
@@ -70,7 +66,7 @@ export function handoverProvider(runtime: Runtime): dynamic.ResourceProvider<Han
 
   async function isUnreported(cluster: RolloutInputs, dependent: string): Promise<boolean> {
     const record = await open(cluster, ({ fleet }) => fleet.readRecord());
-    return isOpen(record, cluster) && !ledgerOf(record).moved?.includes(markOf(cluster, dependent));
+    return isOpen(record, cluster) && !hasReported(cluster.trust, ledgerOf(record), dependent);
   }
 
   return {

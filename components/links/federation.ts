@@ -47,7 +47,7 @@ function follow(
   scope: string,
   given: unknown,
   { name, cluster, facts, parent }: LinkContext,
-): [ClusterReference, Omit<Link, "attach">, Attachment["finish"]] {
+): [ClusterReference, Omit<Link, "attach">, Pick<Attachment, "finish" | "restart">] {
   const primary = referTo(system, "primary", given, parent);
   const checked = pulumi.all([facts, primary.facts]).apply(([own, theirs]) => {
     refuseLate(problems(own, theirs, scope, cluster.givenCredentials), parent);
@@ -69,11 +69,13 @@ function follow(
       { parent, dependsOn: [rollout] },
     ),
   });
-  return [primary, { facts: checked, credentials, primaryRotating }, finish];
+  // A server looks for its primary only as it starts, and a restored one has new addresses and a shorter log.
+  const restart = primary.connection.wiring.restored;
+  return [primary, { facts: checked, credentials, primaryRotating }, { finish, restart }];
 }
 
 export function consulPrimary(given: unknown, context: LinkContext): Link {
-  const [primary, link, finish] = follow("consul", "datacenter", given, context);
+  const [primary, link, shared] = follow("consul", "datacenter", given, context);
   const { name, label, cluster } = context;
   const { wiring } = primary.connection;
   return {
@@ -102,17 +104,18 @@ export function consulPrimary(given: unknown, context: LinkContext): Link {
       const secretFiles = secret.apply((replication): Files =>
         cluster.acl ? { [SECRET_FILE]: json({ acl: { tokens: { replication } } }) } : {},
       );
-      return { files, secretFiles, finish, nodes: { replicationSeed: seed, replicationGrant: grant } };
+      return { ...shared, files, secretFiles, nodes: { replicationSeed: seed, replicationGrant: grant } };
     },
   };
 }
 
 /** Nomad replicates with a management token, and cannot be given a second one that was stored beforehand. */
 export function nomadPrimary(given: unknown, context: LinkContext): Link {
-  const [{ facts, connection }, link, finish] = follow("nomad", "region", given, context);
+  const [{ facts, connection }, link, shared] = follow("nomad", "region", given, context);
   return {
     ...link,
     attach: () => ({
+      ...shared,
       files: facts.apply(({ fixed }): Files => ({
         [FILE]: json({ server: { authoritative_region: fixed.region } }),
       })),
@@ -120,7 +123,6 @@ export function nomadPrimary(given: unknown, context: LinkContext): Link {
         token ? { [SECRET_FILE]: json({ acl: { replication_token: token } }) } : {},
       ),
       join: pulumi.unsecret(connection.apply(({ wiring }) => wiring.join.gossip ?? [])),
-      finish,
       nodes: {},
     }),
   };

@@ -26,6 +26,8 @@ export interface Attachment {
   /** Further configuration that depends on where a server runs. */
   place?: pulumi.Output<(placement: Placement) => object>;
   companion?: AgentSet;
+  /** A change rolls the servers, although their files stay the same. */
+  restart?: pulumi.Output<string>;
   nodes: Record<string, pulumi.Resource>;
   /** Runs after the rollout. Whatever uses the cluster waits for the resources that it gives. */
   finish?(servers: {

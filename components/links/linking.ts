@@ -65,10 +65,10 @@ function merge(first: pulumi.Output<Files>, second: pulumi.Output<Files>): pulum
 
 function extend(
   blueprint: Blueprint,
-  { files, secretFiles, join, place, companion }: Attachment,
+  { files, secretFiles, join, place, companion, restart }: Attachment,
   salt: pulumi.Output<string>,
 ): Blueprint {
-  const parts = [blueprint.fingerprint, files, secretFiles, join, companion?.fingerprint];
+  const parts = [blueprint.fingerprint, files, secretFiles, join, companion?.fingerprint, restart];
   return {
     ...blueprint,
     files: merge(blueprint.files, files),

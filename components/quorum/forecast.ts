@@ -24,10 +24,8 @@ export function forecast(start: Observation, goal: Goal): Forecast {
     const step = (planned.kind === "wait" && planned.otherwise) || planned;
     // Only the members' own answers can tell whom a recovery will start from.
     if (step.kind === "wait" && requestedRecovery(survey(world, goal))) {
-      steps.push({
-        ...step,
-        reason: `${step.reason} or, if none can be elected, recover from the longest log`,
-      });
+      const reason = `${step.reason} or, if none can be elected, recover from the longest log`;
+      steps.push({ kind: "wait", reason });
       break;
     }
     if (world.leader !== undefined && world.obstacle === undefined) {
@@ -44,7 +42,10 @@ export function forecast(start: Observation, goal: Goal): Forecast {
 
 export function describeForecast({ steps, lowestTolerance }: Forecast): string[] {
   const shown = steps.filter((step) => step.kind !== "done" || step.pending.length > 0 || step.holding);
-  const lines = shown.map((step, index) => `${index + 1}. ${describeStep(step)}`);
+  const lines = shown.map((step, index) => {
+    const advice = "advice" in step && step.advice ? `. ${step.advice}` : "";
+    return `${index + 1}. ${describeStep(step)}${advice}`;
+  });
   if (lowestTolerance === undefined) return lines;
   const stopsAll = (step: Step): boolean =>
     step.kind === "restart" ? step.downtime : "deed" in step && step.deed?.kind === "halt";

@@ -158,6 +158,17 @@ test("the old CA is dropped only once every dependent has moved from that very C
   ]);
 });
 
+test("while most members are silent, the preview names the survivor and the choices", () => {
+  const cluster = { ...healthy(3), leader: undefined, peers: [] };
+  const [first, ...others] = cluster.members;
+  first.report = { ...first.report!, hasLeader: false, log: { index: 58, term: 2 } };
+  for (const member of others) member.report = undefined;
+  const snapshots = { beforeUpgrade: true };
+  expect(lines(cluster, { snapshots })[0]).toMatch(
+    /^wait for a leader\. If most .* s0 \(log up to entry 58 of term 2\).*from: "survivors".*from: "snapshot"/,
+  );
+});
+
 test("a search cluster that has lost its masters is sent to the makers' procedure", () => {
   const lost = { ...healthy(3), leader: undefined, peers: [] };
   lost.members = lost.members.map((member) => ({

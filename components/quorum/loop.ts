@@ -17,12 +17,12 @@ export interface LoopOptions {
 /** A wait is printed once it has lasted this long. */
 const QUIET_WAIT_MS = 1500;
 
-/** How long a wait with an `otherwise` lasts. A shorter step timeout shortens it. */
+/** How long a wait lasts before its `otherwise` or its `advice`. A shorter step timeout shortens it. */
 const LONG_SILENCE_MS = 60_000;
 
 /** Runs `work` while holding the cluster's lease. */
 export async function withLease<Result>(
-  { fleet }: { fleet: Pick<Fleet, "lease" | "pollMs"> },
+  fleet: Pick<Fleet, "lease" | "pollMs">,
   { stepTimeoutMs, log }: Pick<LoopOptions, "stepTimeoutMs" | "log">,
   work: (lease: Lease) => Promise<Result>,
 ): Promise<Result> {
@@ -48,7 +48,7 @@ export function rollOut(
   options: LoopOptions,
   forLease: LoopOptions = options,
 ): Promise<Reading> {
-  return withLease(session, forLease, async (lease) => {
+  return withLease(session.fleet, forLease, async (lease) => {
     const mayAct = (): Promise<unknown> => Promise.all([lease.check(), options.checkCaller()]);
     const taken = new Set<string>();
     const printed = new Set<string>();
@@ -100,6 +100,7 @@ export function rollOut(
           if (expired && Date.now() - advancedAt > options.stepTimeoutMs)
             throw await failure(session, reading, step, `${timeout}: waiting for ${step.reason}`, mayAct);
           if (idleMs > QUIET_WAIT_MS) print(line);
+          if (!patient && step.advice) print(step.advice);
           await pause();
           break;
         default: {

@@ -127,28 +127,19 @@ class AwsFleet implements Fleet {
   }
 
   async retire(machine: Machine): Promise<void> {
-    const InstanceId = this.squad.idOf(machine);
     await this.drain(machine);
-    // Termination takes a while, and a leader adds back any server that is still alive in gossip.
-    await this.host(InstanceId)
-      .stop()
-      .catch(() => undefined);
-    await this.squad.terminate(InstanceId);
+    await this.end(machine, false);
   }
 
   async halt(machines: Machine[], keep?: string): Promise<void> {
     await this.squad.ownGroup();
     this.answering.clear();
     await Promise.all(
-      machines.map(async (machine) => {
-        const id = this.squad.idOf(machine);
-        if (machine.name === keep) return this.host(id).stop();
-        // One that cannot be reached is ended by its termination.
-        await this.host(id)
-          .stop()
-          .catch(() => undefined);
-        await this.squad.terminate(id, !machine.blank);
-      }),
+      machines.map((machine) =>
+        machine.name === keep
+          ? this.host(this.squad.idOf(machine)).stop()
+          : this.end(machine, !machine.blank),
+      ),
     );
   }
 
@@ -175,6 +166,15 @@ class AwsFleet implements Fleet {
   async close(): Promise<void> {
     this.squad.close();
     await this.direct?.close();
+  }
+
+  /** Termination takes a while, and a leader adds back any server that is still alive in gossip, so it is stopped first. */
+  private async end(machine: Machine, keepDisk: boolean): Promise<void> {
+    const id = this.squad.idOf(machine);
+    await this.host(id)
+      .stop()
+      .catch(() => undefined);
+    await this.squad.terminate(id, keepDisk);
   }
 
   /** An instance that cannot be asked is presumed to be on its way up, with data. */

@@ -26,7 +26,7 @@ function forEach<Item>(items: Item[], work: (item: Item) => Promise<unknown> | u
 /** Resolves with the workers once there is nothing left to do. */
 export function rollOutPool(session: PoolSession, options: LoopOptions): Promise<Worker[]> {
   const { crew, registries, goal, drainTimeoutSec } = session;
-  return withLease({ fleet: crew }, options, async (lease) => {
+  return withLease(crew, options, async (lease) => {
     const observer = new PoolObserver(crew, registries, goal);
     const mayAct = (): Promise<unknown> => Promise.all([lease.check(), options.checkCaller()]);
     /** Each state that the pool has been in. A step that keeps coming back is no progress. */

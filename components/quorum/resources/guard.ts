@@ -4,21 +4,18 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { FatalError } from "../errors";
-import { withLease } from "../loop";
 import { refusal } from "../planner/refusals";
 import { survey } from "../planner/survey";
 import { read, type Session } from "../session";
 import type { Source } from "../snapshots/shelf";
 import { changedFixtures, inputsChanged, isKnown, same } from "./props";
-import { type ClusterInputs, NO_ACCESS, printer, type Runtime, withSession } from "./runtime";
+import { type ClusterInputs, NO_ACCESS, printer, type Runtime, tearDown, withSession } from "./runtime";
 
 export interface GuardInputs extends ClusterInputs {
   /** Settings that cannot change while the cluster exists, by the user's name for them. */
   fixed: Record<string, string>;
   deleteData: boolean;
 }
-
-const TEARDOWN_WAIT_MS = 120_000;
 
 /** The snapshot that this update is the first to name. One that stays in the program may be long gone. */
 function newSnapshot(olds: Partial<GuardInputs>, news: GuardInputs): Omit<Source, "version"> | undefined {
@@ -84,11 +81,6 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
     diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news, ["recover", "fromSnapshot"]) }),
     create: async (inputs) => ({ id: inputs.label, outs: inputs }),
     update: async (_id, _olds, news) => ({ outs: news }),
-    delete: (_id, olds) =>
-      open(olds, (session) =>
-        withLease(session, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: printer(olds) }, () =>
-          session.fleet.teardown(olds),
-        ),
-      ),
+    delete: (_id, olds) => open(olds, ({ fleet }) => tearDown(fleet, olds)),
   };
 }

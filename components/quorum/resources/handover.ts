@@ -46,7 +46,7 @@ export function handoverProvider(runtime: Runtime): dynamic.ResourceProvider<Han
     // Another dependent may be rolling these servers.
     const waiting = { ...options, stepTimeoutMs: options.stepTimeoutMs * (cluster.servers + 1) };
     await open(cluster, async (session) => {
-      const mayRoll = await withLease(session, waiting, async () => {
+      const mayRoll = await withLease(session.fleet, waiting, async () => {
         const record = await session.fleet.readRecord();
         if (!isOpen(record, cluster)) return false;
         if (await report(session, record, movedMark(cluster.trust, dependent))) return true;

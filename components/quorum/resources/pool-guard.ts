@@ -1,18 +1,15 @@
 /** Comes before a node pool's template. Like a cluster's guard, it refuses first and cleans up last. */
 import type { dynamic } from "@pulumi/pulumi";
 import { FatalError } from "../errors";
-import { withLease } from "../loop";
 import type { Crew } from "../pool/crew";
 import type { PoolInputs, PoolRuntime } from "./pool-runtime";
 import { changedFixtures, inputsChanged, isKnown } from "./props";
-import { NO_ACCESS, printer } from "./runtime";
+import { NO_ACCESS, tearDown } from "./runtime";
 
 export interface PoolGuardInputs extends PoolInputs {
   fixed: Record<string, string>;
   deleteData: boolean;
 }
-
-const TEARDOWN_WAIT_MS = 120_000;
 
 export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvider<PoolGuardInputs> {
   async function withCrew<Result>(
@@ -45,11 +42,6 @@ export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvide
     diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
     create: async (inputs) => ({ id: inputs.label, outs: inputs }),
     update: async (_id, _olds, news) => ({ outs: news }),
-    delete: (_id, olds) =>
-      withCrew(olds, (crew) =>
-        withLease({ fleet: crew }, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: printer(olds) }, () =>
-          crew.teardown(olds),
-        ),
-      ),
+    delete: (_id, olds) => withCrew(olds, (crew) => tearDown(crew, olds)),
   };
 }

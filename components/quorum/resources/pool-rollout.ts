@@ -7,6 +7,7 @@ import type { Registry } from "../pool/crew";
 import { hasNeighbours, type PoolSession, rollOutPool } from "../pool/loop";
 import { PoolObserver } from "../pool/observer";
 import { forecastPool, planPool, type Worker } from "../pool/planner";
+import { redact, secretsOf } from "../secrets";
 import type { PoolInputs, PoolRuntime } from "./pool-runtime";
 import { inputsChanged, isKnown, same, userError } from "./props";
 import { loopOptions, printer } from "./runtime";
@@ -61,6 +62,10 @@ export function poolRolloutProvider(
     const workers = await open(inputs, async (session, gateways) => {
       await refuseOlderServers(inputs, gateways);
       return rollOutPool(session, loopOptions(runtime, inputs));
+    }).catch((error: Error) => {
+      // A worker's log may quote its configuration.
+      const accesses = [inputs.access, ...inputs.clusters.map(({ reach }) => reach.access)];
+      throw new Error(redact(error.message, accesses.flatMap(secretsOf)));
     });
     return { ...inputs, workers: describeWorkers(workers) };
   }

@@ -4,6 +4,7 @@ import { FatalError } from "../errors";
 import { describeForecast, forecast } from "../forecast";
 import { rollOut } from "../loop";
 import type { Observation } from "../observation";
+import { redact, secretsOf } from "../secrets";
 import { readSteadily } from "../session";
 import { type Keyring, ROTATE_GOSSIP_KEY } from "./keyring";
 import { inputsChanged, isKnown, same, userError } from "./props";
@@ -88,14 +89,8 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
       rollOut(session, loopOptions(runtime, inputs)),
     ).catch((error: Error) => {
       // A server's log may quote its configuration.
-      const hide = (text: string, secret: string): string => text.replaceAll(secret, "[secret]");
-      throw new Error(
-        [
-          ...Object.values(inputs.access.secrets),
-          ...(inputs.access.retiredTokens ?? []),
-          ...(inputs.keyring ? [inputs.keyring.key, ...inputs.keyring.retired] : []),
-        ].reduce(hide, error.message),
-      );
+      const { key = "", retired = [] } = inputs.keyring ?? {};
+      throw new Error(redact(error.message, [...secretsOf(inputs.access), key, ...retired]));
     });
     return { ...inputs, members: membersOf(observation), pending: step.kind === "done" ? step.pending : [] };
   }

@@ -3,7 +3,7 @@ import { digest } from "../digest";
 import type { Driver, DriverOptions } from "../driver";
 import { FatalError } from "../errors";
 import type { Access, Fleet, FleetOptions } from "../fleet";
-import type { LoopOptions } from "../loop";
+import { type LoopOptions, withLease } from "../loop";
 import type { Goal } from "../observation";
 import type { Session } from "../session";
 import type { SnapshotSettings } from "../snapshots/archive";
@@ -97,6 +97,18 @@ async function openShelf(fleet: Fleet, { snapshotTool, versions }: Driver): Prom
 /** Pulumi shows what a provider prints as it is printed. */
 export function printer({ label }: Pick<ClusterInputs, "label">): (line: string) => void {
   return (line) => console.log(`${label}: ${line}`);
+}
+
+const TEARDOWN_WAIT_MS = 120_000;
+
+/** Ends a cluster or a pool, once any rollout that is still at work there has let go. */
+export function tearDown(
+  fleet: Pick<Fleet, "lease" | "pollMs" | "teardown">,
+  inputs: { label: string; deleteData: boolean },
+): Promise<void> {
+  return withLease(fleet, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: printer(inputs) }, () =>
+    fleet.teardown(inputs),
+  );
 }
 
 export function loopOptions(

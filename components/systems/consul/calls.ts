@@ -2,6 +2,7 @@
 import pRetry from "p-retry";
 import { FatalError } from "../../quorum/errors";
 import type { Gateway, Reach } from "../../quorum/gateway";
+import { redact } from "../../quorum/secrets";
 import { ApiError, type Call, callThrough } from "../raft/api";
 
 export const TOKEN_HEADER = "X-Consul-Token";
@@ -17,14 +18,17 @@ export function consulCaller(gateway: Gateway, partition: string | undefined, se
   return callThrough(send, "Consul", TOKEN_HEADER, gateway.access.secrets.token);
 }
 
-export async function isLockedOut(open: (reach: Reach) => Promise<Gateway>, reach: Reach): Promise<boolean> {
-  const gateway = await open(reach);
-  return consulCaller(gateway, undefined)("GET", "/v1/operator/autopilot/configuration")
-    .then(
-      () => false,
-      (error) => error instanceof ApiError && error.status === 403,
-    )
-    .finally(() => gateway.close());
+/** Why no amount of patience would get a call through, if that is so. */
+export async function deadEnd(gateway: Gateway): Promise<string | undefined> {
+  const servers = await gateway.servers();
+  if (!servers.some(({ state }) => state === "running")) return "no Consul server is running";
+  return consulCaller(gateway, undefined)("GET", "/v1/operator/autopilot/configuration").then(
+    () => undefined,
+    (error) =>
+      error instanceof ApiError && error.status === 403
+        ? "Consul no longer accepts the admin token that this stack has"
+        : undefined,
+  );
 }
 
 /** Runs `work` until it succeeds, through an election or a lag in replication. */
@@ -47,8 +51,7 @@ export async function persistently(
     },
   })
     .catch((error: Error) => {
-      const cause = secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), error.message);
-      throw new Error(`could not ${what}: ${cause}`);
+      throw new Error(`could not ${what}: ${redact(error.message, secrets)}`);
     })
     .finally(() => gateway.close());
 }

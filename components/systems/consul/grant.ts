@@ -10,7 +10,7 @@ import {
   revokeToken,
   type TokenGrant,
 } from "./acl";
-import { isLockedOut, persistently } from "./calls";
+import { deadEnd, persistently } from "./calls";
 
 export interface Grants {
   /** The Consul cluster's ID. */
@@ -65,12 +65,8 @@ export function grantProvider(
     async delete(_id, { grants }) {
       if (!grants) return;
       const gateway = await open(grants.reach);
-      const servers = await gateway.servers().finally(() => gateway.close());
-      const running = servers.some(({ state }) => state === "running");
-      if (running && !(await isLockedOut(open, grants.reach))) return each(grants, "revoke");
-      const cause = running
-        ? "Consul no longer accepts the admin token that this stack has"
-        : "no Consul server is running";
+      const cause = await deadEnd(gateway).finally(() => gateway.close());
+      if (!cause) return each(grants, "revoke");
       for (const { name } of [...grants.tokens, ...grants.logins])
         console.log(`${name}: not revoked, because ${cause}`);
     },

@@ -2,7 +2,7 @@
 import type { DriverOptions, View } from "../../quorum/driver";
 import { deriveUuid } from "../../quorum/resources/seed";
 import { lookUp, type TokenApi } from "../raft/admin-token";
-import type { Call } from "../raft/api";
+import { type Call, withOptions } from "../raft/api";
 import type { RaftSettings } from "../raft/observe";
 import { installToken } from "./acl";
 
@@ -36,7 +36,7 @@ export async function agentTokenChores(
 ): Promise<View["chores"]> {
   const secret = agentToken(access.secrets.recoveryToken);
   if (!settings.acl || (await lookUp(plain, secret))) return [];
-  const call: Call = (method, path, options) => plain(method, path, { ...options, secrets: [secret] });
+  const call = withOptions(plain, { secrets: [secret] });
   const rules = 'node_prefix "" { policy = "write" }\nservice_prefix "" { policy = "read" }\n';
   // A secondary's token is its own, and ends with it.
   const grant = { name: "pulumi-quorum-servers", rules, secret, local: settings.primary !== undefined };

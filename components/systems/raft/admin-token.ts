@@ -1,7 +1,7 @@
 /** Installs a new admin token, and revokes the old ones once nothing else is left to do. */
 import type { DriverOptions, View } from "../../quorum/driver";
 import { INSTALL_TOKEN, REVOKE_TOKEN } from "../../quorum/resources/keyring";
-import { ApiError, type Call } from "./api";
+import { ApiError, type Call, withOptions } from "./api";
 
 export interface TokenApi {
   /** Whether a token, as `/v1/acl/token/self` describes it, may do anything. */
@@ -42,8 +42,7 @@ export async function adminTokenChores(
   }
   const live = earlier.filter((token) => token !== undefined).filter(api.isAdmin);
   // Their secrets come back in the replies.
-  const discreet: Call = (method, path, options) =>
-    call(method, path, { ...options, secrets: retiredTokens });
+  const discreet = withOptions(call, { secrets: retiredTokens });
   const run = (): Promise<unknown> => Promise.all(live.map((token) => api.revoke(discreet, token)));
   return live.length > 0 ? [{ description: REVOKE_TOKEN, when: "last", run }] : [];
 }

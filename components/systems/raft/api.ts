@@ -1,6 +1,7 @@
 /** JSON calls to one Consul or Nomad server. */
 import type { DriverOptions } from "../../quorum/driver";
 import type { ApiRequest, ApiResponse, Machine } from "../../quorum/fleet";
+import { asAdmin } from "../../quorum/secrets";
 
 export class ApiError extends Error {
   constructor(
@@ -33,19 +34,19 @@ const WRITE_TIMEOUT_MS = 15_000;
  */
 export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
   const send = (request: ApiRequest): Promise<ApiResponse> => fleet.request(machine, request);
-  const call = callThrough(send, machine.name, tokenHeader, access.secrets.token);
-  const isDenial = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
-  return async (method, path, options = {}) => {
-    const earlier = options.token === undefined ? (access.retiredTokens ?? []) : [];
-    return earlier.reduce(
-      (attempt, token) =>
-        attempt.catch((error) => {
-          if (!isDenial(error)) throw error;
-          return call(method, path, { ...options, token, secrets: [token, ...(options.secrets ?? [])] });
-        }),
-      call<never>(method, path, options),
+  const sendAsAdmin = ({ secrets = [], ...request }: ApiRequest): Promise<ApiResponse> =>
+    asAdmin(access, 403, (token, retired) =>
+      send({ ...request, headers: { [tokenHeader]: token }, secrets: [...retired, ...secrets] }),
     );
+  return (method, path, options) => {
+    const route = options?.token === undefined ? sendAsAdmin : send;
+    return callThrough(route, machine.name, tokenHeader, "")(method, path, options);
   };
+}
+
+/** Adds the same options to every call. */
+export function withOptions(call: Call, always: Parameters<Call>[2]): Call {
+  return (method, path, options) => call(method, path, { ...options, ...always });
 }
 
 /** `who` names the other end in errors. */

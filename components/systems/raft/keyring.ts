@@ -1,7 +1,7 @@
 /** Moves every agent to a new gossip key. Each call succeeds only once all live agents have done it. */
 import type { View } from "../../quorum/driver";
 import { type Keyring, ROTATE_GOSSIP_KEY } from "../../quorum/resources/keyring";
-import type { Call } from "./api";
+import { type Call, withOptions } from "./api";
 
 /** One gossip pool: how many of its agents hold each key. */
 export interface KeyCounts {
@@ -19,8 +19,7 @@ export async function keyringChores(
   api: KeyringApi,
   { key, retired }: Keyring,
 ): Promise<View["chores"]> {
-  const call: Call = (method, path, options) =>
-    plain(method, path, { ...options, secrets: [key, ...retired], slow: true });
+  const call = withOptions(plain, { secrets: [key, ...retired], slow: true });
   const pools = await api.list(call);
   const lingering = retired.filter((earlier) => pools.some(({ Keys }) => earlier in Keys));
   if (lingering.length === 0 && pools.every(({ Keys }) => key in Keys)) return [];

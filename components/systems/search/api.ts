@@ -1,6 +1,7 @@
 /** JSON calls to one search node. */
 import type { DriverOptions } from "../../quorum/driver";
 import type { ApiRequest, ApiResponse, Machine } from "../../quorum/fleet";
+import { asAdmin } from "../../quorum/secrets";
 import { USERNAME } from "./security";
 
 export type Call = <Reply>(method: ApiRequest["method"], path: string, body?: object) => Promise<Reply>;
@@ -10,20 +11,19 @@ const WRITE_TIMEOUT_MS = 35_000;
 
 /** A node that has not restarted since the password changed is asked again with the earlier ones. */
 export function caller({ fleet, access }: DriverOptions, machine: Machine): Call {
-  const { tls, secrets, retiredTokens = [] } = access;
+  const { tls, secrets } = access;
   return async (method, path, body) => {
-    const send = (password: string): Promise<ApiResponse> =>
+    const send = (password: string, retired: string[]): Promise<ApiResponse> =>
       fleet.request(machine, {
         method,
         path,
         headers: body ? { "Content-Type": "application/json" } : {},
         body: body && JSON.stringify(body),
         basicAuth: tls && !secrets.clientKey ? `${USERNAME}:${password}` : undefined,
-        ...(password !== secrets.token && { secrets: [password] }),
+        secrets: retired,
         timeoutMs: method === "GET" ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
       });
-    let reply = await send(secrets.token);
-    for (const password of retiredTokens) if (reply.status === 401) reply = await send(password);
+    const reply = await asAdmin(access, 401, send);
     if (reply.status !== 200) {
       const text = /"reason":"(.*?)"[,}]/.exec(reply.body)?.[1] ?? reply.body.trim().slice(0, 300);
       throw new Error(

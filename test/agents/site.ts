@@ -1,7 +1,7 @@
 /** A stack of clusters and pools on the `local` platform, and a user's view of it. */
-import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { TestContext } from "vitest";
+import { expect, type TestContext } from "vitest";
 import { Api } from "../support/api";
 import { type RunOptions, TestStack } from "../support/stack";
 
@@ -89,6 +89,20 @@ export class Site {
 
   workers(name: string): string[] {
     return this.outputs[name].workers.map((worker: any) => worker.name);
+  }
+
+  /** The folder of a server that is running. */
+  serverHome(member: string) {
+    return this.agents().find(({ home }) => home.endsWith(`/${member}`))!.home;
+  }
+
+  /** Kills these servers, and deletes their data. */
+  async wipe(...members: string[]) {
+    const homes = members.map((member) => this.serverHome(member));
+    const running = () => this.agents().filter(({ home }) => homes.includes(home));
+    for (const { pid } of running()) process.kill(pid, "SIGKILL");
+    await expect.poll(running, { timeout: 10_000 }).toEqual([]);
+    for (const home of homes) rmSync(join(home, "data"), { recursive: true, maxRetries: 5 });
   }
 
   workerHome(worker: string) {

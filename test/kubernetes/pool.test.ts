@@ -72,6 +72,18 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
     const nodes = (await api.call(agent, "GET", "/v1/catalog/nodes")).map((node: any) => node.Node);
     expect(nodes.filter((node: string) => node.startsWith(name))).toEqual([second.name]);
   });
+
+  // The restored server has a new address and knows nobody, so the agents and the secondary must find it again.
+  const snapshot = join(stack.directory, "consul.snap");
+  await api.saveSnapshot(agent, snapshot);
+  Object.assign(components.consul, { recover: { id: 1, from: "snapshot", snapshot } });
+  const [third] = (await stack.up(args({ consulConfig: { log_level: "warn" } }))).outputs.agents.workers;
+  expect(third.name).not.toBe(second.name);
+  await eventually(async () => {
+    expect(await api.call(agent, "GET", "/v1/health/service/nomad?passing&tag=http")).toHaveLength(1);
+    expect(await api.call(agent, "GET", "/v1/kv/across?dc=west&raw")).toBe(1);
+  });
+
   const own = async () =>
     (await namespace.names("secrets,pods,leases,services")).filter((object) => object.includes(name));
   expect((await own()).filter((object) => object.startsWith("secret/"))).toHaveLength(1);

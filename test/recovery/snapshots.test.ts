@@ -2,10 +2,10 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { join } from "node:path";
 import execa from "execa";
 import { expect, test, vi } from "vitest";
+import { webJob } from "../agents/service";
 import { actions, consul, CORE, nomad, pool, Site } from "../agents/site";
 import { LocalCluster, moves } from "../local/cluster";
-import { built } from "../support/stack";
-import { expectFurnished, expectRevoked, furnish } from "./state";
+import { expectFurnished, expectRevoked, furnish, restoreFrom } from "./state";
 
 const stored = ({ outputs: { snapshotLocation } }: LocalCluster) =>
   existsSync(snapshotLocation)
@@ -141,37 +141,14 @@ test.skipIf(CORE)(
 test.skipIf(CORE)(
   "a pool that is younger than the snapshots gets its tokens back, and new workers, once",
   async (context) => {
-    const versions = { consul: "1.7.3", nomad: "1.6.3" };
     const site = await Site.declare(context, {
-      consul: consul({ version: versions.consul }),
-      nomad: nomad({ version: versions.nomad, consul: "@consul" }),
+      consul: consul({ version: "1.7.3" }),
+      nomad: nomad({ version: "1.6.3", consul: "@consul" }),
     });
     await site.up();
     const cwd = site.stack.directory;
     const change: Record<string, object> = {};
-    for (const [system, version] of Object.entries(versions)) {
-      const { address, token, caCertificate } = site.outputs[system];
-      writeFileSync(join(cwd, "ca.pem"), caCertificate);
-      const program = await built("components/platforms/local/programs").obtainProgram(system, version);
-      const env = {
-        CONSUL_HTTP_ADDR: address,
-        CONSUL_HTTP_TOKEN: token,
-        NOMAD_ADDR: address,
-        NOMAD_TOKEN: token,
-      };
-      await execa(
-        program,
-        [
-          ...(system === "nomad" ? ["operator"] : []),
-          "snapshot",
-          "save",
-          system === "nomad" ? "-ca-cert=ca.pem" : "-ca-file=ca.pem",
-          `${system}.snap`,
-        ],
-        { cwd, env },
-      );
-      change[system] = { recover: { id: 1, from: "snapshot", snapshot: `${system}.snap` } };
-    }
+    for (const name of ["consul", "nomad"]) change[name] = await restoreFrom(site.outputs[name], cwd, name);
     await execa(
       "sh",
       ["-c", "tar -cf nomad.snap.keys.tar -C machines/nomad-*/nomad-0/data/server/keystore ."],
@@ -190,5 +167,36 @@ test.skipIf(CORE)(
       await site.caller("consul")("GET", "/v1/acl/token/self", undefined, acl.tokens.agent),
     ).toMatchObject({ Description: expect.stringMatching(/^workers-/) });
     expect(await site.caller("nomad")("GET", "/v1/nodes")).toMatchObject([{ Name: worker, Status: "ready" }]);
+  },
+);
+
+test.skipIf(CORE)(
+  "a pool goes back from a bad upgrade with its servers, and runs their job",
+  async (context) => {
+    const site = await Site.declare(context, {
+      nomad: nomad({ version: "1.9.7" }),
+      workers: pool({ nomad: "@nomad" }),
+    });
+    await site.up();
+    const call = site.caller("nomad");
+    const expectRunningOn = (Version: string) =>
+      vi.waitFor(
+        async () => {
+          const [Name] = site.workers("workers");
+          expect(await call("GET", "/v1/nodes")).toMatchObject([{ Name, Version, Status: "ready" }]);
+          const allocations = await call("GET", "/v1/job/web/allocations");
+          expect(allocations.filter((each: any) => each.ClientStatus === "running")).toMatchObject([
+            { NodeName: Name },
+          ]);
+        },
+        { timeout: 90_000, interval: 1000 },
+      );
+    await call("PUT", "/v1/jobs", webJob("web", 1, { group: { Services: [] } }));
+    await expectRunningOn("1.9.7");
+    await site.up({ nomad: { version: "1.11.3" } });
+    await expectRunningOn("1.11.3");
+
+    await site.up({ nomad: { version: "1.9.7", recover: { id: 1, from: "snapshot", snapshot: "latest" } } });
+    await expectRunningOn("1.9.7");
   },
 );

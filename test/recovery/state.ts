@@ -1,6 +1,7 @@
 /** Puts one of everything that a snapshot must carry into a cluster, and checks that it is there. */
+import { join } from "node:path";
 import { expect, vi } from "vitest";
-import type { Api } from "../support/api";
+import { Api } from "../support/api";
 
 const JOB = {
   ID: "web",
@@ -49,4 +50,41 @@ export async function expectRevoked(api: Api, address: string, token: string) {
     /^(403|500 .*(denied|not found))/,
   );
   await expect(api.call(address, "GET", "/v1/acl/tokens", undefined, token)).rejects.toThrow(/^403/);
+}
+
+/** Takes a snapshot as a user would, and gives the arguments that restore it. `cluster` holds its outputs. */
+export async function restoreFrom({ connection }: any, directory: string, name: string) {
+  const [api, snapshot] = [new Api(connection.system, connection), join(directory, `${name}.snap`)];
+  await api.saveSnapshot(connection.address, snapshot).finally(() => api.close());
+  return { recover: { id: 1, from: "snapshot", snapshot } };
+}
+
+/** Each side reaches the other, and a token that the primary makes now works in the secondary. */
+export async function expectFederated(...[primary, secondary]: any[]) {
+  const [first, second] = [primary, secondary].map(({ connection }) => {
+    const api = new Api(connection.system, connection);
+    const { datacenter, region } = connection.wiring.facts.fixed;
+    const call = (method: "GET" | "PUT", path: string, body?: unknown, token?: string) =>
+      api.call(connection.address, method, path, body, token);
+    return {
+      api,
+      call,
+      nodes: datacenter ? `/v1/catalog/nodes?dc=${datacenter}` : `/v1/nodes?region=${region}`,
+    };
+  });
+  const rights =
+    first.api.system === "consul"
+      ? { Policies: [{ Name: "global-management" }] }
+      : { Type: "management", Global: true };
+  const soon = <Value>(probe: () => Promise<Value>) => vi.waitFor(probe, { timeout: 60_000, interval: 500 });
+  try {
+    const { SecretID, AccessorID } = await soon(() => first.call("PUT", "/v1/acl/token", rights));
+    await soon(async () => {
+      const replicated = await second.call("GET", "/v1/acl/tokens?stale", undefined, SecretID);
+      expect(replicated.map((token: any) => token.AccessorID)).toContain(AccessorID);
+    });
+    await soon(() => Promise.all([first.call("GET", second.nodes), second.call("GET", first.nodes)]));
+  } finally {
+    await Promise.all([first.api.close(), second.api.close()]);
+  }
 }

@@ -1,4 +1,5 @@
 /** A user's view of a Consul or Nomad cluster. It shares no code with the product's own client. */
+import { writeFile } from "node:fs/promises";
 import { Agent, request } from "undici";
 
 export type SystemName = "consul" | "nomad";
@@ -14,7 +15,17 @@ export class Api {
     this.agent = new Agent({ connect: { ca: access.caCertificate || undefined, timeout: 3000 } });
   }
 
-  async call(
+  async call(...args: Parameters<Api["send"]>) {
+    const text = await (await this.send(...args)).text();
+    return text === "" ? undefined : JSON.parse(text);
+  }
+
+  async saveSnapshot(address: string, file: string) {
+    const path = this.system === "consul" ? "/v1/snapshot" : "/v1/operator/snapshot";
+    await writeFile(file, await this.send(address, "GET", path));
+  }
+
+  private async send(
     address: string,
     method: "GET" | "PUT" | "POST" | "DELETE",
     path: string,
@@ -30,9 +41,8 @@ export class Api {
       signal: AbortSignal.timeout(15_000),
     };
     const reply = await request(address + path, options);
-    const text = await reply.body.text();
-    if (reply.statusCode !== 200) throw new Error(`${reply.statusCode} ${text}`);
-    return text === "" ? undefined : JSON.parse(text);
+    if (reply.statusCode !== 200) throw new Error(`${reply.statusCode} ${await reply.body.text()}`);
+    return reply.body;
   }
 
   /** This member's own copy of the Raft configuration. */

@@ -34,6 +34,8 @@ export interface View extends Omit<Observation, "record" | "chores"> {
 export interface Control {
   transfer?(to: Peer): Promise<unknown>;
   remove(peer: Peer): Promise<unknown>;
+  /** Where clients learn of servers by polling: how long until all know one other than this member. */
+  noticeMs?(member: Member): Promise<number>;
   /** Runs just before a member restarts. Whatever it leaves, a chore must undo. */
   beforeRestart?(member: Member): Promise<unknown>;
   evacuate?(member: Member): Promise<unknown>;

@@ -1,4 +1,5 @@
 /** Carries out one of the planner's actions. */
+import { setTimeout as sleep } from "node:timers/promises";
 import type { View } from "./driver";
 import type { Member } from "./observation";
 import type { Reading, Session } from "./session";
@@ -63,12 +64,29 @@ export async function perform(
     case "unmark":
       return required(view.control?.unmark)();
     case "remove":
-      // Draining takes long enough for the observation to go stale, so the removal is planned again.
-      if (step.peer.member !== undefined && (await fleet.drain?.(member(step.peer.member)))) return undefined;
+      // That takes long enough for the observation to go stale, so the removal is planned again.
+      if (step.peer.member !== undefined && (await divert(session, view, member(step.peer.member), log)))
+        return undefined;
       return required(view.control).remove(step.peer);
     case "stop":
       return fleet.retire(member(step.member));
   }
+}
+
+/** Turns callers and clients to the other members. Resolves to whether that took any time. */
+async function divert(
+  { fleet }: Session,
+  { control }: View,
+  leaving: Member,
+  log: (line: string) => void,
+): Promise<boolean> {
+  if (await fleet.drain?.(leaving)) return true;
+  // Only under `surge` can all the addresses that a client knows go away.
+  const noticeMs = fleet.replacement === "surge" && (await control?.noticeMs?.(leaving));
+  if (!noticeMs) return false;
+  log(`wait ${Math.ceil(noticeMs / 1000)} s for every client to know a server other than ${leaving.name}`);
+  await sleep(noticeMs);
+  return true;
 }
 
 async function carryOut(

@@ -50,7 +50,9 @@ test.skipIf(isCore)(
       stepTimeoutSec: 400,
     });
     const servers = consul({ version: "1.14.11", ...SERVERS });
-    const scheduling = nomad({ version: "1.11.3", consul: "@consul", ...SERVERS });
+    // With such rare heartbeats, a worker learns of a new server only if the rollout waits for that.
+    const config = { server: { min_heartbeat_ttl: "30s" } };
+    const scheduling = nomad({ version: "1.11.3", consul: "@consul", config, ...SERVERS });
     const { stack, up } = await deploy({ consul: servers, nomad: scheduling, workers });
     context.onTestFinished(() => stack.dispose(), 600_000);
     const { outputs } = await up();
@@ -94,6 +96,12 @@ test.skipIf(isCore)(
       ({ Text, StandardOutputContent: output }) => Text + (output && unpack(output)),
     );
     expect(kept.filter((text) => [...tokens, ...keys].some((secret) => text.includes(secret)))).toEqual([]);
+
+    Object.assign(scheduling, { restart: 1 });
+    const renewed = await up({ ...rotated, workers: { ...workers, size: 1, restart: 1 } });
+    expect(renewed.text).toContain("s for every client to know a server other than");
+    await caller(renewed.outputs.nomad)("PUT", "/v1/jobs", webJob("other", 1));
+    expect(await new Service(catalog, "other").reach(1)).toEqual([name]);
 
     // Nomad's Consul agents and the worker move, and the last of them has the Consul server replaced once more.
     Object.assign(rotated.consul.rotate, { ca: 1, token: 1 });

@@ -1,10 +1,11 @@
 /** Nomad's dialect of the Raft operator API. */
 import type { Driver, DriverOptions } from "../../quorum/driver";
 import { supports } from "../../rules/version";
-import { ApiError, type Call } from "../raft/api";
+import { ApiError, type Call, caller } from "../raft/api";
 import { type Dialect, type Extras, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
 import { readStatus, type Status } from "../raft/status";
 import { nomadTokens } from "./admin-token";
+import { Heartbeats } from "./heartbeats";
 import { agentGroups } from "./registry";
 import { nomadVersions } from "./versions";
 
@@ -61,6 +62,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       return [{ description: "bootstrap ACLs with the stored token", when, unlocks: true, run }];
     },
   };
+  const heartbeats = new Heartbeats();
   return {
     versions: nomadVersions,
     snapshotTool: {
@@ -78,7 +80,15 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       keys: { directory: KEYSTORE, outsideRaft: keepsKeysOnDisk },
     },
     foundingConfig: (founders) => JSON.stringify({ server: { bootstrap_expect: founders } }),
-    observe: (machines) => observeRaft(options, dialect, machines),
+    async observe(machines) {
+      const view = await observeRaft(options, dialect, machines);
+      heartbeats.note(view.members);
+      const leader = machines.find(({ name }) => name === view.leader);
+      if (view.control && leader)
+        view.control.noticeMs = ({ name }) =>
+          heartbeats.noticeMs(caller(options, dialect.tokenHeader, leader), name);
+      return view;
+    },
   };
 }
 

@@ -64,7 +64,7 @@ export async function perform(
     case "unmark":
       return required(view.control?.unmark)();
     case "remove":
-      // That takes long enough for the observation to go stale, so the removal is planned again.
+      // Diverting takes long enough for the observation to go stale, so the removal is planned again.
       if (step.peer.member !== undefined && (await divert(session, view, member(step.peer.member), log)))
         return undefined;
       return required(view.control).remove(step.peer);

@@ -1,7 +1,7 @@
 /** Nomad's dialect of the Raft operator API. */
 import type { Driver, DriverOptions } from "../../quorum/driver";
 import { supports } from "../../rules/version";
-import { ApiError, type Call, caller } from "../raft/api";
+import { ApiError, type Call } from "../raft/api";
 import { type Dialect, type Extras, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
 import { readStatus, type Status } from "../raft/status";
 import { nomadTokens } from "./admin-token";
@@ -23,6 +23,7 @@ interface Gossip {
 export function connect(options: DriverOptions<RaftSettings>): Driver {
   const suffix = `.${options.settings.scope}`;
   const memberName = (node: string): string => (node.endsWith(suffix) ? node.slice(0, -suffix.length) : node);
+  const heartbeats = new Heartbeats();
   const dialect: Dialect = {
     tokenHeader: "X-Nomad-Token",
     votingFields: { EnableRedundancyZones: false, EnableCustomUpgrades: false },
@@ -44,6 +45,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
     },
     forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
     transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),
+    noticeMs: (call, name) => heartbeats.noticeMs(call, name),
     extras: (leader, probes) => missingRootKeys(options, leader, probes),
     keyring: {
       list: async (call) => [await call("GET", "/v1/agent/keyring/list")],
@@ -62,7 +64,6 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       return [{ description: "bootstrap ACLs with the stored token", when, unlocks: true, run }];
     },
   };
-  const heartbeats = new Heartbeats();
   return {
     versions: nomadVersions,
     snapshotTool: {
@@ -83,10 +84,6 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
     async observe(machines) {
       const view = await observeRaft(options, dialect, machines);
       heartbeats.note(view.members);
-      const leader = machines.find(({ name }) => name === view.leader);
-      if (view.control && leader)
-        view.control.noticeMs = ({ name }) =>
-          heartbeats.noticeMs(caller(options, dialect.tokenHeader, leader), name);
       return view;
     },
   };

@@ -51,6 +51,8 @@ export interface Dialect {
   /** Marks a server as left. It must not prune: that locks every member list for seconds. */
   forget(call: Call, name: string): Promise<unknown>;
   transfer(call: Call, id: string): Promise<unknown>;
+  /** `Control.noticeMs`. Absent where clients learn of servers by gossip. */
+  noticeMs?(call: Call, name: string): Promise<number>;
   extras(leader: Probe, probes: Probe[]): Promise<Extras>;
   keyring: KeyringApi;
   tokens(leader: Machine): TokenApi;
@@ -146,6 +148,7 @@ export async function observeRaft(
       ],
       control: {
         transfer: (peer) => dialect.transfer(call, peer.id),
+        noticeMs: async ({ name }) => dialect.noticeMs?.(call, name) ?? 0,
         remove: (peer) => call("DELETE", `/v1/operator/raft/peer?id=${encodeURIComponent(peer.id)}`),
       },
     };

@@ -1,6 +1,8 @@
 /** Whether a server lets the holder of a certificate speak to its RPC port. */
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createConnection } from "node:net";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "node:tls";
 import type { SystemName } from "../support/api";
@@ -28,3 +30,12 @@ export async function admits(
   );
   return Promise.race([outcome, stalled]).finally(() => socket.destroy());
 }
+
+export const serverPair = (config: string) => ({
+  cert: readFileSync(join(config, "server.pem"), "utf8"),
+  key: readFileSync(join(config, "server-key.pem"), "utf8"),
+});
+
+/** `admits` for the server on `local` whose API is at this address. */
+export const rpcAdmits = (system: any, address: string, pair: { cert: string; key: string }) =>
+  admits(system, "127.0.0.1", Number(new URL(address).port) + 1, pair);

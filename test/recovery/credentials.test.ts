@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { actions, consul, CORE, nomad, pool, Site } from "../agents/site";
@@ -7,7 +6,7 @@ import { LocalCluster, moves, restarts, SYSTEMS, VERSIONS } from "../local/clust
 import { Api } from "../support/api";
 import { built } from "../support/stack";
 import { Writer } from "../support/writer";
-import { admits } from "./certificates";
+import { rpcAdmits, serverPair } from "./certificates";
 import { expectRevoked, managementToken } from "./state";
 
 test.concurrent.for(SYSTEMS)(
@@ -48,14 +47,6 @@ function secondRestart() {
   let seen = 0;
   return { test: (step: string) => step.startsWith("restart") && ++seen === 2 };
 }
-
-const serverPair = (config: string) => ({
-  cert: readFileSync(join(config, "server.pem"), "utf8"),
-  key: readFileSync(join(config, "server-key.pem"), "utf8"),
-});
-
-const rpcAdmits = (system: any, address: string, pair: { cert: string; key: string }) =>
-  admits(system, "127.0.0.1", Number(new URL(address).port) + 1, pair);
 
 test.concurrent.for(CORE ? (["consul"] as const) : SYSTEMS)(
   "%s: one update moves every server to a new CA, after which the old one's certificates are refused",

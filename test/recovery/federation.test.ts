@@ -1,11 +1,10 @@
 /** Recovery and rotation where a cluster has secondaries. */
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, type TestContext, test } from "vitest";
 import { actions, consul, CORE, nomad, Site } from "../agents/site";
 import { moves, SYSTEMS, VERSIONS } from "../local/cluster";
 import type { SystemName } from "../support/api";
-import { admits } from "./certificates";
+import { rpcAdmits, serverPair } from "./certificates";
 import { expectFederated, restoreFrom } from "./state";
 
 async function federate(context: TestContext, system: SystemName, secondaries: string[], args = {}) {
@@ -55,18 +54,10 @@ test.skipIf(CORE).concurrent.for(SYSTEMS)(
   async (system, context) => {
     const names = ["first", "west", "east"];
     const site = await federate(context, system, names.slice(1));
-    const config = (name: string) => join(site.serverHome(`${name}-0`), "config");
-    const pair = (name: string) => ({
-      cert: readFileSync(join(config(name), "server.pem"), "utf8"),
-      key: readFileSync(join(config(name), "server-key.pem"), "utf8"),
-    });
+    const pair = (name: string) => serverPair(join(site.serverHome(`${name}-0`), "config"));
     const old = names.map(pair);
     const admitted = (pairs: typeof old) =>
-      Promise.all(
-        names.map((name, index) =>
-          admits(system, "127.0.0.1", Number(new URL(site.outputs[name].address).port) + 1, pairs[index]),
-        ),
-      );
+      Promise.all(names.map((name, index) => rpcAdmits(system, site.outputs[name].address, pairs[index])));
 
     await site.up({ first: { rotate: { ca: 1 } } });
     expect(await admitted(old)).toEqual([false, true, true]);

@@ -52,7 +52,7 @@ export async function expectRevoked(api: Api, address: string, token: string) {
   await expect(api.call(address, "GET", "/v1/acl/tokens", undefined, token)).rejects.toThrow(/^403/);
 }
 
-/** Takes a snapshot as a user would, and gives the arguments that restore it. `cluster` holds its outputs. */
+/** Takes a snapshot of the cluster with these outputs as a user would, and gives the arguments that restore it. */
 export async function restoreFrom({ connection }: any, directory: string, name: string) {
   const [api, snapshot] = [new Api(connection.system, connection), join(directory, `${name}.snap`)];
   await api.saveSnapshot(connection.address, snapshot).finally(() => api.close());
@@ -60,7 +60,7 @@ export async function restoreFrom({ connection }: any, directory: string, name: 
 }
 
 /** Each side reaches the other, and a token that the primary makes now works in the secondary. */
-export async function expectFederated(...[primary, secondary]: any[]) {
+export async function expectFederated(primary: any, secondary: any) {
   const [first, second] = [primary, secondary].map(({ connection }) => {
     const api = new Api(connection.system, connection);
     const { datacenter, region } = connection.wiring.facts.fixed;

@@ -9,7 +9,12 @@ import { describeStep, type Hold } from "./step";
 export interface LoopOptions {
   /** How long the rollout may go without a new step. */
   stepTimeoutMs: number;
+  /** The current step or wait. The next line replaces it. */
   log(line: string): void;
+  /** A line that stays in the output. */
+  note?(line: string): void;
+  /** True once the user has asked the update to stop. */
+  stopRequested?(): boolean;
   /** Throws when whoever asked for this rollout is gone. */
   checkCaller(): Promise<void>;
 }

@@ -10,7 +10,9 @@ export interface Resource {
   id: string;
   props: ConfigObject;
   file?: string;
-  /** The first and last line within the file. */
+  /** The text that was parsed, where that is a rendered template, and the file's line for each of its lines. */
+  parsed?: { text: string; lines: number[] };
+  /** The first and last line within the text that was parsed. */
   lines?: [number, number];
   /** The IDs of the resources that its properties come from. Known once the whole stack is. */
   dependencies?: string[];

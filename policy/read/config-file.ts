@@ -6,18 +6,17 @@ import { Settings, type System } from "../model/settings";
 import type { Agent, Subject } from "../model/subjects";
 import { fillPlaceholders, lookUp } from "./layers";
 import { contentsOf } from "./pod";
+import type { Layer } from "./reading";
 import { IDENTITY_KEYS, productOf, systemOf } from "./recognize";
 import { MAX_INPUT_BYTES, orUnparsed } from "./text";
 import { readYaml } from "./yaml";
 
-export interface Layer {
-  source?: string;
-  settings: unknown;
-}
+export type { Layer };
 
 export function standaloneAgent(resource: Resource, system: System, layers: Layer[]): Agent {
   const settings = new Settings(system, resource);
-  for (const layer of layers) settings.load(layer.settings, { owner: resource, source: layer.source });
+  for (const layer of layers)
+    settings.load(layer.settings, { owner: layer.owner ?? resource, source: layer.source });
   if (!settings.mentions(IDENTITY_KEYS))
     settings.hidden.push("this is only a part of an agent's configuration");
   return {

@@ -8,43 +8,46 @@ import type { Subject } from "../model/subjects";
 import { looksLikeUserData } from "./cloud-init";
 import { standaloneAgent } from "./config-file";
 import { looksLikeValues, readValues } from "./helm";
+import {
+  fileResource,
+  type Kind,
+  KINDS,
+  type Neighbours,
+  type Reading,
+  Unrecognised,
+  type Variant,
+} from "./reading";
 import { productOf, systemOf } from "./recognize";
 import { MAX_INPUT_BYTES } from "./text";
 import { readUserData } from "./user-data";
 import { checkDepth, readYamlDocuments, type YamlDocument } from "./yaml";
 
-export const KINDS = ["consul", "nomad", "values", "manifest", "userdata", "search"] as const;
-export type Kind = (typeof KINDS)[number];
+export { fileResource, KINDS, type Kind, Unrecognised };
 
-export interface Reading {
-  kind: Kind;
-  subjects: Subject[];
-  /** A manifest's objects, which are read together with those of other files. */
-  resources: Resource[];
-  /** The documents of a manifest that could not be parsed. */
-  errors: ConfigError[];
-  /** An agent's settings, to be merged with the other files of its directory. */
-  settings?: unknown;
+type Single = Omit<Variant, "when"> & Pick<Reading, "kind" | "errors">;
+
+export async function readFileText(
+  file: string,
+  text: string,
+  forced: Kind | undefined,
+  _neighbours: Neighbours = () => [],
+): Promise<Reading & Single & { settings?: unknown }> {
+  const one = await readPlain(file, text, forced);
+  return { ...one, settings: one.layer?.settings, variants: [{ ...one, when: [] }], gaps: [], used: [] };
 }
 
-export function fileResource(file: string): Resource {
-  return { type: "file", name: file, id: file, file, props: {} };
-}
-
-export async function readFileText(file: string, text: string, forced: Kind | undefined): Promise<Reading> {
+async function readPlain(file: string, text: string, forced: Kind | undefined): Promise<Single> {
   const resource = fileResource(file);
-  const reading = (kind: Kind, subjects: Subject[]): Reading => ({
+  const reading = (kind: Kind, subjects: Subject[], settings?: unknown): Single => ({
     kind,
     subjects,
     resources: [],
     errors: [],
+    layer: settings === undefined ? undefined : { owner: resource, settings },
   });
-  const agent = (system: System, settings: unknown): Reading => {
+  const agent = (system: System, settings: unknown): Single => {
     const product = system === "search" ? productOf(text, file) : undefined;
-    return {
-      ...reading(system, [{ ...standaloneAgent(resource, system, [{ settings }]), product }]),
-      settings,
-    };
+    return reading(system, [{ ...standaloneAgent(resource, system, [{ settings }]), product }], settings);
   };
   const start = firstCode(text);
   if (start === "" && !looksLikeUserData(text) && !forced)
@@ -75,7 +78,7 @@ export async function readFileText(file: string, text: string, forced: Kind | un
   if (documents.length > 1)
     throw new ConfigError("has several YAML documents and is not a manifest; give each a file of its own");
   if (forced === "values" || (!forced && looksLikeValues(value, false)))
-    return reading("values", readValues(resource, [value]));
+    return reading("values", readValues(resource, [value]), value);
   if (forced === "search" || productOf("", file) || systemOf(value, ["search"], true))
     return agent("search", value);
   if ("write_files" in value || "runcmd" in value)
@@ -84,7 +87,7 @@ export async function readFileText(file: string, text: string, forced: Kind | un
   if (system) return agent(system, value);
   // A chart that depends on Consul's has its values under that name.
   const values = [value, value.consul].find((each) => looksLikeValues(each, true));
-  return values ? reading("values", readValues(resource, [values])) : unrecognised();
+  return values ? reading("values", readValues(resource, [values]), values) : unrecognised();
 }
 
 /** What follows the leading comments, which tell nothing about the format. */
@@ -100,8 +103,6 @@ function unrecognised(): never {
     `is not agent configuration, Consul Helm values, a manifest or user data; name its kind with --kind ${KINDS.join("|")}`,
   );
 }
-
-export class Unrecognised extends ConfigError {}
 
 /** Keys that both agents have are told apart by the file's name. */
 function raftSystem(file: string, settings: unknown): System | undefined {

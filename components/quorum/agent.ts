@@ -26,6 +26,8 @@ export interface Agent {
   version: string;
   image: string;
   args(configDirs: string[]): string[];
+  /** `SystemProfile.validateArgs`. */
+  validateArgs?(configDirs: string[], version: string): string[] | undefined;
   env: Record<string, string>;
   ports: Port[];
   /** The ports that its workloads take by default, if it runs any. Such an agent needs root to isolate them. */

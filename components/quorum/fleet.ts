@@ -30,6 +30,16 @@ export interface Machine {
   version: string;
   /** True only when the platform has seen that its disk holds no data. */
   blank: boolean;
+  /**
+   * Set only when the platform has seen it. Neither kind is `blank`.
+   * - `foreign`: its disk holds data that is not this cluster's, on which it will not start.
+   * - `deleted`: it runs, but its data is gone from the disk. It would come back blank, so it cannot be counted on.
+   */
+  dataFault?: {
+    kind: "foreign" | "deleted";
+    /** Where that data is or was, for a message: a folder, a claim or a volume. */
+    place: string;
+  };
   /** The API URL. */
   address: string;
   /** The `host:port` that it advertises for replication. */
@@ -75,12 +85,15 @@ export interface Lease {
 export interface FleetOptions<Location = unknown, Template = unknown> {
   /** `Site.location`. */
   location: Location;
-  /** `Servers.template`. Absent in the guard and at preview, where nothing is launched. */
+  /** `Servers.template`. Absent in the guard, and at a preview that does not know it yet. */
   template?: Template;
   access: Access;
 }
 
-/** A cluster's machines. Any call may be cut short by a kill; what it leaves must show in `list`. */
+/**
+ * A cluster's machines. Any call may be cut short by a kill; what it leaves must show in `list`. A call that
+ * cannot look throws a `BlindError`.
+ */
 export interface Fleet {
   readonly replacement: Replacement;
   /** The shortest useful pause between two observations. */
@@ -90,6 +103,12 @@ export interface Fleet {
 
   /** Problems that would stop this size and version from running, each naming its argument and its fix. */
   preflight(wanted: { servers: number; version: string }): Promise<string[]>;
+  /**
+   * Has the real program try the template's files, and those of the agent beside each server. Gives what it
+   * rejects, in its own words, which may quote a secret. It stops no member and changes none. A platform that
+   * must launch something to find out gives nothing under `preview`.
+   */
+  validate?(options: { preview: boolean }): Promise<string[]>;
   /** Every member, in any state. Empty before the template exists. */
   list(): Promise<Machine[]>;
   /** Whether a member of this cluster could have this name, now or in the past. */
@@ -106,8 +125,11 @@ export interface Fleet {
 
   /** Takes the lease, or gives `undefined` while another rollout holds it. A dead holder's lease expires. */
   lease(): Promise<Lease | undefined>;
-  /** Resolves once a member that starts would read this record. */
-  writeRecord(record: GenesisRecord): Promise<void>;
+  /**
+   * Resolves once a member that starts would read this record. `basis` is the record that it was derived from:
+   * if another is stored by now, nothing is written and the call rejects, as `requireUnchanged` does.
+   */
+  writeRecord(record: GenesisRecord, basis?: StoredRecord): Promise<void>;
   /** Launches one blank member from the template, at the lowest free ordinal. Resolves once `list` shows it. */
   add(replaces?: Machine): Promise<void>;
   /** Turns callers away from a member that is about to leave. Resolves to whether that took any work. */
@@ -119,6 +141,12 @@ export interface Fleet {
    * once the old process can no longer answer and `list` shows the new revision. Never called under `surge`.
    */
   restart(machine: Machine, options: { fresh: boolean }): Promise<void>;
+  /**
+   * Like `restart`, but onto the template of this revision, the last that every member ran, and with its data
+   * kept. Resolves to false, with nothing changed, if the member never ran that template or it names another
+   * version than the member's. Never called under `surge`, where the old members still run.
+   */
+  rollBack?(machine: Machine, revision: string): Promise<boolean>;
   /** Stops a member for good. Resolves once `list` omits it. No later member starts on its data. */
   retire(machine: Machine): Promise<void>;
   /**

@@ -60,6 +60,11 @@ export interface SystemProfile {
   /** The arguments that run a server on the configuration in these directories. */
   args(configDirs: string[]): string[];
   /**
+   * The arguments that make the program check that configuration and exit, with 0 if it is sound. The check opens
+   * no port and writes nothing. Absent where this version has no such command.
+   */
+  validateArgs?(configDirs: string[], version: string): string[] | undefined;
+  /**
    * The words to put before the program and its arguments: a command that prepares the start, in a directory
    * that only this server writes to, and then becomes the program.
    */

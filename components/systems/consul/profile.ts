@@ -20,6 +20,7 @@ export const consulProfile: SystemProfile = {
       ? `hashicorp/consul-enterprise:${release(version)}-ent`
       : `hashicorp/consul:${version}`,
   args: (configDirs) => ["agent", ...configDirs.map((directory) => `-config-dir=${directory}`)],
+  validateArgs: (configDirs) => ["validate", "-quiet", ...configDirs],
   ownedFlags: (
     "dev server bootstrap bootstrap-expect data-dir datacenter node node-id bind advertise encrypt join retry-join " +
     "non-voting-server read-replica raft-protocol config-dir config-file hcl server-port serf-lan-port https-port http-port"

@@ -1,8 +1,10 @@
 import type { SystemProfile } from "../../quorum/platform";
-import { isEnterprise, release } from "../../rules/version";
+import { isEnterprise, isNewer, release } from "../../rules/version";
 
 /** The client metadata that names its node pool component. */
 export const POOL_META = "quorum_pool";
+
+const VALIDATES_SINCE = "1.3.0";
 
 export const nomadProfile: SystemProfile = {
   name: "nomad",
@@ -17,6 +19,8 @@ export const nomadProfile: SystemProfile = {
       ? `hashicorp/nomad-enterprise:${release(version)}-ent`
       : `hashicorp/nomad:${version}`,
   args: (configDirs) => ["agent", ...configDirs.map((directory) => `-config=${directory}`)],
+  validateArgs: (configDirs, version) =>
+    isNewer(VALIDATES_SINCE, release(version)) ? undefined : ["config", "validate", ...configDirs],
   ownedFlags: (
     "dev dev-connect dev-consul dev-vault server client bootstrap-expect data-dir dc region node bind encrypt " +
     "join retry-join acl-enabled config"

@@ -30,7 +30,10 @@ export const SECRET_FILES = {
   gossip: "41-gossip.json",
 };
 
-/** The same for a client agent, whose certificate no server accepts as a server's. */
+/** The configuration file for `System.unrolledConfig`. */
+export const UNROLLED_FILE = "15-unrolled.json";
+
+/** `SECRET_FILES` for a client agent, whose certificate no server accepts as a server's. */
 export const CLIENT_FILES = { ...SECRET_FILES, certificate: "client.pem", key: "client-key.pem" };
 
 export type SettingsOf<Shape extends z.ZodRawShape> = CommonSettings & z.output<z.ZodObject<Shape>>;
@@ -59,6 +62,8 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   /** Its servers learn of a new admin token only from their files, so they must restart for one. */
   readsTokenAtStart?: boolean;
   agentConfig(settings: Settings): object;
+  /** Settings that a server takes at its next start. A change to them restarts nobody. */
+  unrolledConfig?(settings: Settings, servers: number): object | undefined;
   /** Files that `SystemProfile.wrapper` runs. A change to them restarts nobody. */
   scripts?: Files;
   /** Further files for `Placement.secretsDir`. */

@@ -12,6 +12,10 @@ export interface Finding {
   message: string;
   /** The setting's name, to find its line by. */
   setting?: string;
+  /** Nothing sets it. */
+  absent?: boolean;
+  /** The file or container, within the resource, that holds it. */
+  source?: string;
 }
 
 /** Equal for two findings that say the same. A cause counts once, whichever rules it stopped. */
@@ -41,7 +45,9 @@ export class Judgement {
               rule: rule.name,
               resource: fact.owner,
               message,
-              setting: fact.absent ? undefined : fact.name,
+              setting: fact.name,
+              absent: fact.absent,
+              source: fact.source,
             };
             findings.set(keyOf(finding), finding);
           }

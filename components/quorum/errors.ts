@@ -24,3 +24,27 @@ export function messageOf(error: unknown): string {
 export function rethrowIfBlind(error: unknown): void {
   if (error instanceof BlindError) throw error;
 }
+
+/** A member is there, but turns our credentials away, or shows a certificate that we do not trust. */
+export class RejectedError extends Error {}
+
+/** Node's codes for a certificate that one end of a connection did not accept. */
+const CERTIFICATE_CODE = /CERT|^UNABLE_TO_VERIFY_LEAF_SIGNATURE$|^INVALID_(CA|PURPOSE)$|_ALERT_UNKNOWN_CA$/;
+
+function isRejection(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  const { status, code = "" } = error as { status?: number; code?: string };
+  return (
+    error instanceof RejectedError ||
+    status === 401 ||
+    status === 403 ||
+    CERTIFICATE_CODE.test(code) ||
+    isRejection(error.cause)
+  );
+}
+
+/** What a failed probe says about its member, as the fields of a `Member`. It throws if it says nothing. */
+export function unanswered(error: unknown): { silence: string } | { rejection: string } {
+  rethrowIfBlind(error);
+  return isRejection(error) ? { rejection: messageOf(error) } : { silence: messageOf(error) };
+}

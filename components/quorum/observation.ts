@@ -36,6 +36,8 @@ export interface Member extends Machine {
   report?: Report;
   /** Why it did not answer. */
   silence?: string;
+  /** In place of `silence`: it is there, but it and we do not accept each other's credentials. */
+  rejection?: string;
 }
 
 /** An entry in the leader's configuration. */

@@ -30,7 +30,8 @@ export interface Probe {
 /** A server in the leader's gossip pool. */
 export interface GossipMember {
   name: string;
-  state: "alive" | "failed" | "leaving";
+  /** A server that is `leaving` is still being probed. Only once it has `left` is its name free. */
+  state: "alive" | "failed" | "leaving" | "left";
 }
 
 /** What else must hold, or be done, in one system. */
@@ -117,7 +118,9 @@ export async function observeRaft(
       !extras.unready?.includes(name);
     const departed = gossip.filter(
       ({ name, state }) =>
-        state !== "leaving" && options.fleet.owns(name) && !machines.some((machine) => machine.name === name),
+        (state === "alive" || state === "failed") &&
+        options.fleet.owns(name) &&
+        !machines.some((machine) => machine.name === name),
     );
     const peers = configuration.Servers.map((server) => describePeer(options, dialect, server, probes));
     // A server that is out of gossip would miss the new key for good, so it is brought back first.

@@ -92,6 +92,8 @@ export interface Observation {
   peers: Peer[];
   chores: Chore[];
   marks?: Marks;
+  /** What the system must get over by itself: before a name is used again, and before the rollout may end. */
+  awaits?: { reuse?: string; done?: string };
   /** Nodes that hold data for this cluster, and that something else runs. */
   dataNodes?: { name: string; version: string }[];
   /** The index that needs the most nodes, since no node holds two copies of a shard. */

@@ -2,7 +2,7 @@
 import { isAhead, isNewer } from "../../rules/version";
 import type { Step } from "../step";
 import { unmark } from "./exclusion";
-import { awaitAll, remove, restart, retire } from "./safety";
+import { awaitAll, awaitSystem, remove, restart, retire } from "./safety";
 import { lowestFreeOrdinal, prefer, type Seat, type Survey } from "./survey";
 
 export function inPlace(survey: Survey): Step | undefined {
@@ -35,7 +35,8 @@ export function inPlace(survey: Survey): Step | undefined {
   if (stopped) return { kind: "start", member: stopped.name };
 
   const ordinal = lowestFreeOrdinal(survey);
-  if (ordinal < goal.servers) return awaitAll(proven, "caughtUp") ?? { kind: "add", ordinal };
+  if (ordinal < goal.servers)
+    return awaitAll(proven, "caughtUp") ?? awaitSystem(survey, "reuse") ?? { kind: "add", ordinal };
   if (unproven) return unproven;
 
   const victim =

@@ -7,7 +7,7 @@ import { genesis } from "./genesis";
 import { inPlace } from "./in-place";
 import { recovery } from "./recovery";
 import { refusal } from "./refusals";
-import { awaitAll, remove } from "./safety";
+import { awaitAll, awaitSystem, remove } from "./safety";
 import { surge } from "./surge";
 import { survey as takeSurvey, type Survey } from "./survey";
 import { distrust, holdingOn, noteDependents, schedule, snapshotFirst } from "./upkeep";
@@ -26,6 +26,7 @@ export function plan(observation: Observation, goal: Goal): Step {
     (goal.replacement === "surge" ? surge(survey) : inPlace(survey)) ??
     awaitAll(survey.seats, "settled") ??
     (goal.traits?.choosesVoters ? (dropDeparted(survey) ?? awaitVoters(survey)) : awaitDeparted(survey)) ??
+    awaitSystem(survey, "done") ??
     chore(survey, "last") ??
     finish(survey)
   );

@@ -26,6 +26,11 @@ export function awaitAll(seats: Seat[], ready: "caughtUp" | "settled"): Hold | u
   return laggard && awaitSeat(laggard);
 }
 
+export function awaitSystem({ awaits }: Survey, before: "reuse" | "done"): Hold | undefined {
+  const reason = awaits?.[before];
+  return reason === undefined ? undefined : { kind: "wait", reason };
+}
+
 /** Holds unless the voters other than `leaving` can form a quorum of a set of `size`. */
 function requireQuorum({ seats }: Survey, leaving: string, size: number): Hold | undefined {
   const others = seats.filter((seat) => seat.name !== leaving);

@@ -30,7 +30,7 @@ export interface Probe {
 /** A server in the leader's gossip pool. */
 export interface GossipMember {
   name: string;
-  /** A server that is `leaving` is still being probed. Only once it has `left` is its name free. */
+  /** A server that is `leaving` may still be probed. One that has `left` is not. */
   state: "alive" | "failed" | "leaving" | "left";
 }
 
@@ -39,6 +39,7 @@ export interface Extras {
   chores?: View["chores"];
   /** Members that must not count as caught up, whatever their log says. */
   unready?: string[];
+  awaits?: View["awaits"];
 }
 
 export interface Dialect {
@@ -136,6 +137,7 @@ export async function observeRaft(
       leader: leader.machine.name,
       members: describeMembers(probes, ready),
       peers,
+      awaits: extras.awaits,
       dependents: dependents?.map((name) => ({ name })),
       chores: [
         ...tokens,

@@ -3,4 +3,4 @@
 import { join } from "node:path";
 import { runCached } from "./code-cache";
 
-runCached(join(__dirname, "command.bundle.js"), ["js-hcl-parser"]);
+runCached(join(__dirname, "command.bundle.js"));

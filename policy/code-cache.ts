@@ -11,8 +11,8 @@ import { Script } from "node:vm";
 const OPENING = Buffer.from("(function (exports, require, module) {");
 const CLOSING = Buffer.from("\n})");
 
-/** Runs a CommonJS file, and caches its code and that of these packages, each of which is one file. */
-export function runCached(file: string, packages: string[] = []): unknown {
+/** Runs a CommonJS file, and caches its code. */
+export function runCached(file: string): void {
   const source = readFileSync(file);
   const cache = cacheOf(file);
   const saved = cache ? quietly(() => readFileSync(cache)) : undefined;
@@ -25,16 +25,8 @@ export function runCached(file: string, packages: string[] = []): unknown {
   if (cache && (!cachedData || script.cachedDataRejected))
     process.once("exit", () => quietly(() => save(cache, [source, script.createCachedData()])));
 
-  const plain = createRequire(file);
-  const loaded = new Map<string, unknown>();
-  const load = (name: string): unknown => {
-    if (!packages.includes(name)) return plain(name);
-    if (!loaded.has(name)) loaded.set(name, runCached(plain.resolve(name)));
-    return loaded.get(name);
-  };
   const unit = { exports: {} };
-  script.runInThisContext().call(unit.exports, unit.exports, load, unit);
-  return unit.exports;
+  script.runInThisContext().call(unit.exports, unit.exports, createRequire(file), unit);
 }
 
 function cacheOf(file: string): string | undefined {

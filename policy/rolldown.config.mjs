@@ -10,8 +10,8 @@ function licences({ moduleIds }) {
 export default {
   input: "dist/policy/command.js",
   platform: "node",
-  // These are large, and most runs need neither.
-  external: ["js-hcl-parser", "zod"],
+  // It is large, and most runs do not need it.
+  external: ["zod"],
   output: {
     file: "dist/policy/command.bundle.js",
     format: "cjs",

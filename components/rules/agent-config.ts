@@ -1,10 +1,10 @@
 /** Reads Consul and Nomad agent configuration: an object, JSON text or HCL 1 text. */
+import { HclSyntaxError, parseHcl } from "./hcl";
 
 export type ConfigObject = Record<string, unknown>;
 
 export const MAX_CONFIG_BYTES = 256 * 1024;
 export const MAX_CONFIG_DEPTH = 100;
-/** The HCL parser takes about 0.1 ms for each name or value, and more for a long one. */
 const MAX_HCL_WORDS = 20_000;
 const MAX_HCL_LENGTH = 1024 * 1024;
 
@@ -34,7 +34,7 @@ export function readAgentConfig(
   }
   const text = source.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
   const format = /^\s*[{[]/.test(text) ? "json" : "hcl";
-  const parsed = format === "json" ? parseJson(text) : parseHcl(text);
+  const parsed = format === "json" ? parseJson(text) : readHcl(text);
   if (!isObject(parsed)) throw new ConfigError("is a list, not a set of settings; write one object");
   return { format, text, settings: unwrapBlocks(parsed, 0) as ConfigObject };
 }
@@ -83,37 +83,20 @@ export function parseJson(text: string): unknown {
   }
 }
 
-const HCL_TOKENS =
-  /"(?:[^"\\\n]|\\.)*"|(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|<<-?(\w+)\n[^]*?(?:\n\s*\1\b|$)|[{}[\]]|[\w.-]+/g;
-
-function checkHclLimits(text: string): void {
+function readHcl(text: string): unknown {
   const tooLong = (limit: string): LimitError =>
     new LimitError(`is HCL with more than ${limit}; split it into several files, or write it as JSON`);
   if (text.length > MAX_HCL_LENGTH) throw tooLong("1 MB of text");
-  let depth = 0;
   let words = 0;
-  for (const [token] of text.matchAll(HCL_TOKENS)) {
-    if (token === "{" || token === "[") depth += 1;
-    else if (token === "}" || token === "]") depth -= 1;
-    if (!/^[#/}\]]/.test(token)) words += 1;
-    if (depth > MAX_CONFIG_DEPTH) throw tooDeep();
-    if (words > MAX_HCL_WORDS) throw tooLong(`${MAX_HCL_WORDS} names, values and blocks`);
+  try {
+    return parseHcl(text, (depth) => {
+      if (depth > MAX_CONFIG_DEPTH) throw tooDeep();
+      if (++words > MAX_HCL_WORDS) throw tooLong(`${MAX_HCL_WORDS} names, values and blocks`);
+    });
+  } catch (error) {
+    if (!(error instanceof HclSyntaxError)) throw error;
+    throw new ConfigError(
+      `is not valid HCL at line ${error.line}; fix its syntax, or start it with "{" if it is JSON`,
+    );
   }
-}
-
-function parseHcl(text: string): unknown {
-  checkHclLimits(text);
-  // Loaded on demand: it takes longer to load than the rest of the package.
-  const hcl: { parse(text: string): string } = require("js-hcl-parser");
-  // HCL 1 drops a last assignment that has no value. One more assignment turns that into an error.
-  const sentinel = "__end_of_config";
-  const result = hcl.parse(`${text}\n${sentinel} = 0\n`);
-  if (!result.startsWith("{")) {
-    const line = /At (\d+):\d+/.exec(result)?.[1];
-    const where = line ? ` at line ${Math.min(Number(line), text.trimEnd().split("\n").length)}` : "";
-    throw new ConfigError(`is not valid HCL${where}; fix its syntax, or start it with "{" if it is JSON`);
-  }
-  const { [sentinel]: end, ...settings } = JSON.parse(result) as ConfigObject;
-  if (end === undefined) throw new ConfigError("is not valid HCL at its end; fix its syntax");
-  return settings;
 }

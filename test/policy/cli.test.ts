@@ -133,7 +133,7 @@ describe("the command", () => {
 
   test.each([
     ["nomad.json", []],
-    ["consul.hcl", ["js-hcl-parser"]],
+    ["consul.hcl", []],
     ["values.yaml", []],
   ])("reads for %s only %j of the libraries outside its bundle", (file, libraries) => {
     const spy = join(

@@ -15,7 +15,7 @@ export interface WorkerMachine {
 export interface CrewOptions<Location = unknown, Template = unknown> {
   /** `PoolSite.location`. */
   location: Location;
-  /** `Workers.template`. Absent where nothing is launched. */
+  /** `Workers.template`. Absent where it is not known. */
   template?: Template;
   /** For the workers' own agents. It holds no token that a server accepts. */
   access: Access;
@@ -38,6 +38,11 @@ export interface Crew {
   request(machine: WorkerMachine, request: ApiRequest): Promise<ApiResponse>;
   logs(machine: WorkerMachine): Promise<string>;
   lease(): Promise<Lease | undefined>;
+  /**
+   * Has the real programs try the template's files. Gives what they reject, in their own words, which may quote a
+   * secret. It changes no worker. A platform that must launch something to find out gives nothing under `preview`.
+   */
+  validate?(options: { preview: boolean }): Promise<string[]>;
   /** Runs at the start of a rollout, for example to store what the template refers to. */
   prepare?(): Promise<void>;
   /** Launches workers from the template, as if those in `leaving` were gone. Resolves once `list` shows them. */
@@ -58,10 +63,14 @@ export interface Crew {
 export interface Standing {
   name: string;
   alive: boolean;
-  /** Only from a cluster that gives it work. `idle` has none, and takes none. */
+  /** Only from a cluster that gives it work, and that has not given it up for dead. `idle` has none, and takes none. */
   duty?: "serving" | "draining" | "idle";
   /** A rollout has drained it, or is doing so. */
   leaving?: boolean;
+  /** A rollout keeps new work away from it, and it goes on with what it has. Absent where that cannot be done. */
+  cordoned?: boolean;
+  /** What its drain waits for, and until when. */
+  holdup?: string;
 }
 
 /** What a worker's agent says when it is asked: nothing if all is well. */
@@ -77,6 +86,8 @@ export interface Registry {
   roll(): Promise<Standing[]>;
   /** Checks that an agent of the last `roll` is what the template asks for. */
   inspect(name: string, ask: (request: ApiRequest) => Promise<ApiResponse>): Promise<Finding>;
+  /** Keeps new work away from it, or lets it come again. */
+  cordon?(name: string, closed: boolean): Promise<void>;
   /** Starts to move its work away. What is left after `deadlineSec` is stopped. */
   drain?(name: string, deadlineSec: number): Promise<void>;
   /** Whether any worker outside this pool could take over its work. */

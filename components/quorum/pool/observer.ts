@@ -46,9 +46,10 @@ export class PoolObserver {
         return {
           ...machine,
           fresh: !before.has(machine.name),
-          // A dead agent can hand nothing over.
-          duty: work?.alive ? work.duty : undefined,
+          duty: work?.duty,
           leaving: work?.leaving,
+          cordoned: work?.cordoned,
+          holdup: work?.holdup,
           ...(await this.judge(machine, standings)),
         };
       },

@@ -1,7 +1,7 @@
 /** The node pool's planner: a pure function from what is observed now to the one next step. */
 import type { Standing, WorkerMachine } from "./crew";
 
-export interface Worker extends WorkerMachine, Pick<Standing, "duty" | "leaving"> {
+export interface Worker extends WorkerMachine, Pick<Standing, "duty" | "leaving" | "cordoned" | "holdup"> {
   /** It first showed up during this rollout. */
   fresh: boolean;
   /** What it has yet to do before it counts as capacity. */
@@ -20,6 +20,8 @@ export interface PoolGoal {
 
 export type PoolStep =
   | { kind: "add"; count: number; leaving: Worker[] }
+  | { kind: "cordon"; workers: Worker[] }
+  | { kind: "uncordon"; workers: Worker[] }
   | { kind: "drain"; workers: Worker[] }
   | { kind: "retire"; workers: Worker[] }
   | { kind: "wait"; reason: string; worker?: Worker }
@@ -40,6 +42,9 @@ export function planPool(workers: Worker[], goal: PoolGoal): PoolStep {
   const staying = goal.selfLaunching ? running : chooseStaying(running, goal.size);
   const kept = new Set(staying);
   const going = workers.filter((worker) => !kept.has(worker));
+
+  const reprieved = staying.filter((worker) => worker.cordoned);
+  if (reprieved.length > 0) return { kind: "uncordon", workers: reprieved };
 
   // These hold no work, so they need no successor first.
   const spent = going.filter((worker) => worker.duty === "idle" || (!worker.running && !worker.duty));
@@ -62,10 +67,19 @@ export function planPool(workers: Worker[], goal: PoolGoal): PoolStep {
     Math.max(0, Math.min(goal.batchSize, spare) - draining.length),
   );
   const busy = next.filter((worker) => worker.duty === "serving");
-  if (busy.length > 0) return { kind: "drain", workers: busy };
+  if (busy.length > 0) {
+    // Work that moved to another worker that is going would have to move again, and copies would gather there.
+    const open = going.filter((worker) => worker.cordoned === false && !busy.includes(worker));
+    return open.length > 0 ? { kind: "cordon", workers: open } : { kind: "drain", workers: busy };
+  }
   if (next.length > 0) return { kind: "retire", workers: next };
   const [slow] = draining;
-  return slow ? { kind: "wait", reason: `${slow.name} to drain`, worker: slow } : { kind: "done" };
+  if (!slow) return { kind: "done" };
+  return {
+    kind: "wait",
+    reason: `${slow.name} to drain${slow.holdup ? `: ${slow.holdup}` : ""}`,
+    worker: slow,
+  };
 }
 
 function isReady(worker: Worker): boolean {
@@ -104,6 +118,8 @@ export function describePoolStep(step: PoolStep): string {
   switch (step.kind) {
     case "add":
       return `add ${plural(step.count)}`;
+    case "cordon":
+    case "uncordon":
     case "drain":
     case "retire":
       return `${step.kind} ${names(step.workers)}`;
@@ -130,6 +146,8 @@ export function forecastPool(
     ...(replacing > 0 ? [`replace ${plural(replacing)}`] : []),
     ...(retiring > replacing ? [`retire ${plural(retiring - replacing)}`] : []),
   ];
+  const cordoned = chooseStaying(good, size).filter((worker) => worker.cordoned).length;
+  if (cordoned > 0) parts.unshift(`uncordon ${plural(cordoned)}`);
   if (parts.length === 0) return "wait for every worker to be ready";
   if (retiring === 0) return parts.join(" and ");
   const floor = selfLaunching

@@ -1,9 +1,10 @@
 /** The programs and the environment that running Pulumi here takes. */
-import { mkdir, rm, symlink, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { mkdir, rename, rm, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import execa from "execa";
 import { quote } from "shlex";
 import which from "which";
+import writeFileAtomic from "write-file-atomic";
 import { downloadChecked, installFromHashiCorp } from "../components/platforms/local/download";
 import { fromCondaForge, install, type Installer } from "../components/platforms/local/programs";
 
@@ -24,37 +25,63 @@ const INSTALLERS = {
   nomad: [fromCondaForge("nomad"), (prefix) => installFromHashiCorp("nomad", "1.11.3", prefix)],
 } satisfies Record<string, Installer[]>;
 
-/** The engine looks for these on PATH. A build of the engine alone comes without them. */
-const LAUNCHERS = {
-  "pulumi-resource-pulumi-nodejs": "@pulumi/pulumi/cmd/dynamic-provider",
-  "pulumi-analyzer-policy": "@pulumi/pulumi/cmd/run-policy-pack",
+const NODE = quote(process.execPath);
+
+/** Starts a module of the SDK that the project has installed, or else of this checkout's. */
+function sdkLauncher(entry: string): string {
+  const paths = JSON.stringify([".", __dirname]);
+  const lookUp = `require.resolve("@pulumi/pulumi/cmd/${entry}", { paths: ${paths} })`;
+  return `exec ${NODE} "$(${NODE} -p ${quote(lookUp)})" "$@"`;
+}
+
+/** The plugins that come with a normal install of Pulumi, and not with a build of the engine alone. */
+const STAND_INS = {
+  "language-nodejs": `exec ${NODE} ${quote(join(__dirname, "language-host.js"))} "$@"`,
+  "resource-pulumi-nodejs": sdkLauncher("dynamic-provider"),
+  "analyzer-policy": sdkLauncher("run-policy-pack"),
 };
 
-/** Fills `bin` with whichever of these programs, and of the engine's launchers, PATH lacks. */
+/** The engine looks in its cache of plugins last, so a stand-in runs only where the real plugin is absent. */
+async function provideStandIns(bin: string): Promise<void> {
+  for (const [name, script] of Object.entries(STAND_INS)) {
+    const folder = join(pulumiHome(dirname(bin)), "plugins", `${name}-v0.0.0`);
+    await mkdir(folder, { recursive: true });
+    await writeFileAtomic(join(folder, `pulumi-${name}`), `#!/bin/sh\n${script}\n`, {
+      mode: 0o755,
+      fsync: false,
+    });
+    // Release 0.1.0 left launchers here, and the engine warns of any plugin that it finds on PATH.
+    await rm(join(bin, `pulumi-${name}`), { force: true });
+  }
+}
+
+/** Links into `bin`, a folder of the `home` of `pulumiEnvironment`, whichever of these programs PATH lacks. */
 export async function provideTools(bin: string, names: (keyof typeof INSTALLERS)[]): Promise<void> {
   await mkdir(bin, { recursive: true });
   const path = (process.env.PATH ?? "")
     .split(":")
     .filter((entry) => entry !== bin)
     .join(":");
-  const missing = async (name: string): Promise<boolean> => {
-    await rm(join(bin, name), { force: true });
-    return (await which(name, { path, nothrow: true })) === null;
+  const provide = async (name: keyof typeof INSTALLERS): Promise<void> => {
+    const link = join(bin, name);
+    if (await which(name, { path, nothrow: true })) return rm(link, { force: true });
+    // Another run may be using the link, so it is replaced in one step.
+    await symlink(await install(name, "default", INSTALLERS[name]), `${link}.${process.pid}`);
+    await rename(`${link}.${process.pid}`, link);
   };
-  for (const name of names) {
-    if (await missing(name)) await symlink(await install(name, "default", INSTALLERS[name]), join(bin, name));
-  }
-  for (const [name, entry] of Object.entries(LAUNCHERS)) {
-    const script = `#!/bin/sh\nexec ${quote(process.execPath)} ${quote(require.resolve(entry))} "$@"\n`;
-    if (await missing(name)) await writeFile(join(bin, name), script, { mode: 0o755 });
-  }
+  await Promise.all(names.map(provide));
+  if (names.includes("pulumi")) await provideStandIns(bin);
+}
+
+function pulumiHome(home: string): string {
+  return join(home, "pulumi");
 }
 
 /** Pulumi with its state in `home`, no account, and no calls to the outside. */
 export function pulumiEnvironment(home: string): Record<string, string> {
   return {
     PULUMI_BACKEND_URL: `file://${encodeURI(join(home, "state"))}`,
-    PULUMI_HOME: join(home, "pulumi"),
+    PULUMI_HOME: pulumiHome(home),
     PULUMI_CONFIG_PASSPHRASE_FILE: join(home, "passphrase"),
     PULUMI_SKIP_UPDATE_CHECK: "true",
     CHECKPOINT_DISABLE: "1",

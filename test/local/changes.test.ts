@@ -102,8 +102,7 @@ test.concurrent(
     await cluster.api.write(cluster.outputs.address, "new");
     expect(await cluster.api.keys(cluster.outputs.address)).toEqual(["new"]);
     await cluster.stack.run("destroy");
-    expect(readdirSync(cluster.args.directory).map((folder) => join(cluster.args.directory, folder))).toEqual(
-      [home],
-    );
+    const left = readdirSync(cluster.args.directory).filter((name) => name !== ".gitignore");
+    expect(left.map((folder) => join(cluster.args.directory, folder))).toEqual([home]);
   },
 );

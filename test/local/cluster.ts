@@ -89,7 +89,7 @@ export class LocalCluster {
 
   get home() {
     const folders = existsSync(this.args.directory) ? readdirSync(this.args.directory).toSorted() : [];
-    return join(this.args.directory, folders[0] ?? "none");
+    return join(this.args.directory, folders.find((name) => !name.startsWith(".")) ?? "none");
   }
 
   /** The running servers' process IDs, by member name. */

@@ -28,6 +28,12 @@ interface RuntimeOptions {
   nodeargs?: string;
 }
 
+function programOf(request: RunRequest | RunPluginRequest): ProgramInfo {
+  const info = request.getInfo();
+  if (!info) throw new Error("this engine does not say where the program is; use Pulumi 3.125 or later");
+  return info;
+}
+
 /** Node's arguments and environment for a runner, which comes from the SDK that the program itself loads. */
 function runner(name: string, info: ProgramInfo): { args: string[]; env: NodeJS.ProcessEnv } {
   const {
@@ -45,7 +51,7 @@ function runner(name: string, info: ProgramInfo): { args: string[]; env: NodeJS.
 }
 
 function startProgram(request: RunRequest): ChildProcess {
-  const info = request.getInfo()!;
+  const info = programOf(request);
   const { args, env } = runner("run", info);
   const flags = Object.entries({
     monitor: request.getMonitorAddress(),
@@ -84,7 +90,7 @@ function run(
 
 /** A policy pack, or a plugin whose PulumiPlugin.yaml says `runtime: nodejs`. */
 function startPlugin(request: RunPluginRequest): ChildProcess {
-  const info = request.getInfo()!;
+  const info = programOf(request);
   const directory = info.getProgramDirectory();
   const policy = request.getKind() === "analyzer";
   const { args, env } = runner(policy ? "run-policy-pack" : "run-plugin", info);

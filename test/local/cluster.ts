@@ -4,13 +4,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext, vi } from "vitest";
 import { Api, type SystemName } from "../support/api";
+import { reservePorts } from "../support/ports";
 import { type Outcome, type RunOptions, TestStack } from "../support/stack";
 import { Writer } from "../support/writer";
 
 export const SYSTEMS: SystemName[] = ["consul", "nomad"];
 export const VERSIONS = { consul: process.env.QUORUM_CONSUL_VERSION ?? "1.7.3", nomad: "1.11.3" };
-
-let clusters = 0;
 
 /** The steps that touch a member. */
 export const moves = (steps: string[]) =>
@@ -39,7 +38,7 @@ export class LocalCluster {
     args = {},
     env = {},
   ) {
-    const basePort = 18_000 + Number(process.env.VITEST_POOL_ID ?? 0) * 2400 + (clusters++ % 12) * 200;
+    const basePort = await reservePorts(context);
     const stack = await TestStack.create(join(__dirname, "program.cjs"), env);
     const defaults = {
       version: VERSIONS[system],

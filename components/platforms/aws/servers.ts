@@ -68,15 +68,15 @@ function software(
         ...agents.map((agent) => ({ name: agent.program, version: agent.version })),
       ]),
     services: ([source, ...others]) =>
-      pulumi.all([place, beside, id]).apply(([render, agents, clusterId]) => {
+      pulumi.all([place, beside, id, label]).apply(([render, agents, clusterId, prefix]) => {
         const boot = {
           agents,
-          name: companionName(clusterId, memberName(label, "@INSTANCE@")),
+          name: companionName(clusterId, memberName(prefix, "@INSTANCE@")),
           besideServer: true,
         };
         const [companionPorts] = Object.values(customaryPorts(agents));
         return [
-          serverService({ ...(source as Source), system, tls, label, place: render, companionPorts }),
+          serverService({ ...(source as Source), system, tls, label: prefix, place: render, companionPorts }),
           ...agents.map((agent, index) => agentService(agent, boot, others[index] as Source)),
         ];
       }),

@@ -50,6 +50,6 @@ export interface Driver {
   readonly snapshotTool?: SnapshotTool;
   /** The agent configuration that makes this many blank members found a cluster together. */
   foundingConfig(founders: number, names: string[]): string;
-  /** Asks every machine now. It changes nothing, and a member that does not answer is no error. */
+  /** Asks every machine now. It changes nothing, and a member that does not answer is no error. A `BlindError` is. */
   observe(machines: Machine[]): Promise<View>;
 }

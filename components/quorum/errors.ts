@@ -48,3 +48,10 @@ export function unanswered(error: unknown): { silence: string } | { rejection: s
   rethrowIfBlind(error);
   return isRejection(error) ? { rejection: messageOf(error) } : { silence: messageOf(error) };
 }
+
+/** The user asked the update to stop, and it has. */
+export class StoppedError extends FatalError {
+  constructor() {
+    super("the rollout was stopped on request; the next `pulumi up` goes on from here");
+  }
+}

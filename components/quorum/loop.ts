@@ -1,159 +1,105 @@
 /** Runs the planner's steps until the cluster matches the goal. */
-import { setTimeout as sleep } from "node:timers/promises";
-import { FatalError } from "./errors";
-import type { Fleet, Lease } from "./fleet";
-import { perform } from "./perform";
+import { type ActTurn, closingLine, converge, type LoopOptions, STOP, type Turn } from "./converge";
+import { failure } from "./failure";
+import type { Lease } from "./fleet";
+import { rightToAct, withLease } from "./lease";
+import { type Acting, perform } from "./perform";
+import { WindDown } from "./planner/wind-down";
+import { ledgerOf } from "./record";
 import { read, type Reading, type Session } from "./session";
-import { describeStep, type Hold } from "./step";
+import { type Action, describeStep, type Step } from "./step";
+import { Validation } from "./validation";
 
-export interface LoopOptions {
-  /** How long the rollout may go without a new step. */
-  stepTimeoutMs: number;
-  /** The current step or wait. The next line replaces it. */
-  log(line: string): void;
-  /** A line that stays in the output. */
-  note?(line: string): void;
-  /** True once the user has asked the update to stop. */
-  stopRequested?(): boolean;
-  /** Throws when whoever asked for this rollout is gone. */
-  checkCaller(): Promise<void>;
-}
-
-/** A wait is printed once it has lasted this long. */
-const QUIET_WAIT_MS = 1500;
-
-/** How long a wait lasts before its `otherwise` or its `advice`. A shorter step timeout shortens it. */
-const LONG_SILENCE_MS = 60_000;
-
-/** Runs `work` while holding the cluster's lease. */
-export async function withLease<Result>(
-  fleet: Pick<Fleet, "lease" | "pollMs">,
-  { stepTimeoutMs, log }: Pick<LoopOptions, "stepTimeoutMs" | "log">,
-  work: (lease: Lease) => Promise<Result>,
-): Promise<Result> {
-  const deadline = Date.now() + stepTimeoutMs;
-  let lease = await fleet.lease();
-  if (!lease) log("wait for another rollout to give up its lease");
-  while (!lease) {
-    if (Date.now() > deadline)
-      throw new Error("another rollout holds this cluster's lease; let it finish first");
-    await sleep(Math.max(fleet.pollMs, 500));
-    lease = await fleet.lease();
-  }
-  try {
-    return await work(lease);
-  } finally {
-    await lease.release();
-  }
-}
+export type { LoopOptions } from "./converge";
+export { withLease } from "./lease";
 
 /** Resolves with the last reading, whose step is `done`. */
-export function rollOut(
-  session: Session,
-  options: LoopOptions,
-  forLease: LoopOptions = options,
-): Promise<Reading> {
-  return withLease(session.fleet, forLease, async (lease) => {
-    const mayAct = (): Promise<unknown> => Promise.all([lease.check(), options.checkCaller()]);
-    const taken = new Set<string>();
-    const printed = new Set<string>();
-    const print = (line: string): void => {
-      if (!printed.has(line)) options.log(line);
-      printed.add(line);
-    };
-    for (const repair of (await session.fleet.repairs?.()) ?? []) {
-      await mayAct();
-      options.log(repair.description);
-      await repair.run();
-    }
-    let progressAt = Date.now();
-    let progress: string | undefined;
-    let advancedAt = 0;
-    for (;;) {
-      const idleMs = Date.now() - progressAt;
-      const expired = idleMs > options.stepTimeoutMs;
-      const timeout = `no progress in ${options.stepTimeoutMs / 1000} s (stepTimeoutSec)`;
-      const pause = (): Promise<void> => sleep(Math.max(session.fleet.pollMs, Math.min(idleMs / 20, 1000)));
-      const retryLater = async (what: string, error: unknown): Promise<undefined> => {
-        const problem = `could not ${what}: ${error instanceof Error ? error.message : error}`;
-        if (expired || error instanceof FatalError)
-          throw new Error(expired ? `${timeout}: ${problem}` : problem);
-        if (idleMs > QUIET_WAIT_MS) print(`${problem}; trying again`);
-        await pause();
-        return undefined;
-      };
-
-      const reading = await read(session).catch((error) => retryLater("observe the cluster", error));
-      if (!reading) continue;
-      const { view } = reading;
-      const patient = idleMs < Math.min(LONG_SILENCE_MS, options.stepTimeoutMs / 2);
-      const step = (reading.step.kind === "wait" && !patient && reading.step.otherwise) || reading.step;
-      const line = describeStep(step);
-      switch (step.kind) {
-        case "done":
-          await mayAct();
-          await session.fleet.tidy?.();
-          options.log(line);
-          return reading;
-        case "refuse":
-          throw await failure(session, reading, step, line, mayAct);
-        case "wait":
-          if (view.progress !== undefined && view.progress !== progress) {
-            progress = view.progress;
-            advancedAt = Date.now();
-          }
-          if (expired && Date.now() - advancedAt > options.stepTimeoutMs)
-            throw await failure(session, reading, step, `${timeout}: waiting for ${step.reason}`, mayAct);
-          if (idleMs > QUIET_WAIT_MS) print(line);
-          if (!patient && step.advice) print(step.advice);
-          await pause();
-          break;
-        default: {
-          // A step that keeps coming back is no progress. The members tell one `add` under surge from the next.
-          const key = `${line} ${reading.observation.members.map((member) => member.name).toSorted()}`;
-          if (taken.has(key) && expired) throw new Error(`${timeout}: "${line}" has no lasting effect`);
-          await mayAct();
-          print(line);
-          try {
-            await perform(session, reading, step, { mayAct, log: options.log });
-          } catch (error) {
-            await retryLater(line, error);
-            break;
-          }
-          if (taken.has(key)) {
-            await pause();
-            break;
-          }
-          taken.add(key);
-          printed.clear();
-          progressAt = Date.now();
-        }
-      }
-    }
-  });
+export function rollOut(session: Session, options: LoopOptions): Promise<Reading> {
+  return withLease(session.fleet, options, (lease) => rollOutUnder(lease, session, options));
 }
 
-/** The error that ends a rollout, with the log of the member that held it up. */
-async function failure(
-  { fleet }: Session,
-  { view }: Reading,
-  hold: Hold,
-  headline: string,
-  mayAct: () => Promise<unknown>,
-): Promise<Error> {
-  const member = view.members.find((candidate) => candidate.name === hold.member);
-  const silence = member?.silence && member.state === "running" ? ` (${member.silence})` : "";
-  const lines = [headline + silence, ...(hold.advice ? [hold.advice] : [])];
-  if (!member) return new Error(lines.join("\n"));
-  const log = await fleet.logs(member).catch((error: Error) => `(not available: ${error.message})`);
-  lines.push(`Log of ${member.name}:`, log);
-  if (hold.discard) {
-    await mayAct();
-    const outcome = await fleet.retire(member).then(
-      () => "was retired",
-      (error: Error) => `could not be retired: ${error.message}`,
-    );
-    lines.push(`${member.name} never voted, and ${outcome}.`);
+/** The same, for a caller that holds the lease. */
+export async function rollOutUnder(lease: Lease, session: Session, options: LoopOptions): Promise<Reading> {
+  const { fleet, goal } = session;
+  const close = closingLine(options);
+  const acting: Acting = { ...options, mayAct: rightToAct(lease, options) };
+  const nextRepair = repairs(session);
+  const windDown = new WindDown(goal);
+  const validation = new Validation(fleet, options);
+
+  function act(reading: Reading, step: Action): ActTurn {
+    const run = (): Promise<unknown> => {
+      windDown.taking(step);
+      return perform(session, reading, step, acting);
+    };
+    return { kind: "act", line: describeStep(step), context: contextOf(reading), run };
   }
-  return new Error(lines.join("\n"));
+
+  async function next(): Promise<Turn<Reading>> {
+    const repair = options.stopRequested?.() ? undefined : await nextRepair();
+    if (repair) return repair;
+    const reading = await read(session, options.clock);
+    windDown.seeing(reading.observation);
+    const step = options.stopRequested?.()
+      ? windDown.restrict(reading.observation, reading.step)
+      : reading.step;
+    if (!step) return STOP;
+    if (validation.pending && needsValidation(session, reading, step)) {
+      await acting.mayAct();
+      const error = await validation.run();
+      return error ? { kind: "fail", failure: async () => error } : next();
+    }
+    switch (step.kind) {
+      case "done":
+        await acting.mayAct();
+        await fleet.tidy?.();
+        return { kind: "end", result: reading };
+      case "refuse":
+        return { kind: "fail", failure: () => failure(session, reading, step, step.reason, acting) };
+      case "wait":
+        return {
+          kind: "wait",
+          reason: step.reason,
+          progress: reading.view.progress,
+          advice: step.advice,
+          otherwise: step.otherwise && act(reading, step.otherwise),
+          failure: (headline) => failure(session, reading, step, headline, acting),
+        };
+      default:
+        return act(reading, step);
+    }
+  }
+
+  const task = { purpose: "observe the cluster", pollMs: fleet.pollMs, mayAct: acting.mayAct, next };
+  const last = await converge(task, options);
+  close(describeStep(last.step));
+  return last;
+}
+
+/** Gives each of the platform's repairs until it has run once. */
+function repairs({ fleet }: Session): () => Promise<ActTurn | undefined> {
+  const made = new Set<string>();
+  let finished = false;
+  return async () => {
+    const listed = finished ? [] : ((await fleet.repairs?.()) ?? []);
+    const repair = listed.find(({ description }) => !made.has(description));
+    finished = !repair;
+    if (!repair) return undefined;
+    const line = repair.description;
+    return { kind: "act", line, run: () => repair.run().then(() => made.add(line)) };
+  };
+}
+
+/** A template that is not known to work is tried before the first step that touches a member. */
+function needsValidation({ goal }: Session, { observation: { record } }: Reading, planned: Step): boolean {
+  if (record.phase === "sealed" && record.revision === goal.revision) return false;
+  const step = (planned.kind === "wait" && planned.otherwise) || planned;
+  if (step.kind === "seal") return step.record.recovery !== undefined;
+  return !["configure", "wait", "refuse", "done"].includes(step.kind);
+}
+
+/** What tells one `add` under surge from the next, a CA's second roll from its first, and a recovery's stages. */
+function contextOf({ observation: { members, record } }: Reading): unknown {
+  const { distrusted, epoch, recovery } = ledgerOf(record);
+  return [members.map(({ name }) => name).toSorted(), distrusted, epoch, recovery?.stage];
 }

@@ -10,8 +10,10 @@ export interface Report {
   /** It follows the leader, or is the leader, and holds what the leader had committed when it was asked. */
   caughtUp: boolean;
   hasLeader: boolean;
-  /** It leads or follows another cluster. */
+  /** It leads or follows another cluster, or holds another cluster's voter set. */
   foreign: boolean;
+  /** It would not give its ID, or those of its voters, so it cannot be told from another cluster's server. */
+  anonymous?: boolean;
   /** The voters in its own copy of the configuration, by member name where one matches. Empty when blank. */
   voters: string[];
   /** Its last log entry, where it says. */
@@ -87,6 +89,8 @@ export interface Observation {
   members: Member[];
   /** The member that says it leads. */
   leader?: string;
+  /** The leader's term, where a version that has led rules out older ones. */
+  term?: number;
   /** Why the leader's configuration could not be read. `peers` is then empty. */
   obstacle?: string;
   peers: Peer[];

@@ -1,7 +1,9 @@
 /** Carries out one of the planner's actions. */
-import { setTimeout as sleep } from "node:timers/promises";
+import { describeWait, systemClock } from "./clock";
+import { type LoopOptions, note } from "./converge";
 import type { View } from "./driver";
 import type { Member } from "./observation";
+import type { GenesisRecord } from "./record";
 import type { Reading, Session } from "./session";
 import type { Action, Deed } from "./step";
 import { afterRestart } from "./trust";
@@ -15,25 +17,30 @@ function memberOf({ members }: View, name: string): Member {
   return required(members.find((candidate) => candidate.name === name));
 }
 
-/** `mayAct` throws once the right to act is gone, which long work may outlast. */
+export interface Acting extends LoopOptions {
+  /** Throws once the right to act is gone, which long work may outlast. */
+  mayAct(): Promise<unknown>;
+}
+
 export async function perform(
   session: Session,
   { view, observation }: Reading,
   step: Action,
-  { mayAct, log }: { mayAct(): Promise<unknown>; log(line: string): void },
+  acting: Acting,
 ): Promise<unknown> {
   const { fleet, driver } = session;
   const member = (name: string): Member => memberOf(view, name);
+  const write = (record: GenesisRecord): Promise<void> => fleet.writeRecord(record, observation.record);
   if ("deed" in step && step.deed) {
-    await carryOut(session, view, step.deed, log);
-    await mayAct();
+    await carryOut(session, view, step.deed, (line) => note(acting, line));
+    await acting.mayAct();
   }
   switch (step.kind) {
     case "found": {
       const { founders } = step;
       const foreseen = Array.from({ length: founders }, (_, ordinal) => fleet.nameAt?.(ordinal) ?? []).flat();
       const names = step.names ?? foreseen;
-      return fleet.writeRecord({
+      return write({
         format: 1,
         phase: "open",
         founders,
@@ -43,7 +50,7 @@ export async function perform(
       });
     }
     case "seal":
-      return fleet.writeRecord(step.record);
+      return write(step.record);
     case "configure":
       return required(view.chores.find((chore) => chore.description === step.description)).run();
     case "add":
@@ -55,7 +62,9 @@ export async function perform(
       await fleet.restart(member(step.member), { fresh: step.fresh });
       // A kill before this write costs only a second restart.
       const record = afterRestart(observation.record, step.member);
-      return record && fleet.writeRecord(record);
+      if (!record) return undefined;
+      await acting.mayAct();
+      return write(record);
     }
     case "transfer":
       return required(view.control?.transfer)(required(view.peers.find((peer) => peer.member === step.to)));
@@ -65,7 +74,7 @@ export async function perform(
       return required(view.control?.unmark)();
     case "remove":
       // Diverting takes long enough for the observation to go stale, so the removal is planned again.
-      if (step.peer.member !== undefined && (await divert(session, view, member(step.peer.member), log)))
+      if (step.peer.member !== undefined && (await divert(session, view, member(step.peer.member), acting)))
         return undefined;
       return required(view.control).remove(step.peer);
     case "stop":
@@ -78,14 +87,15 @@ async function divert(
   { fleet }: Session,
   { control }: View,
   leaving: Member,
-  log: (line: string) => void,
+  { log, stopRequested, clock = systemClock }: Acting,
 ): Promise<boolean> {
   if (await fleet.drain?.(leaving)) return true;
   // Only under `surge` can all the addresses that a client knows go away.
   const noticeMs = fleet.replacement === "surge" && (await control?.noticeMs?.(leaving));
   if (!noticeMs) return false;
-  log(`wait ${Math.ceil(noticeMs / 1000)} s for every client to know a server other than ${leaving.name}`);
-  await sleep(noticeMs);
+  const end = clock.now() + noticeMs;
+  log(describeWait(`every client to know a server other than ${leaving.name}`, end));
+  while (clock.now() < end && !stopRequested?.()) await clock.sleep(Math.min(end - clock.now(), 500));
   return true;
 }
 
@@ -93,18 +103,18 @@ async function carryOut(
   session: Session,
   view: View,
   deed: Deed,
-  log: (line: string) => void,
+  say: (line: string) => void,
 ): Promise<void> {
   const { fleet, goal } = session;
   const shelf = await session.shelf();
   switch (deed.kind) {
     case "save":
       await shelf.save(memberOf(view, deed.member), deed.reason);
-      return log(`the snapshot is in ${shelf.archive.location}`);
+      return say(`the snapshot is in ${shelf.archive.location}`);
     case "schedule":
       return shelf.schedule(session.snapshots, view.members);
     case "adopt":
-      return log(`${await shelf.adopt({ ...deed, version: goal.version }, deed.name)} is sound`);
+      return say(`${await shelf.adopt({ ...deed, version: goal.version }, deed.name)} is sound`);
     case "halt":
       await shelf.schedule(undefined, []);
       return fleet.halt(view.members, deed.keep);

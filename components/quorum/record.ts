@@ -30,6 +30,8 @@ export interface Ledger {
   spent?: string[];
   /** The version before which a snapshot has been taken, until every member runs one template again. */
   snapshotBefore?: string;
+  /** The version that a pause has left on some voters, and the last term up to which it had not led. */
+  paused?: { version: string; term: number };
   /** Names the snapshot schedule that is installed. */
   schedule?: string;
   /** Those that were seen to depend on the cluster while an earlier CA was trusted. */
@@ -72,6 +74,7 @@ const LEDGER_FIELDS: Record<keyof Ledger, (value: unknown) => boolean> = {
   recovery: isRecovery,
   spent: isNameList,
   snapshotBefore: isText,
+  paused: (value) => isVersion(Object(value).version) && isCount(Object(value).term),
   schedule: isText,
   dependents: isNameList,
   moved: isNameList,

@@ -33,9 +33,11 @@ export interface Hold {
   discard?: boolean;
   /** Those that answer are enough to elect a leader. */
   electable?: boolean;
+  /** There is no leader in sight, but only because a member turns us away. */
+  blind?: boolean;
   /** What the user can do if this wait never ends. */
   advice?: string;
-  /** The step to take once this wait has lasted for a minute. */
+  /** The step to take once this wait has lasted for a minute without a break. */
   otherwise?: Action;
 }
 

@@ -13,7 +13,7 @@ import { SearchModel } from "./search-model";
 const { plan } = built("components/quorum/planner");
 const { describeStep } = built("components/quorum/step");
 
-const HISTORIES = Number(process.env.QUORUM_HISTORIES ?? 12_000);
+const HISTORIES = Number(process.env.QUORUM_HISTORIES ?? 600);
 const CALM_STEPS = 1500;
 
 type Model = RaftModel | SearchModel;

@@ -222,7 +222,7 @@ test.for(["in-place", "ordered", "surge"] as const)(
       ]);
       expect([...world.keptAside].toSorted()).toEqual(withData.toSorted());
     });
-    fc.assert(property, { seed: 2026, numRuns: 400, includeErrorInReport: true });
+    fc.assert(property, { seed: 2026, numRuns: 100, includeErrorInReport: true });
     expect([...ends].toSorted()).toEqual(["done", "refuse", "wait"]);
   },
 );

@@ -4,6 +4,7 @@ import { isAhead } from "../../rules/version";
 import type { Step } from "../step";
 import { lostQuorum, silenceAdvice, survivorsOf } from "./lost-quorum";
 import { awaitSeat } from "./safety";
+import { awaitAcceptance } from "./strangers";
 import type { Seat, Survey } from "./survey";
 
 /**
@@ -22,6 +23,9 @@ export function election(survey: Survey): Step {
   const quorum = quorumOf(seats.length);
   const stopped = (willing.length >= quorum ? willing : able).find((seat) => seat.state === "stopped");
   if (stopped) return { kind: "start", member: stopped.name };
+
+  const closed = seats.find((seat) => seat.rejection !== undefined);
+  if (closed) return { ...awaitAcceptance(closed), blind: true };
 
   const survivors = survivorsOf(survey);
   const electable = survivors.some((seat) => isElectable(seat, survivors));
@@ -55,7 +59,8 @@ export function election(survey: Survey): Step {
 function loneServer({ seats, goal, record }: Survey): Seat | undefined {
   const [seat, other] = seats;
   const revert = record.phase !== "sealed" || record.revision === goal.revision;
-  const alone = seat?.due && !other && !seat.blank && (seat.report?.voters.length ?? 1) === 1;
+  const alone =
+    seat?.due && !other && !seat.blank && !seat.deleted && (seat.report?.voters.length ?? 1) === 1;
   return alone && goal.replacement !== "surge" && (goal.servers === 1 || revert) ? seat : undefined;
 }
 

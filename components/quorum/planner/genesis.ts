@@ -3,7 +3,7 @@ import { quorumOf } from "../../rules/servers";
 import { isAhead } from "../../rules/version";
 import type { OpenRecord } from "../record";
 import type { Step } from "../step";
-import { ledVersion } from "./refusals";
+import { howItLed, ledVersion } from "./refusals";
 import { awaitSeat } from "./safety";
 import { lowestFreeOrdinal, type Survey } from "./survey";
 
@@ -22,8 +22,8 @@ export function genesis(survey: Survey): Step | undefined {
   if (record.phase === "sealed") {
     const led = ledVersion(survey) ?? record.ledVersion;
     if (led === record.ledVersion) return undefined;
-    const purpose = `record that ${led} has ${goal.traits?.neverDowngrades ? "joined" : "led"}, which rules out a downgrade`;
-    return { kind: "seal", record: { ...record, ledVersion: led }, purpose };
+    const purpose = `record that ${led} ${howItLed(survey, led)}, which rules out a downgrade`;
+    return { kind: "seal", record: { ...record, ledVersion: led, paused: undefined }, purpose };
   }
   if (leader) return seal(leader.version, leader.revision);
   if (record.phase === "open") {
@@ -64,5 +64,6 @@ function form(survey: Survey, { founders, names }: OpenRecord): Step {
         .toReversed(),
     };
   const suspect = seats.find((seat) => !seat.report) ?? seats[0];
+  if (suspect?.rejection) return { ...awaitSeat(suspect), blind: true };
   return { kind: "wait", reason: "the first leader", member: suspect?.name };
 }

@@ -44,10 +44,11 @@ export function inPlace(survey: Survey): Step | undefined {
       ? leaving[0]
       : prefer(
           leaving,
+          (seat) => seat.deleted,
           (seat) => seat.marked,
           (seat) => !seat.leader,
         );
-  if (victim) return retire(survey, victim);
+  if (victim && !next?.deleted) return retire(survey, victim);
   return next && roll(survey, next);
 }
 
@@ -88,6 +89,8 @@ function nextToRoll({ seats, goal, record }: Survey, staying: Seat[]): Seat | un
   }
   return prefer(
     due,
+    // Nobody is stopped in reliance on a member that would come back blank.
+    (seat) => seat.deleted || (!seat.settled && !seat.leader),
     (seat) => !seat.leader,
     (seat) => seat.state !== "running",
     (seat) => !seat.settled,
@@ -96,11 +99,12 @@ function nextToRoll({ seats, goal, record }: Survey, staying: Seat[]): Seat | un
   );
 }
 
-/** An older version cannot be trusted with a newer one's data, so such a member leaves and joins afresh. */
+/** A member leaves and joins afresh if its data is gone, or is a newer version's, which an older one cannot be trusted with. */
 function roll(survey: Survey, seat: Seat): Step {
   const { version, traits } = survey.goal;
   // Where there is no way back, only a member that never joined on the newer version gets here.
-  if (traits?.neverDowngrades || !isAhead(seat.version, version)) return restart(survey, seat);
+  if (traits?.neverDowngrades || !(seat.deleted || isAhead(seat.version, version)))
+    return restart(survey, seat);
   if (seat.peer) return remove(survey, seat.peer);
   return { kind: "restart", member: seat.name, fresh: true, downtime: false };
 }

@@ -1,6 +1,7 @@
 /** The planner: a pure function from what is observed now to the one next step. */
 import type { Chore, Goal, Observation } from "../observation";
 import type { Step } from "../step";
+import { releaseCanary, watchCanary } from "./canary";
 import { election } from "./election";
 import { awaitVoters, dropDeparted } from "./exclusion";
 import { genesis } from "./genesis";
@@ -8,6 +9,7 @@ import { inPlace } from "./in-place";
 import { recovery } from "./recovery";
 import { refusal } from "./refusals";
 import { awaitAll, awaitSystem, remove } from "./safety";
+import { unlessStrangers } from "./strangers";
 import { surge } from "./surge";
 import { survey as takeSurvey, type Survey } from "./survey";
 import { distrust, holdingOn, noteDependents, schedule, snapshotFirst } from "./upkeep";
@@ -16,10 +18,15 @@ export function plan(observation: Observation, goal: Goal): Step {
   const survey = takeSurvey(observation, goal);
   const opening = recovery(survey) ?? refusal(survey) ?? genesis(survey);
   if (opening) return opening;
-  if (!survey.leader) return election(survey);
+  return survey.leader ? unlessStrangers(survey, underLeader(survey)) : election(survey);
+}
+
+function underLeader(survey: Survey): Step {
+  const { goal } = survey;
   return (
     chore(survey, "first") ??
     unreadableLeader(survey) ??
+    releaseCanary(survey) ??
     noteDependents(survey) ??
     snapshotFirst(survey) ??
     departedPeer(survey) ??
@@ -64,9 +71,15 @@ function finish(survey: Survey): Step {
   const pending = seats.filter((seat) => seat.outdated).map((seat) => seat.name);
   const done: Step = { kind: "done", pending: pending.toReversed() };
   if (record.phase !== "sealed") return done;
-  if (pending.length > 0) return schedule(survey, record) ?? done;
+  if (pending.length > 0) return watchCanary(survey, record) ?? schedule(survey, record) ?? done;
   if (record.revision !== goal.revision || record.snapshotBefore || record.stale) {
-    const settled = { ...record, revision: goal.revision, snapshotBefore: undefined, stale: undefined };
+    const settled = {
+      ...record,
+      revision: goal.revision,
+      snapshotBefore: undefined,
+      paused: undefined,
+      stale: undefined,
+    };
     const news = record.stale ? "no member trusts the old CA" : "every member runs the new template";
     return { kind: "seal", record: settled, purpose: `record that ${news}` };
   }

@@ -45,7 +45,9 @@ function advance(
 
 function begin({ record }: Survey, { id }: RecoveryRequest, how: Partial<Recovery>): Ledger {
   const epoch = digest(id);
-  return { spent: [...(ledgerOf(record).spent ?? []), epoch], recovery: { epoch, stage: "halt", ...how } };
+  const spent = [...(ledgerOf(record).spent ?? []), epoch];
+  // A snapshot's cluster counts its terms anew.
+  return { spent, recovery: { epoch, stage: "halt", ...how }, ...(how.snapshot && { paused: undefined }) };
 }
 
 function fromSnapshot(survey: Survey, request: RecoveryRequest, place: string): Step {
@@ -67,9 +69,10 @@ function fromSurvivors(survey: Survey, request: RecoveryRequest): Step {
   }
   // Whoever holds data is started and heard first: a majority may yet turn up, or a longer log.
   const step = election(survey);
-  const survivors = furthestFirst(survivorsOf(survey));
+  // A recovery stops its survivor, and so needs that one's data on disk.
+  const survivors = furthestFirst(survivorsOf(survey)).filter((seat) => !seat.deleted);
   const [best] = survivors;
-  if (!best || (step.kind !== "wait" && step.kind !== "refuse") || step.electable) return step;
+  if (!best || (step.kind !== "wait" && step.kind !== "refuse") || step.electable || step.blind) return step;
   const action = advance(
     survey,
     begin(survey, request, { member: best.name, address: best.peerAddress }),

@@ -2,6 +2,7 @@
 import { isAhead, isNewer, release, upgradeProblem } from "../../rules/version";
 import { ledgerOf } from "../record";
 import type { Hold } from "../step";
+import { unseenLeader } from "./canary";
 import { requestedRecovery, type Seat, type Survey } from "./survey";
 
 export function refusal(survey: Survey): Hold | undefined {
@@ -9,7 +10,9 @@ export function refusal(survey: Survey): Hold | undefined {
   if ((requestedRecovery(survey) ?? ledgerOf(survey.record).recovery)?.snapshot !== undefined)
     return undefined;
   return (
+    foreignData(survey) ??
     foreignMember(survey) ??
+    allDeleted(survey) ??
     unsafeVersion(survey) ??
     olderDataNode(survey) ??
     wrongProgram(survey) ??
@@ -18,16 +21,48 @@ export function refusal(survey: Survey): Hold | undefined {
 }
 
 /** The newest version that is known to have led or, in a system that never downgrades, to have joined. */
-export function ledVersion({ record, seats, goal }: Survey): string | undefined {
+export function ledVersion(survey: Survey): string | undefined {
+  const { record, seats, goal } = survey;
   // An image that holds another version than its template names has upgraded nothing.
-  const joined = ({ caughtUp, report, version }: Seat): boolean =>
-    caughtUp && release(report?.version ?? version) === release(version);
+  const joined = ({ caughtUp, report, version, rejection, peer }: Seat): boolean =>
+    (caughtUp || (rejection !== undefined && peer?.connected === true)) &&
+    release(report?.version ?? version) === release(version);
   return seats
     .filter((seat) => seat.leader || (goal.traits?.neverDowngrades && joined(seat)))
+    .map((seat) => seat.version)
+    .concat(unseenLeader(survey) ?? [])
     .reduce<string | undefined>(
-      (newest, { version }) => (newest === undefined || isAhead(version, newest) ? version : newest),
+      (newest, version) => (newest === undefined || isAhead(version, newest) ? version : newest),
       record.phase === "sealed" ? record.ledVersion : undefined,
     );
+}
+
+/** What rules out a version older than `led`, in words that follow its name. */
+export function howItLed(survey: Survey, led: string): string {
+  if (survey.goal.traits?.neverDowngrades) return "has joined";
+  return unseenLeader(survey) === led && survey.leader?.version !== led ? "may have led" : "has led";
+}
+
+function foreignData({ seats }: Survey): Hold | undefined {
+  const seat = seats.findLast(({ dataFault }) => dataFault?.kind === "foreign");
+  if (!seat) return undefined;
+  const reason =
+    `${seat.name} holds another cluster's data in ${seat.dataFault?.place}; ` +
+    "move that away, then run the update again, and the member joins afresh";
+  return { kind: "refuse", reason };
+}
+
+/** With no copy left on any disk, a restart that goes wrong would be the end of the data. */
+function allDeleted({ seats, goal }: Survey): Hold | undefined {
+  const holders = seats.filter((seat) => !seat.blank).toReversed();
+  if (holders.length === 0 || !holders.every((seat) => seat.deleted)) return undefined;
+  const way = goal.snapshots
+    ? 'save a snapshot now, and name it in recover: { id: "<any new text>", from: "snapshot", snapshot }'
+    : "copy out what you can now";
+  const reason =
+    `the data of ${holders.map(({ name, dataFault }) => `${name} (${dataFault?.place})`).join(", ")} was deleted, ` +
+    `and only the running process still has it; restart nothing, ${way}`;
+  return { kind: "refuse", reason };
 }
 
 function foreignMember({ seats, peers }: Survey): Hold | undefined {
@@ -47,12 +82,14 @@ function foreignMember({ seats, peers }: Survey): Hold | undefined {
 }
 
 function unsafeVersion(survey: Survey): Hold | undefined {
-  const { version, versions, traits } = survey.goal;
+  const { version, versions } = survey.goal;
   const led = ledVersion(survey);
   if (led === undefined) return undefined;
   if (isAhead(led, version)) {
+    const how = howItLed(survey, led);
+    const unseen = how === "may have led" ? " in the elections since the rollout paused" : "";
     const reason =
-      `version is ${version}, but ${versions.title} ${led} has ${traits?.neverDowngrades ? "joined" : "led"} this cluster, ` +
+      `version is ${version}, but ${versions.title} ${led} ${how} this cluster${unseen}, ` +
       `and its data cannot be downgraded; use ${led} or later` +
       (survey.goal.snapshots ? ", or recover from a snapshot that was taken before the upgrade" : "");
     return { kind: "refuse", reason };

@@ -4,6 +4,7 @@ import { supports } from "../../rules/version";
 import type { Peer } from "../observation";
 import type { Hold, Step } from "../step";
 import { exclude } from "./exclusion";
+import { awaitAcceptance } from "./strangers";
 import { prefer, type Seat, type Survey } from "./survey";
 
 /** Waits for this member to be a caught-up voter. One that has crashed ends the rollout. */
@@ -12,6 +13,7 @@ export function awaitSeat(seat: Seat): Hold {
     const reason = `${seat.name} cannot start, so the rollout stopped there; fix or revert the change`;
     return { kind: "refuse", reason, member: seat.name };
   }
+  if (seat.rejection) return awaitAcceptance(seat);
   const goal = !seat.report ? "answer" : !seat.peer ? "join" : !seat.caughtUp ? "catch up" : "become a voter";
   return { kind: "wait", reason: `${seat.name} to ${goal}`, member: seat.name };
 }
@@ -45,6 +47,7 @@ function stepDown({ seats, goal }: Survey, seat: Seat): Step | undefined {
     return undefined;
   const heir = prefer(
     seats.filter((other) => other.settled && other !== seat),
+    (other) => !other.deleted,
     (other) => !other.outdated,
     (other) => !other.surplus,
     (other) => -other.ordinal,

@@ -13,7 +13,9 @@ export interface Seat extends Member {
   admitted: boolean;
   /** A full member that has just proved that it is caught up. Only voters among these count toward quorum. */
   settled: boolean;
-  /** It was launched from another template than the goal's, or still trusts a CA that has been dropped. */
+  /** It runs on data that is gone from its disk. */
+  deleted: boolean;
+  /** It was launched from another template than the goal's, still trusts a CA that has been dropped, or is `deleted`. */
   outdated: boolean;
   /** It is outdated, and no pause holds it back. */
   due: boolean;
@@ -47,7 +49,8 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
       const voter = peer?.voter ?? false;
       const admitted = voter || (peer !== undefined && goal.traits?.choosesVoters === true);
       const caughtUp = peer !== undefined && member.state === "running" && member.report?.caughtUp === true;
-      const outdated = member.revision !== goal.revision || stale.includes(member.name);
+      const deleted = member.dataFault?.kind === "deleted";
+      const outdated = member.revision !== goal.revision || stale.includes(member.name) || deleted;
       return Object.assign({}, member, {
         peer,
         voter,
@@ -56,7 +59,8 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
         admitted,
         settled: admitted && caughtUp,
         outdated,
-        due: outdated && !paused,
+        deleted,
+        due: (outdated && !paused) || deleted,
         surplus: isSurplus(member),
         marked: markedNames(rest).includes(member.name),
       });

@@ -3,10 +3,11 @@
  * `destroy` it goes last and cleans up, even after a rollout that never finished.
  */
 import type { dynamic } from "@pulumi/pulumi";
-import { FatalError } from "../errors";
+import { systemClock } from "../clock";
+import { BlindError, FatalError, messageOf } from "../errors";
 import { refusal } from "../planner/refusals";
 import { survey } from "../planner/survey";
-import { read, type Session } from "../session";
+import { briefly, read, type Reading, type Session } from "../session";
 import type { Source } from "../snapshots/shelf";
 import { changedFixtures, inputsChanged, isKnown, same } from "./props";
 import { type ClusterInputs, NO_ACCESS, printer, type Runtime, tearDown, withSession } from "./runtime";
@@ -27,7 +28,24 @@ function newSnapshot(olds: Partial<GuardInputs>, news: GuardInputs): Omit<Source
   return { argument: "fromSnapshot", place: fromSnapshot };
 }
 
-export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardInputs, GuardInputs> {
+/** Why the goal's version cannot be had. It throws if too little was seen to tell. */
+function versionProblem({ observation }: Reading, { goal }: Session): string | undefined {
+  const refused = refusal(survey(observation, goal));
+  if (refused || goal.recover?.snapshot !== undefined) return refused?.reason;
+  const { leader, members, obstacle } = observation;
+  const closed = members.find(({ rejection }) => rejection !== undefined);
+  if (closed && leader === undefined)
+    throw new BlindError(`${closed.name} does not accept our credentials: ${closed.rejection}`);
+  // Only the leader knows which versions have joined, and which nodes hold data.
+  if (obstacle !== undefined && goal.traits?.neverDowngrades)
+    throw new Error(`${leader} does not report the cluster's nodes: ${obstacle}`);
+  return undefined;
+}
+
+export function guardProvider(
+  runtime: Runtime,
+  clock = systemClock,
+): dynamic.ResourceProvider<GuardInputs, GuardInputs> {
   const open = <Result>(inputs: GuardInputs, work: (session: Session) => Promise<Result>): Promise<Result> =>
     withSession(runtime, { ...inputs, revision: "next", formed: false }, work);
 
@@ -55,17 +73,23 @@ export function guardProvider(runtime: Runtime): dynamic.ResourceProvider<GuardI
     if (!isPlaced("id", ...(source ? ["name", "group"] : []))) return [];
     const work = async (session: Session): Promise<string[]> => {
       if (versionChanged && isKnown(news)) {
-        const refused = refusal(survey((await read(session)).observation, session.goal));
-        if (refused) return [refused.reason];
+        const problem = versionProblem(await read(session, clock), session);
+        if (problem) return [problem];
       }
       if (source) await (await session.shelf()).preview({ ...source, version: news.version });
       return isPlaced("id") ? session.fleet.preflight(news) : [];
     };
     const access = isKnown(news.access) ? news.access : NO_ACCESS;
     const recover = olds.recover?.id === news.recover?.id ? undefined : news.recover;
-    return open({ ...news, access, recover }, work).catch((error: Error) => {
+    const check = (): Promise<string[]> => open({ ...news, access, recover }, work);
+    // A new cluster has nothing to lose, and its platform may be yet to come.
+    const atStake = olds.fixed !== undefined || source !== undefined;
+    return (atStake ? briefly(check, clock) : check()).catch((error) => {
       if (error instanceof FatalError) return [error.message];
-      printer(news)(`could not check the change against the live cluster: ${error.message}`);
+      const problem = `could not check the change against the live cluster: ${messageOf(error)}`;
+      if (versionChanged || source || (atStake && error instanceof BlindError))
+        return [`${problem}; nothing was changed, so mend that and run the update again`];
+      printer(news)(problem);
       return [];
     });
   }

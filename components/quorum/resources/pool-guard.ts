@@ -1,7 +1,9 @@
 /** Comes before a node pool's template. Like a cluster's guard, it refuses first and cleans up last. */
 import type { dynamic } from "@pulumi/pulumi";
-import { FatalError } from "../errors";
+import { systemClock } from "../clock";
+import { BlindError, FatalError } from "../errors";
 import type { Crew } from "../pool/crew";
+import { briefly } from "../session";
 import type { PoolInputs, PoolRuntime } from "./pool-runtime";
 import { changedFixtures, inputsChanged, isKnown } from "./props";
 import { NO_ACCESS, tearDown } from "./runtime";
@@ -11,7 +13,10 @@ export interface PoolGuardInputs extends PoolInputs {
   deleteData: boolean;
 }
 
-export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvider<PoolGuardInputs> {
+export function poolGuardProvider(
+  runtime: PoolRuntime,
+  clock = systemClock,
+): dynamic.ResourceProvider<PoolGuardInputs> {
   async function withCrew<Result>(
     inputs: PoolInputs,
     work: (crew: Crew) => Promise<Result>,
@@ -29,9 +34,18 @@ export function poolGuardProvider(runtime: PoolRuntime): dynamic.ResourceProvide
     const { location, size, batchSize, programs } = news;
     const place = typeof location === "object" ? { ...location, id: "" } : location;
     if (!isKnown([place, size, batchSize, programs])) return [];
-    return withCrew(news, (crew) => crew.preflight({ workers: size + batchSize, programs })).catch((error) =>
-      error instanceof FatalError ? [error.message] : [],
-    );
+    const check = (): Promise<string[]> =>
+      withCrew(news, (crew) => crew.preflight({ workers: size + batchSize, programs }));
+    // A new pool has nothing to lose, and its platform may be yet to come.
+    const exists = olds.fixed !== undefined;
+    return (exists ? briefly(check, clock) : check()).catch((error) => {
+      if (error instanceof FatalError) return [error.message];
+      if (!exists || !(error instanceof BlindError)) return [];
+      return [
+        `could not check the change against the live pool: ${error.message}; ` +
+          "nothing was changed, so mend that and run the update again",
+      ];
+    });
   }
 
   return {

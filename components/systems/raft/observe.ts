@@ -1,5 +1,6 @@
 /** Observes a Raft cluster. Consul and Nomad differ only by a `Dialect`. */
 import type { DriverOptions, View } from "../../quorum/driver";
+import { messageOf, rethrowIfBlind, unanswered } from "../../quorum/errors";
 import type { Machine } from "../../quorum/fleet";
 import type { Member, Peer } from "../../quorum/observation";
 import { adminTokenChores, type TokenApi } from "./admin-token";
@@ -25,6 +26,7 @@ export interface Probe {
   call: Call;
   status?: Status;
   silence?: string;
+  rejection?: string;
 }
 
 /** A server in the leader's gossip pool. */
@@ -60,6 +62,8 @@ export interface Dialect {
   tokens(leader: Machine): TokenApi;
   /** The groups of client agents that this package runs for the cluster. */
   agentGroups(call: Call): Promise<string[]>;
+  /** Those of them that show by themselves that every agent is on the CA with this digest. */
+  movedGroups?(call: Call, ca: string): Promise<string[]>;
   /** The API path that lists every datacenter or region that a server knows. */
   federationPath: string;
   /** What to do about a leader that rejects the admin token. */
@@ -83,7 +87,7 @@ export async function observeRaft(
     if (machine.state !== "running") return { machine, call };
     return dialect.status(call, machine).then(
       (status) => ({ machine, call, status }),
-      (error: Error) => ({ machine, call, silence: error.message }),
+      (error) => ({ machine, call, ...unanswered(error) }),
     );
   };
   const first = await Promise.all(machines.map(ask));
@@ -135,10 +139,11 @@ export async function observeRaft(
       keyring && complete && !primary ? await keyringChores(call, dialect.keyring, keyring) : [];
     return {
       leader: leader.machine.name,
+      term: lead.details?.term,
       members: describeMembers(probes, ready),
       peers,
       awaits: extras.awaits,
-      dependents: dependents?.map((name) => ({ name })),
+      dependents,
       chores: [
         ...tokens,
         ...autopilot,
@@ -158,9 +163,11 @@ export async function observeRaft(
       },
     };
   } catch (error) {
+    rethrowIfBlind(error);
     return {
       leader: leader.machine.name,
-      obstacle: (error as Error).message,
+      term: lead.details?.term,
+      obstacle: messageOf(error),
       members: describeMembers(first, () => false),
       peers: [],
       chores: lead.details ? [] : (dialect.unlock?.(leader) ?? []),
@@ -182,33 +189,37 @@ async function requirePrimary(
 
 /** A primary hears from each secondary that it has moved. A secondary learns that only from its primary. */
 async function dependentsOf(
-  { settings }: DriverOptions<RaftSettings>,
+  { settings, newCa = "" }: DriverOptions<RaftSettings>,
   dialect: Dialect,
   call: Call,
-): Promise<string[]> {
-  const [groups, scopes] = await Promise.all([
+): Promise<View["dependents"]> {
+  const [groups, movedGroups, scopes] = await Promise.all([
     dialect.agentGroups(call),
+    dialect.movedGroups?.(call, newCa),
     call<string[]>("GET", dialect.federationPath),
   ]);
   const moved = [settings.scope, ...Object.values(settings.primary ?? {})];
   const federated = settings.primary && !settings.primaryRotating ? [] : scopes;
-  return [...new Set([...groups, ...federated.filter((scope) => !moved.includes(scope))])].toSorted();
+  return [...new Set([...groups, ...federated.filter((scope) => !moved.includes(scope))])]
+    .toSorted()
+    .map((name) => ({ name, moved: movedGroups?.includes(name) }));
 }
 
 function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Member[] {
-  const leaders = probes.flatMap(({ status }) => (status?.leading ? [status] : []));
+  const statuses = probes.flatMap(({ status }) => status ?? []);
   const names = new Map(probes.map(({ machine }) => [machine.peerAddress, machine.name]));
   return probes.map((probe) => {
-    const { machine, status, silence } = probe;
+    const { machine, status, silence, rejection } = probe;
     const report = status && {
       version: status.details?.version,
       caughtUp: ready(probe),
       log: status.log,
       hasLeader: status.leaderAddress !== undefined,
-      foreign: isForeign(status, leaders, [...names.keys()]),
+      foreign: isForeign(status, statuses, [...names.keys()]),
+      anonymous: status.details === undefined,
       voters: status.servers.filter(({ voter }) => voter).map(({ address }) => names.get(address) ?? address),
     };
-    return { ...machine, report, silence };
+    return { ...machine, report, silence, rejection };
   });
 }
 

@@ -111,14 +111,27 @@ export function isCaughtUp(member: Status, leader: Status): boolean {
   );
 }
 
+/** It leads, or is a voter in its own copy of the configuration. One that replays an old log is neither. */
+function claimsSeat({ leading, servers, details }: Status): boolean {
+  return leading || servers.some(({ id, voter }) => voter && id === details?.id);
+}
+
+function sharesVoter(a: Status, b: Status): boolean {
+  const key = a.details && b.details ? "id" : "address";
+  return a.servers.some(
+    (ours) => ours.voter && b.servers.some((theirs) => theirs.voter && theirs[key] === ours[key]),
+  );
+}
+
 /**
- * Whether a member belongs to another cluster: it follows a server that is not one of `addresses`, or it
- * leads a voter set that has no server in common with another leader's.
+ * Whether a member belongs to another cluster: it follows a server that is not one of `addresses`, or its voter
+ * set has nobody in common with that of at least as many of `all`. That holds whoever has a leader.
  */
-export function isForeign(member: Status, leaders: Status[], addresses: string[]): boolean {
-  if (!member.leading) return member.leaderAddress !== undefined && !addresses.includes(member.leaderAddress);
-  const key = (other: Status): "id" | "address" => (member.details && other.details ? "id" : "address");
-  const overlaps = (other: Status): boolean =>
-    other.servers.some((theirs) => member.servers.some((ours) => ours[key(other)] === theirs[key(other)]));
-  return leaders.some((other) => other !== member && !overlaps(other));
+export function isForeign(member: Status, all: Status[], addresses: string[]): boolean {
+  if (!member.leading && member.leaderAddress !== undefined && !addresses.includes(member.leaderAddress))
+    return true;
+  if (!claimsSeat(member)) return false;
+  const others = all.filter((other) => other !== member && claimsSeat(other));
+  const apart = others.filter((other) => !sharesVoter(member, other)).length;
+  return apart > others.length - apart;
 }

@@ -179,7 +179,8 @@ export function readCluster(
   const settings = pulumi.output(gather(values)).apply((resolved) => {
     const complete = { ...plain, ...resolved } as CommonSettings;
     refuseLate(system.problems(complete), component);
-    for (const warning of judgeVersion(system.versions, complete.version).warnings)
+    const installed = (args.version ?? undefined) === undefined;
+    for (const warning of judgeVersion(system.versions, complete.version, { installed }).warnings)
       void pulumi.log.warn(warning, component);
     return complete;
   }) as pulumi.Output<CommonSettings>;

@@ -14,6 +14,17 @@ export interface Hazard {
   use: string;
 }
 
+/** Advice on a release, or on an upgrade, that is sound if the user takes care. It blocks nothing. */
+export interface Caution {
+  /** With it, the advice is for an upgrade from this range to another release line. */
+  from?: string;
+  to: string;
+  /** It holds only for Enterprise. */
+  enterprise?: boolean;
+  /** What to mind and what to do, as a clause that follows "and". */
+  advice: string;
+}
+
 /** What one system's releases can do, and which are unsafe. */
 export interface VersionTable<Feature extends string = string> {
   title: string;
@@ -26,10 +37,11 @@ export interface VersionTable<Feature extends string = string> {
   /** The first release with each feature. */
   since: Record<Feature, string>;
   hazards: Hazard[];
-  /** An upgrade to a release in `before` must start from `release` or later. */
-  stops: { release: string; before: string }[];
-  /** Upgrades from one range to another that do not work, although both are in reach. */
-  deadEnds?: { from: string; to: string; use: string }[];
+  cautions?: Caution[];
+  /** An upgrade to a release in `before` must start from `release` or later. With `enterprise`, only such a cluster's. */
+  stops: { release: string; before: string; enterprise?: boolean }[];
+  /** Upgrades from one range to another that do not work, although both are in reach. `harm` follows "which". */
+  deadEnds?: { from: string; to: string; enterprise?: boolean; harm?: string; use: string }[];
   /** Enterprise lines with long-term support. An upgrade may go from one to the next. */
   longTermLines: string[];
 }
@@ -72,16 +84,26 @@ export function describeHazard(table: VersionTable, version: string, hazard: Haz
   return `version is ${table.title} ${version}, which ${hazard.harm}; use ${hazard.use}`;
 }
 
+/** The same for the program that runs where the user has named no version. */
+function describeInstalled(table: VersionTable, version: string, hazard: Hazard): string {
+  return (
+    `version is not set, so the installed ${table.title} ${version} runs, which ${hazard.harm}; ` +
+    `that will do for a trial on this machine, and for anything more, set version to ${hazard.use}`
+  );
+}
+
 /** What the components say about running this version. */
 export function judgeVersion(
   table: VersionTable,
   version: string,
+  { installed = false } = {},
 ): { problems: string[]; warnings: string[] } {
   const problems: string[] = [];
   const warnings: string[] = [];
   for (const hazard of hazardsOf(table, version)) {
     const tolerable = hazard.kind === "vulnerability" || hazard.kind === "defect";
-    (tolerable ? warnings : problems).push(describeHazard(table, version, hazard));
+    const describe = tolerable && installed ? describeInstalled : describeHazard;
+    (tolerable ? warnings : problems).push(describe(table, version, hazard));
   }
   if (problems.length === 0 && isNewer(table.oldest, release(version))) {
     problems.push(`version is ${version}, which is too old to manage safely; use ${table.oldest} or later`);
@@ -93,7 +115,26 @@ export function judgeVersion(
         `it is configured like ${newest}, so read its upgrade notes`,
     );
   }
+  for (const { from, advice } of cautionsOn(table, version)) {
+    if (from === undefined) warnings.push(`version is ${table.title} ${version}, and ${advice}`);
+  }
   return { problems, warnings };
+}
+
+function cautionsOn({ cautions = [] }: VersionTable, version: string): Caution[] {
+  return cautions.filter((caution) => holdsFor(caution, version) && satisfies(release(version), caution.to));
+}
+
+function holdsFor({ enterprise }: { enterprise?: boolean }, version: string): boolean {
+  return !enterprise || isEnterprise(version);
+}
+
+/** What the user must mind in an upgrade that `upgradeProblem` allows. */
+export function upgradeWarnings(table: VersionTable, from: string, to: string): string[] {
+  if (lineOf(from) === lineOf(to) || !isNewer(to, from)) return [];
+  return cautionsOn(table, to)
+    .filter((caution) => caution.from !== undefined && satisfies(release(from), caution.from))
+    .map(({ advice }) => `version goes from ${from} to ${to}, and ${advice}`);
 }
 
 /** Why members on `from` cannot be upgraded straight to `to`, if they cannot. */
@@ -103,13 +144,20 @@ export function upgradeProblem(table: VersionTable, from: string, to: string): s
     return `${change}, but Community servers cannot read Enterprise data; use ${release(to)}+ent`;
   }
   const deadEnd = table.deadEnds?.find(
-    (end) => satisfies(release(from), end.from) && satisfies(release(to), end.to),
+    (end) => holdsFor(end, to) && satisfies(release(from), end.from) && satisfies(release(to), end.to),
   );
-  if (deadEnd) return `${change}, a path that ${table.title} does not support; use ${deadEnd.use}`;
+  if (deadEnd) {
+    const why = deadEnd.harm ? `which ${deadEnd.harm}` : `a path that ${table.title} does not support`;
+    return `${change}, ${why}; use ${deadEnd.use}`;
+  }
   const stop = table.stops.find(
-    (candidate) => isNewer(candidate.release, release(from)) && satisfies(release(to), candidate.before),
+    (candidate) =>
+      holdsFor(candidate, from) &&
+      isNewer(candidate.release, release(from)) &&
+      satisfies(release(to), candidate.before),
   );
-  const stopFirst = `${change}, past a release that ${table.title} must stop at; upgrade to ${stop?.release} first`;
+  const stopover = `${stop?.release}${stop?.enterprise ? "+ent" : ""}`;
+  const stopFirst = `${change}, past a release that ${table.title} must stop at; upgrade to ${stopover} first`;
   if (table.byMajor) {
     if (majorOf(to) - majorOf(from) <= 1) return stop && stopFirst;
     return `${change}, but ${table.title} cannot skip a major version; upgrade to the latest ${majorOf(from) + 1}.x first`;

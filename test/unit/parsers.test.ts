@@ -3,9 +3,15 @@ import { expect, test } from "vitest";
 import { parseRecord } from "../../components/quorum/record";
 import { ConfigError, readAgentConfig } from "../../components/rules/agent-config";
 import { labelOf } from "../../components/rules/names";
-import { judgeVersion, normalizeVersion, upgradeProblem } from "../../components/rules/version";
+import {
+  judgeVersion,
+  normalizeVersion,
+  upgradeProblem,
+  upgradeWarnings,
+} from "../../components/rules/version";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { nomadVersions } from "../../components/systems/nomad/versions";
+import { elasticsearchVersions } from "../../components/systems/search/versions";
 import { durationMs } from "../../components/systems/raft/status";
 
 const seeded = { seed: 2026, numRuns: 200 };
@@ -26,16 +32,60 @@ test.for([
   [consulVersions, "1.10.3", "1.11.4", "upgrade to 1.10.12 first"],
   [consulVersions, "1.15.9+ent", "1.18.2+ent", undefined],
   [consulVersions, "1.15.9", "1.18.2", "at most 2 release lines"],
-  [consulVersions, "1.21.4", "2.0.0", "upgrade to 1.21.7 first"],
+  [consulVersions, "1.21.4", "2.0.0", undefined],
+  [consulVersions, "1.21.4+ent", "2.0.0+ent", "upgrade to 1.21.7+ent first"],
   [consulVersions, "1.21.7", "2.0.0", undefined],
+  [consulVersions, "1.21.7+ent", "2.0.0+ent", undefined],
   [consulVersions, "1.12.9", "2.0.0", "the latest 1.14 first"],
   [nomadVersions, "1.9.7", "1.11.3", undefined],
   [nomadVersions, "1.9.7", "2.0.5", "the latest 1.11 first"],
   [nomadVersions, "1.11.3", "2.1.0", undefined],
+  [nomadVersions, "1.9.7+ent", "1.9.10+ent", "can crash the older servers"],
+  [nomadVersions, "1.8.13+ent", "1.10.3+ent", "can crash the older servers"],
+  [nomadVersions, "1.9.7", "1.10.3", undefined],
+  [nomadVersions, "1.9.10+ent", "1.9.11+ent", undefined],
   [nomadVersions, "2.0.5", "2.3.0", "at most 2 release lines"],
   [nomadVersions, "2.4.0", "2.5.1", undefined],
 ] as const)("%#: an upgrade from $1 to $2", ([table, from, to, problem]) => {
   expect(upgradeProblem(table, from, to)).toEqual(problem && expect.stringContaining(problem));
+});
+
+test.for([
+  [consulVersions, "1.21.7+ent", "2.0.3+ent", "licence that HashiCorp issued"],
+  [consulVersions, "1.21.4", "2.0.3", undefined],
+  [consulVersions, "2.0.0+ent", "2.0.3+ent", undefined],
+  [nomadVersions, "1.10.5", "1.11.3", "change restart once this update is done"],
+  [nomadVersions, "1.11.0", "1.11.3", undefined],
+  [nomadVersions, "1.10.5+ent", "1.11.4+ent", undefined],
+  [nomadVersions, "1.10.5", "2.0.5", undefined],
+  [elasticsearchVersions, "8.19.8", "9.1.0", "the newest patch"],
+  [elasticsearchVersions, "9.1.0", "9.1.4", undefined],
+] as const)("%#: what to mind in an upgrade from $1 to $2", ([table, from, to, advice]) => {
+  expect(upgradeWarnings(table, from, to)).toEqual(advice ? [expect.stringContaining(advice)] : []);
+});
+
+test.for([
+  [consulVersions, "1.16.1", "wrong endpoints"],
+  [consulVersions, "1.17.2", "terminating gateways"],
+  [consulVersions, "1.22.4", "after 30 s"],
+  [consulVersions, "1.21.4+ent", "1.21.7+ent or later"],
+  [consulVersions, "1.21.7+ent", undefined],
+  [consulVersions, "1.21.4", undefined],
+  [nomadVersions, "1.9.0", "silent client"],
+  [nomadVersions, "2.0.1", 'node pool "all"'],
+  [nomadVersions, "1.11.3", undefined],
+  [nomadVersions, "1.10.3+ent", undefined],
+] as const)("%#: the warning about $1", ([table, version, warning]) => {
+  expect(judgeVersion(table, version)).toEqual({
+    problems: [],
+    warnings: warning ? [expect.stringContaining(warning)] : [],
+  });
+});
+
+test("the warning about an installed program says what to set", () => {
+  expect(judgeVersion(consulVersions, "1.7.3", { installed: true }).warnings).toEqual([
+    expect.stringMatching(/^version is not set, so the installed Consul 1.7.3 .* set version to 1.8.15/),
+  ]);
 });
 
 test("exactly the Nomad releases whose joiners found clusters are refused for it", () => {

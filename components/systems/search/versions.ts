@@ -43,6 +43,15 @@ export const elasticsearchVersions: VersionTable<keyof typeof elasticsearch> = {
       use: "6.8.21, or 7.16.1 or later",
     },
   ],
+  cautions: [
+    {
+      from: ">=7.0.0",
+      to: ">=7.0.0",
+      advice:
+        "Elasticsearch supports no upgrade to a release that came out before the one that runs; " +
+        "make sure that this is the newest patch of its minor version",
+    },
+  ],
   stops: [
     { release: "7.17.0", before: ">=8.0.0" },
     { release: "8.19.0", before: ">=9.1.0" },

@@ -1,6 +1,7 @@
 /** The search driver and the planner together, on replies in the documented shapes. */
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { BlindError } from "../../components/quorum/errors";
 import type { Machine } from "../../components/quorum/fleet";
 import { describeForecast, forecast } from "../../components/quorum/forecast";
 import type { Goal } from "../../components/quorum/observation";
@@ -33,6 +34,11 @@ async function observe({
   shards = {} as Record<string, object[]>,
   explanation = {},
   state = {},
+  health = {},
+  indices = {} as Record<string, object>,
+  deprecations = {},
+  settings = {},
+  trouble = (_name: string, _path: string): { status: number; body: string } | undefined => undefined,
 }) {
   const names = Array.from({ length: size }, (_, ordinal) => `s${ordinal}`);
   const joined = names.filter((name) => !absent.includes(name));
@@ -46,6 +52,12 @@ async function observe({
       };
     if (path.startsWith("/_cluster/settings")) return { persistent, transient: {} };
     if (path.startsWith("/_cluster/allocation/explain")) return explanation;
+    if (path.startsWith("/_cluster/health")) return health;
+    if (path.startsWith("/_migration")) return deprecations;
+    if (path.startsWith("/_cluster/state/metadata")) {
+      const all = Object.entries(indices).map(([key, index]) => [key, { settings: { index } }]);
+      return { metadata: { indices: Object.fromEntries(all) } };
+    }
     if (path.includes("routing_table"))
       return {
         routing_table: {
@@ -74,13 +86,13 @@ async function observe({
       async request({ name }, { method, path }) {
         if (absent.includes(name)) throw new Error("its pod is Pending");
         if (method !== "GET") writes.push(`${method} ${path}`);
-        return { status: 200, body: JSON.stringify(reply(name, path)) };
+        return trouble(name, path) ?? { status: 200, body: JSON.stringify(reply(name, path)) };
       },
     },
     access: { secrets: { token: "", recoveryToken: "" } },
     servers: size,
     formed: true,
-    settings: { product: "elasticsearch", version, dedicated: false },
+    settings: { product: "elasticsearch", version, dedicated: false, ...settings },
   });
   const template = { revision: "old", version };
   const machines = names.map((name, ordinal): Machine => ({
@@ -107,6 +119,7 @@ async function observe({
   });
   return {
     peers: view.peers,
+    members: view.members,
     control: control!,
     writes,
     next: (change: Partial<Goal> = {}) => describeStep(plan(observation, goal(change))),
@@ -257,6 +270,100 @@ test.for<[string, Parameters<typeof observe>[0], Partial<Goal>, string]>([
   ],
 ])("%s", async ([, cluster, change, expected]) => {
   expect((await observe(cluster)).next(change)).toContain(expected);
+});
+
+describe.for([false, true])("the end of an update, with dedicated %s", (dedicated) => {
+  const primary = (state: string, type = "EXISTING_STORE") => ({
+    logs: [{ primary: true, state, recovery_source: { type } }],
+  });
+  const opened = "wait for shard 0 of the index logs to be opened";
+
+  test.for([
+    ["waits for a primary that is being opened", primary("INITIALIZING"), {}, opened],
+    [
+      "waits while the master looks for copies",
+      primary("UNASSIGNED"),
+      { number_of_in_flight_fetch: 2 },
+      opened,
+    ],
+    ["waits while it has yet to place one", primary("UNASSIGNED"), { number_of_pending_tasks: 1 }, opened],
+    ["does not wait for a shard that is lost", primary("UNASSIGNED"), {}, "done"],
+    ["does not wait for the user's restore", primary("INITIALIZING", "SNAPSHOT"), {}, "done"],
+  ] as const)("%s", async ([, shards, work, step]) => {
+    const cluster = await observe({ shards, health: { status: "red", ...work }, settings: { dedicated } });
+    expect(cluster.next()).toContain(step);
+  });
+});
+
+describe("a major upgrade", () => {
+  const created = (id: number) => ({ version: { created: String(id) } });
+  const opensearch = (id: number) => created(id ^ 0x08000000);
+
+  test.for([false, true])(
+    "is refused with the names of old indices, with dedicated %s",
+    async (dedicated) => {
+      const indices = { ".security": opensearch(1030699), es: created(7100299), recent: opensearch(2000099) };
+      const settings = { product: "opensearch", version: "3.5.0", dedicated };
+      await expect(observe({ version: "2.19.1", indices, settings })).rejects.toThrow(
+        "created before OpenSearch 2: .security, es; reindex",
+      );
+    },
+  );
+
+  test.for<[string, string, string, object]>([
+    ["opensearch", "1.3.6", "2.19.1", created(7100299)],
+    ["opensearch", "2.11.0", "2.19.1", opensearch(1030699)],
+    ["elasticsearch", "8.19.4", "9.1.4", created(8505000)],
+    ["elasticsearch", "8.19.4", "9.1.4", { ...created(7170099), verified_read_only: "true" }],
+    ["elasticsearch", "8.19.4", "9.1.4", { ...created(7170099), store: { type: "snapshot" } }],
+    ["elasticsearch", "8.19.4", "9.1.4", { version: { created: "5060099", compatibility: "8505000" } }],
+  ])("%s goes from %s to %s with %j", async ([product, from, version, logs]) => {
+    const cluster = await observe({ version: from, indices: { logs }, settings: { product, version } });
+    expect(cluster.next({ version, revision: "new" })).toContain("restart s2");
+  });
+
+  test("is refused for Elasticsearch's critical deprecations, but for those that the update may mend", async () => {
+    const issue = (level: string, message: string) => [{ level, message }];
+    const deprecations = {
+      cluster_settings: issue("warning", "mild"),
+      node_settings: issue("critical", "in config"),
+      index_settings: { logs: issue("critical", "is frozen") },
+    };
+    await expect(observe({ deprecations, settings: { version: "9.1.4" } })).rejects.toThrow(
+      "critical issues: logs: is frozen; resolve",
+    );
+  });
+});
+
+describe("not being able to look", () => {
+  test.for([401, 403])("a member that answers %i is not silent", async (status) => {
+    const { members } = await observe({
+      trouble: (name) => (name === "s1" ? { status, body: "no" } : undefined),
+    });
+    expect(members[1]).toMatchObject({
+      silence: undefined,
+      rejection: expect.stringContaining(`${status} no`),
+    });
+  });
+
+  test("a blind platform ends the observation, at whichever call", async () => {
+    const cluster = {
+      persistent: evacuating("s2"),
+      shards: { logs: on("s2") },
+      settings: { version: "9.1.4" },
+    };
+    let calls = 0;
+    await observe({ ...cluster, trouble: () => void calls++ });
+    expect(calls).toBeGreaterThan(10);
+    for (let failing = 0; failing < calls; failing++) {
+      let count = 0;
+      const trouble = () => {
+        if (count++ === failing) throw new BlindError("denied");
+        return undefined;
+      };
+      await expect(observe({ ...cluster, trouble })).rejects.toThrow(BlindError);
+    }
+  });
 });
 
 test("whatever a run does to the allocation settings, a later one restores the user's", async () => {

@@ -2,6 +2,7 @@
 import type { DriverOptions } from "../../quorum/driver";
 import type { ApiRequest, ApiResponse, Machine } from "../../quorum/fleet";
 import { asAdmin } from "../../quorum/secrets";
+import { ApiError } from "../raft/api";
 import { USERNAME } from "./security";
 
 export type Call = <Reply>(method: ApiRequest["method"], path: string, body?: object) => Promise<Reply>;
@@ -26,7 +27,8 @@ export function caller({ fleet, access }: DriverOptions, machine: Machine): Call
     const reply = await asAdmin(access, 401, send);
     if (reply.status !== 200) {
       const text = /"reason":"(.*?)"[,}]/.exec(reply.body)?.[1] ?? reply.body.trim().slice(0, 300);
-      throw new Error(
+      throw new ApiError(
+        reply.status,
         `${machine.name} answered ${method} ${path.split("?")[0]} with ${reply.status} ${text}`,
       );
     }

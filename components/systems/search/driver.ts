@@ -1,15 +1,17 @@
 /** Observes an Elasticsearch or OpenSearch cluster. */
 import { json } from "../../quorum/digest";
 import type { Control, Driver, DriverOptions, View } from "../../quorum/driver";
+import { FatalError, rethrowIfBlind, unanswered } from "../../quorum/errors";
 import type { Machine } from "../../quorum/fleet";
 import type { Member, Peer } from "../../quorum/observation";
 import { release, supports } from "../../rules/version";
 import { Allocation } from "./allocation";
 import { type Call, caller } from "./api";
 import { Exclusions } from "./exclusions";
+import { oldIndexProblem } from "./old-indices";
 import { passwordChores } from "./password";
 import { CA_ATTRIBUTE } from "./security";
-import { type Holder, Shards } from "./shards";
+import { type Holder, readHealth, Shards } from "./shards";
 import { isCaughtUp, isLeading, readStatus, type Status } from "./status";
 import { masterWord, type Product, VERSIONS } from "./versions";
 
@@ -22,11 +24,10 @@ export interface SearchSettings {
 type Options = DriverOptions<SearchSettings>;
 
 /** A machine and its answer. */
-interface Probe {
+interface Probe extends Pick<Member, "silence" | "rejection"> {
   machine: Machine;
   call: Call;
   status?: Status;
-  silence?: string;
 }
 
 /** A connected node that this cluster never launched. */
@@ -53,7 +54,7 @@ async function observe(options: Options, machines: Machine[]): Promise<View> {
     if (machine.state !== "running") return { machine, call };
     return readStatus(call, machine.name).then(
       (status) => ({ machine, call, status }),
-      (error: Error) => ({ machine, call, silence: error.message }),
+      (error) => ({ machine, call, ...unanswered(error) }),
     );
   };
   const probes = await Promise.all(machines.map(ask));
@@ -65,18 +66,25 @@ async function observe(options: Options, machines: Machine[]): Promise<View> {
   if (!leader || !lead) return bare;
   return observeLeader(options, probes, leader.call, lead).then(
     (view) => ({ ...view, leader: leader.machine.name }),
-    (error: Error) => ({ ...bare, leader: leader.machine.name, obstacle: error.message }),
+    (error: Error) => {
+      rethrowIfBlind(error);
+      if (error instanceof FatalError) throw error;
+      return { ...bare, leader: leader.machine.name, obstacle: error.message };
+    },
   );
 }
 
 async function observeLeader(options: Options, probes: Probe[], call: Call, lead: Status): Promise<View> {
   const { fleet, settings } = options;
   if (!lead.recovered) throw new Error("it has not read its metadata yet");
+  await refuseOldIndices(settings, probes, call);
   if (lead.changingVoters) throw new Error("they are changing");
+  // The routing table is read after it, so that a shard which has been placed meanwhile shows there.
+  const health = await readHealth(call);
   const [allocation, outsiders, shards] = await Promise.all([
     Allocation.read(call),
     readOutsiders(call, lead, fleet.owns.bind(fleet)),
-    settings.dedicated ? undefined : Shards.read(call),
+    settings.dedicated && !health.red ? undefined : Shards.read(call),
   ]);
   const has = (feature: "exclusionQuery" | "plainFlush"): boolean =>
     supports(VERSIONS[settings.product], lead.version, feature);
@@ -92,7 +100,8 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
       return describeMember(probe, lead, following && (!storesUsers || (await knowsUsers(probe.call))));
     }),
   );
-  if (shards) await addCargo(members, peers, dataNodes, shards, allocation);
+  const own = settings.dedicated ? undefined : shards;
+  if (own) await addCargo(members, peers, dataNodes, own, allocation);
 
   const control: Control = {
     remove: (peer) => exclusions.add(peer),
@@ -102,7 +111,7 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
       if (!cargo || !report?.caughtUp) return;
       await allocation.pause(name);
       // It only shortens the recovery, and fails for a shard that is being written to.
-      await call("POST", has("plainFlush") ? "/_flush" : "/_flush/synced").catch(() => undefined);
+      await call("POST", has("plainFlush") ? "/_flush" : "/_flush/synced").catch(rethrowIfBlind);
     },
   };
   return {
@@ -116,13 +125,27 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
     dependents: outsiders.map(({ name, ca }) => ({ name, moved: ca === options.newCa })),
     marks: { evacuated: allocation.evacuated, excluded: exclusions.marks },
     dataNodes: dataNodes.map(({ name, version }) => ({ name, version })),
-    widestIndex: shards?.widestIndex,
+    widestIndex: own?.widestIndex,
+    awaits: { done: shards?.opening(health) },
     progress: await shards?.progress(),
   };
 }
 
+/** A node that meets such an index stays down, and may not start on the earlier version again either. */
+async function refuseOldIndices(
+  { product, version }: SearchSettings,
+  probes: Probe[],
+  call: Call,
+): Promise<void> {
+  const running = probes.flatMap(({ status }) => (status?.masterId ? [Number.parseInt(status.version)] : []));
+  // A member that has joined on the new major version has accepted every index.
+  if (Math.max(...running) >= Number.parseInt(version)) return;
+  const problem = await oldIndexProblem(call, product, Math.max(...running), version);
+  if (problem) throw new FatalError(problem);
+}
+
 function describeMember(
-  { machine, status, silence }: Probe,
+  { machine, status, silence, rejection }: Probe,
   lead: Status | undefined,
   caughtUp: boolean,
 ): Member {
@@ -130,14 +153,10 @@ function describeMember(
     version: status.version,
     caughtUp,
     hasLeader: status.masterId !== undefined,
-    foreign:
-      lead !== undefined &&
-      status.masterId !== undefined &&
-      status.uuid !== undefined &&
-      status.uuid !== lead.uuid,
+    foreign: lead !== undefined && status.uuid !== undefined && status.uuid !== lead.uuid,
     voters: status.voters.map((id) => status.nodes.get(id) ?? id),
   };
-  return { ...machine, report, silence };
+  return { ...machine, report, silence, rejection };
 }
 
 /** Every connected node that may vote, and every voter that is not connected. Those have only an ID. */
@@ -189,7 +208,10 @@ async function readOutsiders(call: Call, lead: Status, owns: (name: string) => b
 function knowsUsers(call: Call): Promise<boolean> {
   return call("GET", "/_plugins/_security/health").then(
     () => true,
-    () => false,
+    (error) => {
+      rethrowIfBlind(error);
+      return false;
+    },
   );
 }
 

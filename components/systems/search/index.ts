@@ -65,6 +65,8 @@ export function search(product: Product): System<Settings> {
     ownedKeys: {
       ...OWNED_KEYS,
       ...owned(Object.keys(securitySettings(product, true)).join(" "), ADVICE.tls),
+      // A node does not start with both this key and its predecessor, which is set.
+      ...(product === "opensearch" && owned("transport.ssl.enforce_hostname_verification", ADVICE.tls)),
     },
     bootstrapKeys: [],
 

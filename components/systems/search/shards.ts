@@ -1,4 +1,5 @@
 /** Where the shards are, and what that means for a member that is to restart or go. */
+import { rethrowIfBlind } from "../../quorum/errors";
 import type { Cargo, Observation } from "../../quorum/observation";
 import { isNewer } from "../../rules/version";
 import type { Call } from "./api";
@@ -44,7 +45,29 @@ const STATE_PATH = `/_cluster/state/routing_table,metadata?filter_path=${[
 
 const isActive = ({ state }: Copy): boolean => state === "STARTED" || state === "RELOCATING";
 const isMoving = ({ state }: Copy): boolean => state === "INITIALIZING" || state === "RELOCATING";
+/** A primary that has held data, and serves none. */
+const isClosed = (copy: Copy): boolean =>
+  copy.primary && !isActive(copy) && copy.recovery_source?.type === "EXISTING_STORE";
 const titleOf = ({ index, number }: Shard): string => `shard ${number} of the index ${index}`;
+
+export interface Health {
+  /** Some primary serves no data. */
+  red: boolean;
+  /** The master is asking nodes which copies they hold, or has yet to act on the answers. */
+  searching: boolean;
+}
+
+export async function readHealth(call: Call): Promise<Health> {
+  const health = await call<{
+    status?: string;
+    number_of_in_flight_fetch?: number;
+    number_of_pending_tasks?: number;
+  }>("GET", "/_cluster/health?filter_path=status,number_of_in_flight_fetch,number_of_pending_tasks");
+  return {
+    red: health.status === "red",
+    searching: Boolean(health.number_of_in_flight_fetch || health.number_of_pending_tasks),
+  };
+}
 
 export class Shards {
   private readonly all: Shard[];
@@ -71,22 +94,26 @@ export class Shards {
     return widths.toSorted((a, b) => b.copies - a.copies)[0];
   }
 
+  /** A shard that is about to serve again. One that is lost is no reason to wait, since it never will. */
+  opening({ red, searching }: Health): string | undefined {
+    const shard = this.all.find(({ copies }) =>
+      copies.some((copy) => isClosed(copy) && (searching || !red || copy.state === "INITIALIZING")),
+    );
+    return shard && `${titleOf(shard)} to be opened`;
+  }
+
   /** Text that changes for as long as shards are being copied. */
   async progress(): Promise<string | undefined> {
     if (!this.moving) return undefined;
     const path =
       "/_cat/recovery?active_only=true&format=json&bytes=b&h=bytes_recovered,translog_ops_recovered";
-    return this.call("GET", path).then(JSON.stringify, () => undefined);
+    return this.call("GET", path).catch(rethrowIfBlind).then(JSON.stringify);
   }
 
   /** `holder` is absent for a member that has not joined. */
   async cargo(holder: Holder | undefined, everyone: Holder[], leaving: boolean): Promise<Cargo> {
     if (!holder) {
-      const orphan = this.all.find(({ copies }) =>
-        copies.some(
-          (copy) => copy.primary && !isActive(copy) && copy.recovery_source?.type === "EXISTING_STORE",
-        ),
-      );
+      const orphan = this.all.find(({ copies }) => copies.some(isClosed));
       return {
         shards: 0,
         beforeDiscard:
@@ -123,7 +150,7 @@ export class Shards {
     const question = { index: shard.index, shard: shard.number, primary, current_node: id };
     // The call fails if the shard has moved meanwhile.
     const answer = await this.call<Explanation>("POST", "/_cluster/allocation/explain", question).catch(
-      () => undefined,
+      rethrowIfBlind,
     );
     if (answer?.can_move_to_other_node !== "no") return undefined;
     const reasons = (answer.node_allocation_decisions ?? []).flatMap(({ deciders = [] }) =>

@@ -92,6 +92,8 @@ function answer(method, { pathname, searchParams }, body) {
     ];
   }
   if (pathname === "/_cluster/settings" && method === "GET") return [200, { persistent, transient }];
+  if (pathname === "/_cluster/health") return [200, { status: "green" }];
+  if (pathname === "/_migration/deprecations") return [200, {}];
   if (!node.leading) return fail(503, "this stand-in does not forward calls to the master");
   if (pathname === "/_cluster/settings") {
     for (const [scope, values] of Object.entries(JSON.parse(body)))

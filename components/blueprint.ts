@@ -6,7 +6,7 @@ import { canonicalJson, digest, json } from "./quorum/digest";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
 import type { Blueprint, Files, Placement } from "./quorum/platform";
-import { SECRET_FILES, type System } from "./quorum/system";
+import { SECRET_FILES, type System, UNROLLED_FILE } from "./quorum/system";
 import { earlierCaFiles } from "./quorum/trust";
 
 /** Agents read their files in the order of these names, so the user's settings win over our defaults. */
@@ -23,9 +23,17 @@ export function drawBlueprint(
   gossipKey: pulumi.Output<string> | undefined,
 ): Blueprint {
   const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
-  const files = pulumi.all([agent, values.config]).apply(([text, config]): Files => ({
+  // It is no part of the fingerprint.
+  const unrolled = settings.apply((resolved) =>
+    values.servers.apply((servers): Files => {
+      const config = system.unrolledConfig?.(resolved, servers);
+      return config ? { [UNROLLED_FILE]: json(config) } : {};
+    }),
+  );
+  const files = pulumi.all([agent, unrolled, values.config]).apply(([text, further, config]): Files => ({
     ...system.scripts,
     [AGENT_FILE]: text,
+    ...further,
     [`${USER_FILE}.${config.format}`]: config.text,
   }));
   const secretFiles = (adminToken: pulumi.Input<string>): pulumi.Output<Files> =>

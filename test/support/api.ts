@@ -20,9 +20,9 @@ export class Api {
     return text === "" ? undefined : JSON.parse(text);
   }
 
-  async saveSnapshot(address: string, file: string) {
+  async saveSnapshot(address: string, file: string, query = "") {
     const path = this.system === "consul" ? "/v1/snapshot" : "/v1/operator/snapshot";
-    await writeFile(file, await this.send(address, "GET", path));
+    await writeFile(file, await this.send(address, "GET", path + query));
   }
 
   private async send(

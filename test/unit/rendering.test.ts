@@ -4,13 +4,15 @@ import { ConsulCluster, NomadCluster, rolloutOf, useMocks } from "./mocks";
 beforeAll(() => useMocks());
 
 async function render(Cluster: any, args: object) {
-  const { files, secretFiles, placements } = (await rolloutOf(Cluster, args)).template;
+  const { template, revision } = await rolloutOf(Cluster, args);
+  const { secretFiles, placements } = template;
+  const { "15-unrolled.json": _, ...files } = template.files;
   const [agent, secrets, member] = [
     files["10-agent.json"],
     secretFiles["40-secrets.json"],
     placements[0],
   ].map((text) => JSON.parse(text));
-  return { agent, secrets, member, open: JSON.stringify([files, placements]) };
+  return { revision, agent, secrets, member, open: JSON.stringify([files, placements]) };
 }
 
 test.for([
@@ -43,7 +45,7 @@ test("Nomad gets Raft protocol 3, its region, and no joining through Consul", as
 });
 
 test.for([ConsulCluster, NomadCluster])(
-  "a template holds no count, and its open files no secret",
+  "a revision holds no count, and its open files no secret",
   async (Cluster) => {
     const args = { version: "1.11.3+ent", license: "LICENCE" };
     const three = await render(Cluster, args);
@@ -52,3 +54,31 @@ test.for([ConsulCluster, NomadCluster])(
     expect(three.open).not.toMatch(/bootstrap|TOKEN|GOSSIP|KEY|LICENCE/);
   },
 );
+
+const unrolled = async (Cluster: any, args: object) =>
+  JSON.parse((await rolloutOf(Cluster, args)).template.files["15-unrolled.json"] ?? "{}");
+
+test("a Nomad server starts with autopilot's settings, and a change to them restarts nobody", async () => {
+  const args = {
+    version: "1.11.3",
+    servers: 5,
+    autopilot: { cleanupDeadServers: false, maxTrailingLogs: 9 },
+  };
+  expect((await unrolled(NomadCluster, args)).autopilot).toEqual({
+    cleanup_dead_servers: false,
+    last_contact_threshold: "200ms",
+    max_trailing_logs: 9,
+    server_stabilization_time: "10s",
+    min_quorum: 5,
+    disable_upgrade_migration: true,
+  });
+  expect(await render(NomadCluster, args)).toEqual(await render(NomadCluster, { version: "1.11.3" }));
+});
+
+test.for([
+  ["1.15.2", {}],
+  ["1.15.3", { server_rejoin_age_max: "876000h" }],
+  ["2.0.3", { server_rejoin_age_max: "876000h" }],
+] as const)("Consul %s starts however long it was off", async ([version, settings]) => {
+  expect(await unrolled(ConsulCluster, { version })).toEqual(settings);
+});

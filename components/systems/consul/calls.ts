@@ -1,6 +1,6 @@
 /** Calls to a Consul cluster that has formed, within one admin partition. */
 import pRetry from "p-retry";
-import { FatalError } from "../../quorum/errors";
+import { BlindError, FatalError, rethrowIfBlind } from "../../quorum/errors";
 import type { Gateway, Reach } from "../../quorum/gateway";
 import { redact } from "../../quorum/secrets";
 import { ApiError, type Call, callThrough } from "../raft/api";
@@ -24,10 +24,12 @@ export async function deadEnd(gateway: Gateway): Promise<string | undefined> {
   if (!servers.some(({ state }) => state === "running")) return "no Consul server is running";
   return consulCaller(gateway, undefined)("GET", "/v1/operator/autopilot/configuration").then(
     () => undefined,
-    (error) =>
-      error instanceof ApiError && error.status === 403
+    (error) => {
+      rethrowIfBlind(error);
+      return error instanceof ApiError && error.status === 403
         ? "Consul no longer accepts the admin token that this stack has"
-        : undefined,
+        : undefined;
+    },
   );
 }
 
@@ -47,7 +49,7 @@ export async function persistently(
     minTimeout: 250,
     maxTimeout: 3000,
     onFailedAttempt(error) {
-      if (error instanceof FatalError) throw error;
+      if (error instanceof FatalError || (error instanceof BlindError && error.lasting)) throw error;
     },
   })
     .catch((error: Error) => {

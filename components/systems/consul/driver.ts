@@ -12,7 +12,7 @@ interface Self {
   Stats: Record<"consul" | "raft" | "serf_lan", Record<string, string>>;
 }
 
-const GOSSIP_STATES: Record<number, GossipMember["state"]> = { 1: "alive", 4: "failed" };
+const GOSSIP_STATES: Record<number, GossipMember["state"]> = { 1: "alive", 2: "leaving", 4: "failed" };
 
 const KEYRING_METHODS = { install: "POST", use: "PUT", remove: "DELETE" } as const;
 
@@ -41,7 +41,7 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
       );
       return all
         .filter(({ Tags }) => Tags.role === "consul")
-        .map(({ Name, Status }) => ({ name: Name, state: GOSSIP_STATES[Status] ?? "leaving" }));
+        .map(({ Name, Status }) => ({ name: Name, state: GOSSIP_STATES[Status] ?? "left" }));
     },
     forget: (call, name) => call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`),
     transfer: (call, id) => call("POST", `/v1/operator/raft/transfer-leader?id=${encodeURIComponent(id)}`),

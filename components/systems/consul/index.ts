@@ -18,6 +18,8 @@ const shape = {
 
 type Settings = SettingsOf<typeof shape>;
 
+const A_CENTURY = "876000h";
+
 function has({ version }: { version: string }, feature: keyof typeof consulVersions.since): boolean {
   return supports(consulVersions, version, feature);
 }
@@ -152,6 +154,10 @@ export const consul: System<Settings> = {
     }),
     ...(settings.acl && { acl: { enabled: true, default_policy: "deny", down_policy: "extend-cache" } }),
   }),
+
+  // By default, a server that was off for a week refuses to start. Stale data is kept out by its marks instead.
+  unrolledConfig: (settings) =>
+    has(settings, "rejoinAge") ? { server_rejoin_age_max: A_CENTURY } : undefined,
 
   gossipConfig: (key) => ({ encrypt: key }),
 

@@ -1,10 +1,12 @@
 /** Nomad's dialect of the Raft operator API. */
-import type { Driver, DriverOptions } from "../../quorum/driver";
+import type { Driver, DriverOptions, View } from "../../quorum/driver";
+import { rethrowIfBlind } from "../../quorum/errors";
 import { supports } from "../../rules/version";
 import { ApiError, type Call } from "../raft/api";
-import { type Dialect, type Extras, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
+import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
 import { readStatus, type Status } from "../raft/status";
 import { nomadTokens } from "./admin-token";
+import { type FileSettings, isCurrent, reminderChores } from "./autopilot";
 import { Heartbeats } from "./heartbeats";
 import { agentGroups } from "./registry";
 import { nomadVersions } from "./versions";
@@ -12,6 +14,7 @@ import { nomadVersions } from "./versions";
 const KEYSTORE = "server/keystore";
 
 interface Self {
+  config: { Autopilot?: FileSettings };
   member: { Tags: { id: string; build: string } };
   stats: Record<"nomad" | "raft" | "serf", Record<string, string>>;
 }
@@ -24,11 +27,20 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
   const suffix = `.${options.settings.scope}`;
   const memberName = (node: string): string => (node.endsWith(suffix) ? node.slice(0, -suffix.length) : node);
   const heartbeats = new Heartbeats();
+  /** The members whose files, when they last answered, held other settings for autopilot. */
+  const outdated = new Set<string>();
+  async function fullStatus(call: Call, name: string): Promise<Status> {
+    const self = await call<Self>("GET", "/v1/agent/self");
+    if (isCurrent(self.config.Autopilot ?? {}, options.settings.autopilot, options.servers))
+      outdated.delete(name);
+    else outdated.add(name);
+    return statusOf(self, call, options.settings.scope);
+  }
   const dialect: Dialect = {
     tokenHeader: "X-Nomad-Token",
     votingFields: { EnableRedundancyZones: false, EnableCustomUpgrades: false },
     status: (call, machine) =>
-      fullStatus(call, options.settings.scope).catch((error) => {
+      fullStatus(call, machine.name).catch((error) => {
         // Until a server has applied the log entry that holds the token, it rejects the token.
         if (error instanceof ApiError) return publicStatus(call, machine.peerAddress);
         throw error;
@@ -39,14 +51,28 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       return Members.filter(({ Tags }) => Tags.region === options.settings.scope).map(
         ({ Name, Status: state }) => ({
           name: memberName(Name),
-          state: state === "alive" || state === "failed" ? state : "leaving",
+          state: state === "alive" || state === "failed" || state === "leaving" ? state : "left",
         }),
       );
     },
     forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
     transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),
     noticeMs: (call, name) => heartbeats.noticeMs(call, name),
-    extras: (leader, probes) => missingRootKeys(options, leader, probes),
+    async extras(leader, probes) {
+      const followers = probes.filter(
+        (probe) => probe !== leader && probe.status?.details && outdated.has(probe.machine.name),
+      );
+      const growing = probes.length < options.servers;
+      const [unready, chores, gossip] = await Promise.all([
+        missingRootKeys(options, leader, probes),
+        reminderChores(
+          leader.call,
+          followers.map(({ call }) => call),
+        ),
+        growing ? dialect.gossip(leader.call) : [],
+      ]);
+      return { unready, chores, awaits: lingering(options, gossip, probes) };
+    },
     keyring: {
       list: async (call) => [await call("GET", "/v1/agent/keyring/list")],
       change: (call, verb, Key) => call("PUT", `/v1/agent/keyring/${verb}`, { body: { Key } }),
@@ -96,8 +122,7 @@ async function regionalGossip(call: Call, region: string): Promise<Record<string
   return { members: String(alive.length), failed: "0", left: "0" };
 }
 
-async function fullStatus(call: Call, region: string): Promise<Status> {
-  const { member, stats } = await call<Self>("GET", "/v1/agent/self");
+async function statusOf({ member, stats }: Self, call: Call, region: string): Promise<Status> {
   const { id, build } = member.Tags;
   return readStatus({
     id,
@@ -112,7 +137,7 @@ async function fullStatus(call: Call, region: string): Promise<Status> {
 async function lastIndex(call: Call): Promise<Status["log"]> {
   const metrics = await call<{ Gauges: { Name: string; Value: number }[] }>("GET", "/v1/metrics", {
     token: "",
-  }).catch(() => undefined);
+  }).catch(rethrowIfBlind);
   const gauge = metrics?.Gauges.find(({ Name }) => Name.endsWith(".raft.lastIndex"));
   return gauge && { index: gauge.Value };
 }
@@ -136,17 +161,33 @@ function keepsKeysOnDisk(version: string): boolean {
 }
 
 /** From 1.4 to 1.8, root keys travel outside Raft. A server cannot replace another until it has them all. */
-async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: Probe[]): Promise<Extras> {
-  if (!keepsKeysOnDisk(leader.machine.version)) return {};
+async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: Probe[]): Promise<string[]> {
+  if (!keepsKeysOnDisk(leader.machine.version)) return [];
   const keys = (await leader.call<{ KeyID: string }[] | null>("GET", "/v1/operator/keyring/keys")) ?? [];
   const holders = probes.filter(
     ({ machine, status }) => status && !supports(nomadVersions, machine.version, "keysInRaft"),
   );
   const unready = await Promise.all(
     holders.map(async ({ machine }) => {
-      const files = await fleet.listFiles(machine, KEYSTORE).catch(() => []);
+      const files = (await fleet.listFiles(machine, KEYSTORE).catch(rethrowIfBlind)) ?? [];
       return keys.every(({ KeyID }) => files.some((file) => file.startsWith(KeyID))) ? [] : [machine.name];
     }),
   );
-  return { unready: unready.flat() };
+  return unready.flat();
+}
+
+/**
+ * Gossip takes half a minute or more to give up on a server that has stopped. A successor that starts under its
+ * name before then is only an update to gossip, so the leader does not add it to Raft until its next round.
+ */
+function lingering({ fleet }: DriverOptions, gossip: GossipMember[], probes: Probe[]): View["awaits"] {
+  const retired = gossip.find(
+    ({ name, state }) =>
+      (state === "alive" || state === "leaving") &&
+      fleet.owns(name) &&
+      !probes.some(({ machine }) => machine.name === name),
+  );
+  return (
+    retired && { reuse: `gossip to give up on the retired ${retired.name}, before a name is used again` }
+  );
 }

@@ -2,6 +2,7 @@
  * A Nomad client learns of new servers only from the replies to its heartbeats, and never searches again. If all
  * that it knows leave between two of them, it is cut off until it restarts.
  */
+import { rethrowIfBlind } from "../../quorum/errors";
 import type { Member } from "../../quorum/observation";
 import type { Call } from "../raft/api";
 
@@ -29,7 +30,7 @@ export class Heartbeats {
     const knownAt = Math.min(...others) + longest;
     if (knownAt <= Date.now()) return 0;
     // Before 1.3 the list has no pages, and may be too long to fetch.
-    const clients = await leader<unknown[]>("GET", "/v1/nodes?per_page=1").catch(() => undefined);
+    const clients = await leader<unknown[]>("GET", "/v1/nodes?per_page=1").catch(rethrowIfBlind);
     return clients?.length === 0 ? 0 : Math.max(0, knownAt - Date.now());
   }
 }

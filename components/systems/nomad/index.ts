@@ -4,6 +4,7 @@ import { numeric } from "../../rules/inputs";
 import { dnsLabel } from "../../rules/names";
 import { supports } from "../../rules/version";
 import { ADVICE, autopilot, licenseProblems, owned } from "../raft/arguments";
+import { autopilotBlock } from "./autopilot";
 import { nomadProfile } from "./profile";
 import { nomadVersions } from "./versions";
 
@@ -86,6 +87,8 @@ export const nomad: System<SettingsOf<typeof shape>> = {
     // A leaderless server would otherwise join whatever Consul lists as Nomad, another cluster included.
     consul: { server_auto_join: false, client_auto_join: false, auto_advertise: false },
   }),
+
+  unrolledConfig: ({ autopilot: settings }, servers) => ({ autopilot: autopilotBlock(settings, servers) }),
 
   gossipConfig: (key) => ({ server: { encrypt: key } }),
   secretConfig: () => ({}),

@@ -20,7 +20,7 @@ export interface Token {
 /** `undefined` for a secret that the cluster does not know. */
 export function lookUp(call: Call, secret: string): Promise<Token | undefined> {
   return call<Token>("GET", "/v1/acl/token/self", { token: secret, secrets: [secret] }).catch((error) => {
-    if (error instanceof ApiError && (error.status === 403 || /not found/i.test(error.message)))
+    if (error instanceof ApiError && ([403, 404].includes(error.status) || /not found/i.test(error.message)))
       return undefined;
     throw error;
   });

@@ -10,7 +10,7 @@ export interface AutopilotSettings {
   serverStabilizationTimeSec: number;
 }
 
-const PATH = "/v1/operator/autopilot/configuration";
+export const AUTOPILOT_PATH = "/v1/operator/autopilot/configuration";
 
 /** `voting` holds the system's own fields that could keep a server from voting, each with its safe value. */
 export async function autopilotChores(
@@ -19,7 +19,7 @@ export async function autopilotChores(
   servers: number,
   voting: Record<string, unknown>,
 ): Promise<View["chores"]> {
-  const live = await call<Record<string, unknown>>("GET", PATH);
+  const live = await call<Record<string, unknown>>("GET", AUTOPILOT_PATH);
   const durations = {
     LastContactThreshold: settings.lastContactThresholdMs,
     ServerStabilizationTime: settings.serverStabilizationTimeSec * 1000,
@@ -44,7 +44,8 @@ export async function autopilotChores(
       description: `configure autopilot, with min_quorum ${servers}`,
       // Lowered early, it would let autopilot prune a member that is only restarting.
       when: Number(live.MinQuorum) > servers ? "last" : "first",
-      run: () => call("PUT", `${PATH}?cas=${live.ModifyIndex}`, { body }),
+      // A check-and-set would be ignored by each Nomad server that has lost the earlier settings.
+      run: () => call("PUT", AUTOPILOT_PATH, { body }),
     },
   ];
 }

@@ -54,7 +54,8 @@ function writeAround(cluster: LocalCluster, order: string[]) {
 async function finish(writer: Writer) {
   await sleep(1000);
   await writer.stop();
-  return { failed: writer.failures.length, gapMs: writer.longestGapMs, errors: writer.failures };
+  const { acknowledged, failures: errors, longestGapMs: gapMs } = writer;
+  return { acknowledged, failed: errors.length, gapMs, errors };
 }
 
 /** Restarts each server, highest ordinal first, as soon as the last one knows a leader. */

@@ -3,7 +3,7 @@ import type { Driver, DriverOptions, View } from "../../quorum/driver";
 import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
 import { readStatus } from "../raft/status";
 import { TOKEN_HEADER } from "./calls";
-import { agentGroups } from "./registry";
+import { agentGroups, movedGroups } from "./registry";
 import { agentTokenChores, consulTokens } from "./server-tokens";
 import { consulVersions } from "./versions";
 
@@ -52,6 +52,7 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
     }),
     tokens: () => consulTokens,
     agentGroups: (call) => agentGroups(call, options.settings.partitioned),
+    movedGroups: (call, ca) => movedGroups(call, options.settings.partitioned, ca),
     keyring: {
       list: (call) => call("GET", "/v1/operator/keyring"),
       change: (call, verb, Key) => call(KEYRING_METHODS[verb], "/v1/operator/keyring", { body: { Key } }),

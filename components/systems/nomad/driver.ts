@@ -8,7 +8,7 @@ import { readStatus, type Status } from "../raft/status";
 import { nomadTokens } from "./admin-token";
 import { type FileSettings, isCurrent, reminderChores } from "./autopilot";
 import { Heartbeats } from "./heartbeats";
-import { agentGroups } from "./registry";
+import { agentGroups, movedGroups } from "./registry";
 import { nomadVersions } from "./versions";
 
 const KEYSTORE = "server/keystore";
@@ -80,6 +80,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
     federationPath: "/v1/regions",
     tokens: (leader) => nomadTokens(options, leader),
     agentGroups,
+    movedGroups,
     unlock({ call, machine }) {
       const { formed, newToken, settings, access } = options;
       if (settings.primary || !settings.acl) return [];

@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
+import { secondaryProblems } from "./agents/pool-problems";
 import { type ClusterInput, referTo } from "./connection";
 import type { ConsulCluster } from "./consul-cluster";
 import { declareProvider, loadConsulSdk } from "./consul-provider";
@@ -81,11 +82,13 @@ export class AdminPartition extends pulumi.ComponentResource {
       this,
     );
     const { facts, connection } = referTo("consul", "consul", consul, this);
-    const scope = pulumi.all([values.name, facts]).apply(([partition, { version, licensed, acl }]) => {
+    const scope = pulumi.all([values.name, facts]).apply(async ([partition, servers]) => {
+      const { version, licensed, acl } = servers;
       const use = { name: partition, version, licensed, enterprise: isEnterprise(version) };
-      refuseLate(
+      await refuseLate(
         [
           ...partitionProblems(consulVersions, use).map(({ text }) => `name ${text}`),
+          ...secondaryProblems("name", partition, servers),
           ...(partition === DEFAULT_PARTITION
             ? [`name is "${partition}", which always exists; choose another`]
             : []),

@@ -15,7 +15,7 @@ export interface Formed {
   facts: pulumi.Output<ClusterFacts>;
   serverName: pulumi.Output<string>;
   rollout: pulumi.CustomResource & { [Key in "members" | "pending"]: pulumi.Output<RolloutOutputs[Key]> };
-  /** The rollout's inputs, apart from the gossip key. */
+  /** The rollout's inputs. */
   plan: object;
   wiring: Record<keyof Pick<ClusterWiring, "id" | "reach" | "gossipKey" | "join" | "restored">, unknown>;
 }

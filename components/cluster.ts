@@ -198,11 +198,12 @@ export abstract class Cluster extends pulumi.ComponentResource {
       trust: { earlier, keep: values.keepOldCa, ca: keys.caCertificate.apply(digest) },
       pauseAfter,
       stepTimeoutSec,
+      keyring: gossipKey?.keyring,
     };
     const rollout = declare<RolloutOutputs>(
       "Rollout",
       `${name}-rollout`,
-      { ...plan, keyring: gossipKey?.keyring, members: undefined, pending: undefined },
+      { ...plan, members: undefined, pending: undefined },
       {
         ...keep(["access", "template", "keyring"]),
         dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],

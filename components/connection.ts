@@ -85,20 +85,20 @@ export function referTo(
   given: unknown,
   component: pulumi.Resource,
 ): ClusterReference {
-  const problem = (text: string | undefined): void =>
+  const problem = async (text: string | undefined): Promise<void> =>
     refuseLate(text === undefined ? [] : [`${argument} ${text}`], component);
   const wanted = `give a ${system} cluster, or its connection output`;
   const own = declared.get(Object(given));
   const connection =
     own?.connection ??
-    pulumi.secret(pulumi.Resource.isInstance(given) ? {} : (given as object)).apply((value) => {
+    pulumi.secret(pulumi.Resource.isInstance(given) ? {} : (given as object)).apply(async (value) => {
       const format = Object(value).wiring?.format;
-      if (format > 1) problem("comes from a later pulumi-quorum; upgrade the package");
-      problem(format === 1 ? undefined : `is not a cluster; ${wanted}`);
+      if (format > 1) await problem("comes from a later pulumi-quorum; upgrade the package");
+      await problem(format === 1 ? undefined : `is not a cluster; ${wanted}`);
       return value as ClusterConnection;
     });
-  const facts = (own?.facts ?? pulumi.unsecret(connection.wiring.facts)).apply((found) => {
-    problem(found.system === system ? undefined : `is a ${found.system} cluster; ${wanted}`);
+  const facts = (own?.facts ?? pulumi.unsecret(connection.wiring.facts)).apply(async (found) => {
+    await problem(found.system === system ? undefined : `is a ${found.system} cluster; ${wanted}`);
     return found;
   });
   return { facts, connection: pulumi.all([connection, facts]).apply(([checked]) => checked) };

@@ -1,6 +1,6 @@
 /** What is wrong with a node pool's settings, given the clusters that it joins. */
 import { type ClusterFacts, platformProblems } from "../connection";
-import { DEFAULT_PARTITION, partitionMismatch, partitionProblems } from "../rules/partition";
+import { DEFAULT_PARTITION, partitionMismatch, partitionProblems, quoteName } from "../rules/partition";
 import { isEnterprise, isNewer, release, supports, type VersionTable } from "../rules/version";
 import { consulVersions } from "../systems/consul/versions";
 import { usesIdentities } from "../systems/nomad/consul";
@@ -66,7 +66,22 @@ function consulProblems({ consulVersion, partition }: PoolChoices, servers: Clus
           licensed: servers.licensed,
         })
     ).map(({ text }) => `adminPartition ${text}`),
+    ...secondaryProblems("adminPartition", partition, servers),
   ];
+}
+
+/** A secondary's policies and tokens are written in its primary, and come back only for the default partition. */
+export function secondaryProblems(
+  argument: string,
+  partition: string | undefined,
+  servers: ClusterFacts,
+): string[] {
+  return partition === undefined || partition === DEFAULT_PARTITION || !servers.primary
+    ? []
+    : [
+        `${argument} is ${quoteName(partition)}, but consul is a secondary datacenter, where Consul supports only ` +
+          `"${DEFAULT_PARTITION}"; use a cluster without a primary, or namespaces`,
+      ];
 }
 
 function nomadProblems(pool: PoolChoices, servers: ClusterFacts): string[] {

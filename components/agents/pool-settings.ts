@@ -107,42 +107,44 @@ export function readPool(
   const plan = pulumi
     .output({ consul: own?.facts, nomad: scheduler?.facts, consulVersion, nomadVersion, nodePool, env })
     .apply((resolved) =>
-      pulumi.all([values.adminPartition, pulumi.isSecret(env)]).apply(([partition, secretEnv]): PoolPlan => {
-        const choices = { ...resolved, consul: resolved.consul ?? resolved.nomad?.consul, partition };
-        refuseLate(
-          [
-            ...poolProblems({ ...choices, platform: platform.kind, particular }),
-            ...envProblems(resolved.env, partition, "env"),
-            ...(secretEnv
-              ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"]
-              : []),
-          ],
-          component,
-        );
-        const warnings = [
-          ...(choices.consulVersion ? judgeVersion(consulVersions, choices.consulVersion).warnings : []),
-          ...(choices.nomadVersion ? judgeVersion(nomadVersions, choices.nomadVersion).warnings : []),
-        ];
-        for (const warning of warnings) void pulumi.log.warn(warning, component);
-        return {
-          consulVersion: choices.consul && (choices.consulVersion ?? choices.consul.version),
-          nomadVersion: choices.nomad && (choices.nomadVersion ?? choices.nomad.version),
-          partition,
-          nodePool: partition ?? choices.nodePool ?? "default",
-          env: resolved.env,
-        };
-      }),
+      pulumi
+        .all([values.adminPartition, pulumi.isSecret(env)])
+        .apply(async ([partition, secretEnv]): Promise<PoolPlan> => {
+          const choices = { ...resolved, consul: resolved.consul ?? resolved.nomad?.consul, partition };
+          await refuseLate(
+            [
+              ...poolProblems({ ...choices, platform: platform.kind, particular }),
+              ...envProblems(resolved.env, partition, "env"),
+              ...(secretEnv
+                ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"]
+                : []),
+            ],
+            component,
+          );
+          const warnings = [
+            ...(choices.consulVersion ? judgeVersion(consulVersions, choices.consulVersion).warnings : []),
+            ...(choices.nomadVersion ? judgeVersion(nomadVersions, choices.nomadVersion).warnings : []),
+          ];
+          for (const warning of warnings) void pulumi.log.warn(warning, component);
+          return {
+            consulVersion: choices.consul && (choices.consulVersion ?? choices.consul.version),
+            nomadVersion: choices.nomad && (choices.nomadVersion ?? choices.nomad.version),
+            partition,
+            nodePool: partition ?? choices.nodePool ?? "default",
+            env: resolved.env,
+          };
+        }),
     );
 
   const clusters = pulumi
     .all([own?.connection, scheduler?.connection, declared?.clusterId])
-    .apply(([direct, nomadServers, partitionOwner]): PoolClusters => {
+    .apply(async ([direct, nomadServers, partitionOwner]): Promise<PoolClusters> => {
       const consulServers = direct ?? nomadServers?.wiring.consul;
       const others = {
         "the Nomad cluster's consul": nomadServers?.wiring.consul?.wiring.id,
         "adminPartition's consul": partitionOwner,
       };
-      refuseLate(
+      await refuseLate(
         Object.entries(others)
           .filter(([, id]) => id !== undefined && consulServers && id !== consulServers.wiring.id)
           .map(([other]) => `consul is another cluster than ${other}; give the same one`),

@@ -49,8 +49,8 @@ function follow(
   { name, cluster, facts, parent }: LinkContext,
 ): [ClusterReference, Omit<Link, "attach">, Pick<Attachment, "finish" | "restart">] {
   const primary = referTo(system, "primary", given, parent);
-  const checked = pulumi.all([facts, primary.facts]).apply(([own, theirs]) => {
-    refuseLate(problems(own, theirs, scope, cluster.givenCredentials), parent);
+  const checked = pulumi.all([facts, primary.facts]).apply(async ([own, theirs]) => {
+    await refuseLate(problems(own, theirs, scope, cluster.givenCredentials), parent);
     return { primary: theirs };
   });
   const credentials = pulumi.all([primary.connection, checked]).apply(([{ wiring }]) => ({

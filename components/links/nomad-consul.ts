@@ -24,11 +24,11 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
   const { version, config } = cluster.values;
   const checked = pulumi
     .all([consul.facts, facts, version, config])
-    .apply(([theirs, own, wanted, { settings }]) => {
+    .apply(async ([theirs, own, wanted, { settings }]) => {
       const overridden = Object.entries(consulOwnedKeys).filter(
         ([key]) => valuesAt(settings, key).length > 0,
       );
-      refuseLate(
+      await refuseLate(
         [
           ...platformProblems("consul", theirs, own.platform),
           ...nomadConsulProblems(wanted, theirs.version, "consul"),

@@ -1,6 +1,9 @@
 /** Calls to a cluster that has formed, through whichever server answers, by its platform's own route. */
 import type { Access, ApiRequest, ApiResponse, Fleet, Machine } from "./fleet";
 
+/** `Reach.platform` of a cluster that is called at its address, which is then the one field of `location`. */
+export const BY_ADDRESS = "address";
+
 /** What the provider process needs to call a cluster. It holds secrets. */
 export interface Reach {
   platform: string;

@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { forecastPool, planPool, type PoolGoal, type Worker } from "../../components/quorum/pool/planner";
+import { hurriesDrains } from "../../components/quorum/pool/perform";
+import { removalOf } from "../../components/quorum/pool/removal";
 
 const ZONES = ["a", "b", "c"];
 const worker = (name: string, more: Partial<Worker> = {}): Worker => ({
@@ -37,8 +39,11 @@ function simulate(
     most: workers.length,
     draining: 0,
     busyRetired: 0,
+    /** Workers that could take the work of a drain, and were drained later. */
+    secondMoves: 0,
     outcome: "stopped",
   };
+  const receivers = new Set<Worker>();
   const launch = (step: number, index: number, zone?: string) =>
     worker(`${wanted.revision}-${step}-${index}`, {
       revision: wanted.revision,
@@ -55,8 +60,14 @@ function simulate(
       workers.push(
         ...Array.from({ length: step.count }, (_, index) => launch(turn, index, ZONES[index % 3])),
       );
-    if (step.kind === "drain")
-      for (const each of step.workers) Object.assign(each, { duty: "draining", leaving: true });
+    if (step.kind === "cordon" || step.kind === "uncordon")
+      for (const each of step.workers) each.cordoned = step.kind === "cordon";
+    if (step.kind === "drain") {
+      seen.secondMoves += step.workers.filter((each) => receivers.has(each)).length;
+      for (const each of step.workers)
+        Object.assign(each, { duty: "draining", leaving: true, cordoned: undefined });
+      for (const each of workers.filter(({ cordoned }) => cordoned === false)) receivers.add(each);
+    }
     if (step.kind === "retire") {
       seen.busyRetired += step.workers.filter(({ duty }) => duty === "serving" || duty === "draining").length;
       workers = workers.filter((each) => !step.workers.includes(each));
@@ -66,7 +77,7 @@ function simulate(
     workers.forEach((each, index) => {
       if ((turn + index) % (delays[index % delays.length] + 1) > 0) return;
       if (each.running && each.waiting)
-        Object.assign(each, { waiting: undefined, duty: drainable ? "serving" : undefined });
+        Object.assign(each, { waiting: undefined, ...(drainable && { duty: "serving", cordoned: false }) });
       else if (each.duty === "draining") each.duty = "idle";
     });
     if (wanted.selfLaunching && workers.length < wanted.size && turn % 2) workers.push(launch(turn, 0));
@@ -94,6 +105,7 @@ const populate = (before: { revision: string; dead: number }[], drainable: boole
       zone: ZONES[index % 3],
       running: dead > 0,
       duty: drainable && dead > 0 ? "serving" : undefined,
+      cordoned: drainable && dead > 0 ? false : undefined,
     }),
   );
 
@@ -108,6 +120,8 @@ test("any rollout ends, never drops below its size, and stops no worker that has
       expect(end.fewest).toBeGreaterThanOrEqual(Math.min(size, capacity(start)));
       expect(end.most).toBeLessThanOrEqual(Math.max(start.length, size + batchSize));
       expect(end.draining).toBeLessThanOrEqual(batchSize);
+      expect(end.secondMoves).toBe(0);
+      expect(end.workers.filter(({ cordoned }) => cordoned)).toEqual([]);
       expect(end.busyRetired).toBe(0);
     }),
     { seed: 5, numRuns: 1000 },
@@ -124,6 +138,7 @@ test("a rollout that is cut short anywhere can be reverted without losing capaci
       expect(end.workers.map(({ revision, leaving }) => [revision, leaving])).toEqual(
         Array(size).fill(["old", undefined]),
       );
+      expect(end.workers.filter(({ cordoned }) => cordoned)).toEqual([]);
       expect(Math.min(cut.fewest, end.fewest)).toBeGreaterThanOrEqual(size);
       expect(end.busyRetired).toBe(0);
     }),
@@ -178,4 +193,21 @@ test("the forecast", () => {
     "retire 1 worker, 1 at a time; at least 2 stay ready",
   );
   expect(forecastPool([], goal({}))).toBe("add 2 workers");
+  expect(forecastPool([worker("a", { cordoned: true })], goal({ size: 1 }))).toBe("uncordon 1 worker");
+});
+
+test("a removal drains a batch at a time only if work can move, and the user has not skipped it", async () => {
+  const removal = (neighbours: boolean, QUORUM_SKIP_DRAIN?: string) => {
+    const registries = [{ drain() {}, hasNeighbours: async () => neighbours }];
+    const session: any = { registries, goal: goal({ size: 5 }) };
+    return removalOf(session, () => {}, { QUORUM_SKIP_DRAIN }).then(async (made) => [
+      made!.goal.batchSize,
+      await hurriesDrains(made!),
+    ]);
+  };
+  expect(await removal(true)).toEqual([1, false]);
+  expect(await removal(true, "False")).toEqual([1, false]);
+  expect(await removal(true, " TRUE\r")).toEqual([6, true]);
+  expect(await removal(false)).toEqual([6, true]);
+  await expect(removal(true, "please")).rejects.toThrow('QUORUM_SKIP_DRAIN is "please"');
 });

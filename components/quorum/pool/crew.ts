@@ -43,6 +43,8 @@ export interface Crew {
    * secret. It changes no worker. A platform that must launch something to find out gives nothing under `preview`.
    */
   validate?(options: { preview: boolean }): Promise<string[]>;
+  /** After a worker failed on a change of config alone, launches from the last good template again. Gives whether it does. */
+  rollBack?(): Promise<boolean>;
   /** Runs at the start of a rollout, for example to store what the template refers to. */
   prepare?(): Promise<void>;
   /** Launches workers from the template, as if those in `leaving` were gone. Resolves once `list` shows them. */

@@ -1,5 +1,6 @@
 /** Joins what the platform, the servers and the workers themselves say about a pool. */
 import pMap from "p-map";
+import { rethrowIfBlind } from "../errors";
 import type { Crew, Finding, Registry, Standing, WorkerMachine } from "./crew";
 import type { PoolGoal, Worker } from "./planner";
 
@@ -77,7 +78,10 @@ export class PoolObserver {
         ? undefined
         : await registry
             .inspect(name, (request) => this.crew.request(machine, request))
-            .catch((error: Error) => ({ waiting: `answer (${error.message})` }));
+            .catch((error: Error) => {
+              rethrowIfBlind(error);
+              return { waiting: `answer (${error.message})` };
+            });
       if (finding && "fault" in finding) return finding;
       if (!standings[index]?.alive) return { waiting: `join ${registry.title}` };
       if (finding) return finding;

@@ -82,7 +82,7 @@ export function planPool(workers: Worker[], goal: PoolGoal): PoolStep {
   };
 }
 
-function isReady(worker: Worker): boolean {
+export function isReady(worker: Worker): boolean {
   return worker.running && worker.waiting === undefined && worker.duty !== "idle";
 }
 

@@ -2,6 +2,7 @@
 import type { Agent, AgentPlacement } from "../../quorum/agent";
 import { json } from "../../quorum/digest";
 import type { Port } from "../../quorum/platform";
+import { CA_META } from "../../quorum/pool/grants";
 import { CLIENT_FILES } from "../../quorum/system";
 import { supports } from "../../rules/version";
 import { owned } from "../raft/arguments";
@@ -20,6 +21,8 @@ export interface ConsulClient {
   /** Marks it in the catalog as one of a group. */
   group: string;
   join: string[];
+  /** The value of `CA_META`, where the pool has a grant. */
+  ca?: string;
 }
 
 export const consulClientOwnedKeys: Record<string, string> = {
@@ -38,13 +41,13 @@ export function consulClientName({ datacenter }: Pick<ConsulClient, "datacenter"
 }
 
 export function consulClientConfig(client: ConsulClient): object {
-  const { datacenter, primaryDatacenter, partition, tls, acl, group, join } = client;
+  const { datacenter, primaryDatacenter, partition, tls, acl, group, join, ca } = client;
   return {
     server: false,
     datacenter,
     primary_datacenter: primaryDatacenter,
     ...(partition !== undefined && { partition }),
-    node_meta: { [GROUP_META]: group },
+    node_meta: { [GROUP_META]: group, ...(ca && { [CA_META]: ca }) },
     retry_join: join,
     retry_interval: "2s",
     disable_update_check: true,

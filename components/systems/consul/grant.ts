@@ -2,6 +2,7 @@
 import type { dynamic } from "@pulumi/pulumi";
 import type { Gateway, Reach } from "../../quorum/gateway";
 import { inputsChanged, isKnown, same } from "../../quorum/resources/props";
+import { DEFAULT_PARTITION } from "../../rules/partition";
 import {
   installLogin,
   installToken,
@@ -10,7 +11,7 @@ import {
   revokeToken,
   type TokenGrant,
 } from "./acl";
-import { deadEnd, persistently } from "./calls";
+import { consulCaller, deadEnd, persistently } from "./calls";
 
 export interface Grants {
   /** The Consul cluster's ID. */
@@ -38,6 +39,20 @@ export function grantProvider(
     });
   }
 
+  /** Only the cluster itself knows whether it has secondaries, since they may be in any stack. */
+  async function warnOfFederation(grants: Grants | undefined): Promise<void> {
+    if (!grants || !isKnown(grants) || (grants.partition ?? DEFAULT_PARTITION) === DEFAULT_PARTITION) return;
+    const gateway = await open(grants.reach);
+    const datacenters = await consulCaller(gateway, undefined)<string[]>("GET", "/v1/catalog/datacenters")
+      .catch(() => [])
+      .finally(() => gateway.close());
+    if (datacenters.length < 2) return;
+    console.warn(
+      `warning: adminPartition is "${grants.partition}", but consul is federated (${datacenters.join(", ")}), where ` +
+        `Consul supports only "${DEFAULT_PARTITION}"; connect the datacenters by cluster peering, or use namespaces`,
+    );
+  }
+
   const home = ({ grants }: GrantInputs): unknown => [grants?.cluster, grants?.partition];
   return {
     /** What moves to another cluster, or goes, is revoked only at the end of the update, when no agent uses it. */
@@ -46,6 +61,7 @@ export function grantProvider(
       replaces: olds.grants && isKnown(news) && !same(home(olds), home(news)) ? ["grants"] : [],
       deleteBeforeReplace: false,
     }),
+    check: (_olds, news) => warnOfFederation(news.grants).then(() => ({ inputs: news })),
     async create({ grants }) {
       await each(grants, "install");
       return { id: "grant", outs: { grants } };

@@ -45,8 +45,13 @@ export function nomadRules(
   const mesh = supports(consulVersions, scope.version, "meshRule") ? 'mesh = "write"' : 'operator = "write"';
   const general = [rule("agent", prefix, "read"), rule("node", "", "read"), rule("node", prefix, "write")];
   const services = rule("service", "", "write");
+  // A server itself writes a gateway job's config entry, into that job's admin partition.
+  const gateways =
+    isEnterprise(scope.version) && supports(consulVersions, scope.version, "adminPartitions")
+      ? block('partition_prefix ""', [mesh, ...block('namespace_prefix ""', [services])])
+      : [];
   return role === "server"
-    ? scoped(scope, [...general, mesh, ...(legacy ? ['acl = "write"'] : [])], [services])
+    ? scoped(scope, [...general, mesh, ...(legacy ? ['acl = "write"'] : []), ...gateways], [services])
     : scoped(scope, general, [services, ...(legacy ? [rule("key", "", "read")] : [])]);
 }
 

@@ -1,6 +1,7 @@
 /** Consul's record of a group of client agents. */
 import type { Gateway } from "../../quorum/gateway";
 import type { Registry, Standing } from "../../quorum/pool/crew";
+import { CA_META, grantOf, withGrant } from "../../quorum/pool/grants";
 import { DEFAULT_PARTITION, quoteName } from "../../rules/partition";
 import { release } from "../../rules/version";
 import { type Call, callThrough } from "../raft/api";
@@ -12,6 +13,8 @@ export interface ConsulRegistrySettings {
   version: string;
   partition?: string;
   recoveryToken: string;
+  /** The token is a grant's. */
+  granted?: boolean;
 }
 
 interface Self {
@@ -29,17 +32,45 @@ export async function rollCall(call: Call, group: string): Promise<Standing[]> {
   return checks.map(({ Node, Status }) => ({ name: Node, alive: Status === "passing" }));
 }
 
-/** The group of every agent in the catalog that has one. */
-export async function agentGroups(call: Call, partitioned: boolean): Promise<string[]> {
+interface CatalogNode {
+  Meta: Record<string, string>;
+  Partition?: string;
+}
+
+/** Every agent in the catalog that has a group. */
+async function groupedAgents(call: Call, partitioned: boolean): Promise<CatalogNode[]> {
   const partitions = partitioned ? await call<{ Name: string }[]>("GET", "/v1/partitions") : [undefined];
   const lists = partitions.map((partition) => {
     const query = new URLSearchParams({
       filter: `"${GROUP_META}" in Meta`,
       ...(partition && { partition: partition.Name }),
     });
-    return call<{ Meta: Record<string, string> }[]>("GET", `/v1/catalog/nodes?${query}`);
+    return call<CatalogNode[]>("GET", `/v1/catalog/nodes?${query}`);
   });
-  return (await Promise.all(lists)).flat().map(({ Meta }) => Meta[GROUP_META] ?? "");
+  return (await Promise.all(lists)).flat();
+}
+
+function groupOf({ Meta }: CatalogNode): string {
+  return Meta[GROUP_META] ?? "";
+}
+
+export async function agentGroups(call: Call, partitioned: boolean): Promise<string[]> {
+  return (await groupedAgents(call, partitioned)).map(groupOf);
+}
+
+/** The groups with a grant that need no earlier CA: every agent is on this one, or the grant is revoked. */
+export async function movedGroups(call: Call, partitioned: boolean, ca: string): Promise<string[]> {
+  const agents = await groupedAgents(call, partitioned);
+  const groups = new Map(agents.filter(({ Meta }) => CA_META in Meta).map((node) => [groupOf(node), node]));
+  const moved = await Promise.all(
+    [...groups].map(async ([group, { Partition }]) => {
+      if (agents.every((node) => groupOf(node) !== group || node.Meta[CA_META] === ca)) return [group];
+      const path = `/v1/acl/policies${Partition ? `?partition=${Partition}` : ""}`;
+      const policies = await call<{ Name: string }[]>("GET", path);
+      return policies.some(({ Name }) => Name === `${grantOf(group)}-agent`) ? [] : [group];
+    }),
+  );
+  return moved.flat();
 }
 
 /** The leader drops a node from the catalog once gossip says that it has left. */
@@ -50,11 +81,12 @@ export async function forgetNode(call: Call, name: string): Promise<void> {
 }
 
 export function connect(gateway: Gateway, settings: ConsulRegistrySettings): Registry {
-  const { group, version, partition, recoveryToken } = settings;
+  const { group, version, partition, recoveryToken, granted } = settings;
   const call = consulCaller(gateway, partition);
+  const roll = (): Promise<Standing[]> => rollCall(call, group);
   return {
     title: "Consul",
-    roll: () => rollCall(call, group),
+    roll: granted ? withGrant("Consul", roll) : roll,
     forget: (name) => forgetNode(call, name),
     async inspect(name, ask) {
       const { Config } = await callThrough(

@@ -1,6 +1,7 @@
 /** A Nomad client agent. */
 import type { Agent, AgentPlacement } from "../../quorum/agent";
 import { json } from "../../quorum/digest";
+import { CA_META } from "../../quorum/pool/grants";
 import { CLIENT_FILES } from "../../quorum/system";
 import { supports } from "../../rules/version";
 import { owned } from "../raft/arguments";
@@ -21,6 +22,8 @@ export interface NomadClient {
   partition?: string;
   join: string[];
   consul?: ConsulUse;
+  /** The value of `CA_META`, where the pool has a grant. */
+  ca?: string;
 }
 
 /** A job's `constraint`. */
@@ -67,7 +70,7 @@ export function jobConstraint(client: Pick<NomadClient, "version" | "pool" | "pa
 }
 
 export function nomadClientConfig(client: NomadClient): object {
-  const { version, region, datacenter, acl, pool, nodePool, partition, join } = client;
+  const { version, region, datacenter, acl, pool, nodePool, partition, join, ca } = client;
   return {
     region,
     datacenter,
@@ -76,7 +79,11 @@ export function nomadClientConfig(client: NomadClient): object {
     client: {
       enabled: true,
       ...(supports(nomadVersions, version, "nodePools") && { node_pool: nodePool }),
-      meta: { [POOL_META]: pool, ...(partition !== undefined && { [PARTITION_META]: partition }) },
+      meta: {
+        [POOL_META]: pool,
+        ...(partition !== undefined && { [PARTITION_META]: partition }),
+        ...(ca && { [CA_META]: ca }),
+      },
       server_join: { retry_join: join, retry_interval: "2s" },
     },
     // Consul's catalog shows a client only the servers of its own admin partition, so it is never asked.

@@ -1,8 +1,11 @@
 /** Nomad's record of a pool's clients. */
 import type { Gateway } from "../../quorum/gateway";
-import type { Finding, Registry, Standing } from "../../quorum/pool/crew";
+import type { Finding, Registry } from "../../quorum/pool/crew";
+import { CA_META, grantOf, withGrant } from "../../quorum/pool/grants";
 import { quoteName } from "../../rules/partition";
+import { isNewer, release } from "../../rules/version";
 import { ApiError, type Call, callThrough } from "../raft/api";
+import { DRAIN_MARK, type Node, query, standing } from "./standing";
 import { POOL_META } from "./profile";
 
 export interface NomadRegistrySettings {
@@ -14,30 +17,22 @@ export interface NomadRegistrySettings {
   consul: boolean;
   /** The admin partition that each client must detect. */
   partition?: string;
+  /** The token is a grant's: it makes no node pool, and may not see every allocation. */
+  granted?: boolean;
 }
 
-interface Node {
-  ID: string;
-  Name: string;
-  Status: string;
-  Drain: boolean;
-  SchedulingEligibility: string;
-  LastDrain?: { Meta?: Record<string, string> | null } | null;
-}
+/** Eligibility carries no note, so a client's own metadata tells a rollout's cordon from an operator's. */
+const CORDON_META = "unique.pulumi_quorum_cordon";
 
-/** Marks the drains that a rollout started, so that a worker that an operator drained is left alone. */
-const DRAIN_MARK = "pulumi-quorum";
+/** The first release whose clients take metadata while they run. */
+const CORDONS_SINCE = "1.5.0";
 
 /** A page must fit in one reply through Run Command. */
 const PAGE = 100;
 
-function query(path: string, filter: string, more: Record<string, string>): string {
-  return `${path}?${new URLSearchParams({ filter, ...more })}`;
-}
-
 export function connect(
   gateway: Gateway,
-  { group, nodePool, consul, partition }: NomadRegistrySettings,
+  { group, nodePool, consul, partition, granted = false }: NomadRegistrySettings,
 ): Registry {
   const call = callThrough(gateway.request, "Nomad", "X-Nomad-Token", gateway.access.secrets.token);
   const ours = `Name matches "^${group}-"`;
@@ -47,25 +42,38 @@ export function connect(
     const all = nodes.get(name);
     return all?.find(({ Status }) => Status !== "down") ?? all?.[0];
   };
+  const list = (): Promise<Node[]> => listNodes(call, ours);
+  const listGranted = withGrant("Nomad", list);
+  /** What this rollout has set. Servers hear of a client's metadata only some seconds later. */
+  const marks = new Map<string, boolean | "unreachable">();
+
+  async function cordonMarks(all: Node[]): Promise<(node: Node) => boolean | undefined> {
+    const closed = all.some(({ SchedulingEligibility }) => SchedulingEligibility !== "eligible");
+    const listed = closed ? await listNodes(call, `${ours} and "${CORDON_META}" in Meta`) : [];
+    const marked = new Set(listed.map(({ ID }) => ID));
+    return ({ ID, Version }) => {
+      const mark = marks.get(ID) ?? marked.has(ID);
+      return mark === "unreachable" || !Version || isNewer(CORDONS_SINCE, release(Version))
+        ? undefined
+        : mark;
+    };
+  }
 
   return {
     title: "Nomad",
 
-    /** Outside the authoritative region, a client cannot make its own node pool. */
     async prepare() {
-      if (nodePool === undefined) return;
-      await call("GET", `/v1/node/pool/${nodePool}`).catch((error) => {
-        if (!(error instanceof ApiError && error.status === 404)) throw error;
-        return call("PUT", "/v1/node/pools", { body: { Name: nodePool } });
-      });
+      if (nodePool !== undefined && !granted) await ensureNodePool(call, nodePool);
     },
 
     async roll() {
       const found = new Map<string, Node[]>();
-      for (const node of await listNodes(call, ours))
+      for (const node of await (granted ? listGranted() : list()))
         found.set(node.Name, [...(found.get(node.Name) ?? []), node]);
       nodes = found;
-      return Promise.all([...found.keys()].map((name) => standing(call, liveNode(name) as Node)));
+      const live = [...found.keys()].map((name) => liveNode(name) as Node);
+      const markOf = await cordonMarks(live);
+      return Promise.all(live.map((node) => standing(call, node, { mark: markOf(node), seesAll: !granted })));
     },
 
     async inspect(name): Promise<Finding> {
@@ -80,6 +88,22 @@ export function connect(
         : {
             fault: `shows Nomad the admin partition ${quoteName(detected)} instead of ${quoteName(partition)}`,
           };
+    },
+
+    async cordon(name, closed) {
+      const { ID } = liveNode(name) as Node;
+      const mark = (): Promise<boolean> =>
+        call("POST", `/v1/client/metadata?node_id=${ID}`, {
+          body: { Meta: { [CORDON_META]: closed ? "true" : null } },
+        }).then(
+          () => true,
+          (error) => (error instanceof ApiError ? false : Promise.reject(error)),
+        );
+      // The mark is there whenever the cordon is. A client that cannot be marked is drained without one.
+      if (closed && !(await mark())) return void marks.set(ID, "unreachable");
+      await setEligible(call, ID, !closed);
+      if (!closed) await mark();
+      marks.set(ID, closed);
     },
 
     async drain(name, deadlineSec) {
@@ -105,14 +129,42 @@ export function connect(
   };
 }
 
+/** Outside the authoritative region, a client cannot make its own node pool. */
+export async function ensureNodePool(call: Call, name: string): Promise<void> {
+  await call("GET", `/v1/node/pool/${name}`).catch((error) => {
+    if (!(error instanceof ApiError && error.status === 404)) throw error;
+    return call("PUT", "/v1/node/pools", { body: { Name: name } });
+  });
+}
+
+export async function setEligible(call: Call, id: string, eligible: boolean): Promise<void> {
+  const body = { NodeID: id, Eligibility: eligible ? "eligible" : "ineligible" };
+  await call("PUT", `/v1/node/${id}/eligibility`, { body });
+}
+
+/** The groups with a grant that need no earlier CA: every client is on this one, or the grant is revoked. */
+export async function movedGroups(call: Call, ca: string): Promise<string[]> {
+  const shows = `"${CA_META}" in Meta`;
+  const groups = [...new Set(await agentGroups(call, shows))];
+  if (groups.length === 0) return [];
+  const [behind, policies] = await Promise.all([
+    agentGroups(call, `not (${shows} and Meta.${CA_META} == "${ca}")`),
+    call<{ Name: string }[]>("GET", "/v1/acl/policies"),
+  ]);
+  return groups.filter(
+    (group) => !behind.includes(group) || !policies.some(({ Name }) => Name === grantOf(group)),
+  );
+}
+
 /** The group of every client that a node pool launched, and that may still run. */
-export async function agentGroups(call: Call): Promise<string[]> {
-  const nodes = await listNodes(call, `Status != "down" and "${POOL_META}" in Meta`);
+export async function agentGroups(call: Call, only?: string): Promise<string[]> {
+  const filter = `Status != "down" and "${POOL_META}" in Meta${only ? ` and (${only})` : ""}`;
+  const nodes = await listNodes(call, filter);
   return nodes.flatMap(({ Name }) => /^(.+-[0-9a-f]{8})-(?:i-)?[0-9a-f]+$/.exec(Name)?.[1] ?? []);
 }
 
 /** Nomad pages by ID, so each page starts with the last node of the one before. */
-async function listNodes(call: Call, filter: string): Promise<Node[]> {
+export async function listNodes(call: Call, filter: string): Promise<Node[]> {
   const nodes: Node[] = [];
   for (let from = ""; ; from = nodes.at(-1)?.ID ?? "") {
     const page = await call<Node[]>(
@@ -122,20 +174,4 @@ async function listNodes(call: Call, filter: string): Promise<Node[]> {
     nodes.push(...page.filter(({ ID }) => ID !== from));
     if (page.length < PAGE) return nodes;
   }
-}
-
-async function standing(
-  call: Call,
-  { ID, Name, Status, Drain, SchedulingEligibility, LastDrain }: Node,
-): Promise<Standing> {
-  // A disconnected client is expected back, with its allocations still running.
-  const base = { name: Name, alive: Status === "ready" || Status === "disconnected" };
-  if (!Drain && SchedulingEligibility === "eligible") return { ...base, duty: "serving" };
-  const leaving = LastDrain?.Meta?.[DRAIN_MARK] !== undefined;
-  if (Drain) return { ...base, leaving, duty: "draining" };
-  const filter = `NodeID == "${ID}" and (ClientStatus == "running" or ClientStatus == "pending")`;
-  const more = { namespace: "*", per_page: "1", task_states: "false" };
-  const left = await call<unknown[]>("GET", query("/v1/allocations", filter, more));
-  // Older servers end a drain once they have told the last allocations to stop.
-  return { ...base, leaving, duty: left.length === 0 ? "idle" : leaving ? "draining" : "serving" };
 }

@@ -196,6 +196,8 @@ export interface Platform {
   readonly kind: string;
   /** A development platform: no deletion protection by default. */
   readonly disposable: boolean;
+  /** A changed member is replaced by one on a new disk. */
+  readonly replacesDisks?: boolean;
   /** The version to run when the user names none. Without this method, `version` is required. */
   installedVersion?(system: SystemProfile): Promise<string>;
   /** Validates and names things. It declares no resource. */

@@ -51,6 +51,8 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   ownedKeys: Record<string, string>;
   /** Dotted keys that a cluster reads only when it is founded. */
   bootstrapKeys: string[];
+  /** Dotted keys that choose a format on disk, each with its default. Only a new disk can take another. */
+  storageKeys?: Record<string, string>;
   /** What is wrong with this combination of settings. */
   problems(settings: Settings): string[];
   /** Arguments that cannot change once the cluster exists. They also go into its `connection`. */

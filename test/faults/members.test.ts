@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LocalCluster, moves, restarts, SYSTEMS } from "../local/cluster";
@@ -39,25 +39,66 @@ test.concurrent.for(SYSTEMS)("%s repairs killed and wiped members", async (syste
   await cluster.expectWhole(3);
 });
 
-test.concurrent.for(SYSTEMS)(
-  "%s stops a bad config at one member, and reverts it",
-  async (system, context) => {
-    const cluster = await LocalCluster.start(context, system, { pauseAfter: 2 });
-    const before = cluster.pids();
+/** Each passes the program's own check, and ends its start. */
+const UNSTARTABLE = {
+  consul: { pid_file: "/no-such-folder/consul.pid" },
+  nomad: { server: { raft_multiplier: 99 } },
+};
 
-    const failed = await cluster.attempt("up", { config: { no_such_setting: true } });
-    const [broken, ...others] = restarts(failed.steps);
-    expect(failed.ok).toBe(false);
-    expect(others).toEqual([]);
-    expect(failed.text).toContain(`${broken} cannot start`);
-    expect(failed.text).toMatch(/Log of [^]*no_such_setting/);
-    expect({ ...cluster.pids(), [broken]: before[broken] }).toEqual(before);
-    await cluster.api.write(cluster.address(Object.keys(cluster.pids())[0]), "while-broken");
+test.concurrent.for(SYSTEMS)("%s loses no voter to a bad config", async (system, context) => {
+  const cluster = await LocalCluster.start(context, system, { pauseAfter: 2 });
+  const before = cluster.pids();
 
-    expect(moves((await cluster.up()).steps)).toEqual([`restart ${broken}`]);
-    await cluster.expectWhole(3);
-  },
-);
+  for (const operation of ["preview", "up"] as const) {
+    const refused = await cluster.attempt(operation, { config: { no_such_setting: true } });
+    expect(refused.ok).toBe(false);
+    expect(refused.text).toMatch(new RegExp(`${system} [\\d.]+ rejects the servers' .*no_such_setting`));
+    expect(moves(refused.steps)).toEqual([]);
+  }
+  expect(cluster.pids()).toEqual(before);
+
+  const failed = await cluster.attempt("up", { config: UNSTARTABLE[system] });
+  const [broken, ...others] = restarts(failed.steps);
+  expect(failed.ok).toBe(false);
+  expect(others).toEqual([]);
+  expect(failed.text).toContain(`${broken} cannot start`);
+  expect(failed.text).toMatch(/Log of [^]*(consul\.pid|raft_multiplier)[^]*put back on its last good/);
+  expect({ ...cluster.pids(), [broken]: before[broken] }).toEqual(before);
+  await cluster.expectWhole(3);
+
+  expect(moves((await cluster.up()).steps)).toEqual([]);
+  await cluster.expectWhole(3);
+});
+
+test.concurrent.for(SYSTEMS)("%s keeps to its own data", async (system, context) => {
+  const earlier = await LocalCluster.declare(context, system, { servers: 1 });
+  await earlier.up();
+  await earlier.kill(earlier.name(0));
+  const cluster = await LocalCluster.start(context, system);
+  const [, follower] = await cluster.roles();
+  const data = join(cluster.home, follower, "data");
+
+  await cluster.wipe(follower);
+  cpSync(join(earlier.home, earlier.name(0), "data"), data, { recursive: true });
+  const running = cluster.pids();
+  for (const operation of ["preview", "up"] as const) {
+    const refused = await cluster.attempt(operation);
+    expect(refused.ok).toBe(false);
+    expect(refused.text).toContain(`${follower} holds another cluster's data in ${data}`);
+  }
+  expect(cluster.pids()).toEqual(running);
+  rmSync(data, { recursive: true });
+  await cluster.up();
+  await cluster.expectWhole(3);
+
+  // Its process goes on leading from files that have no name any more.
+  const [leader] = await cluster.roles();
+  rmSync(join(cluster.home, leader, "data"), { recursive: true });
+  const { steps } = await cluster.up();
+  expect(steps).toContain(`remove ${leader} from the voter set`);
+  expect(restarts(steps)).toEqual([leader]);
+  await cluster.expectWhole(3);
+});
 
 test.concurrent.for(SYSTEMS)("%s refuses when two of three are wiped", async (system, context) => {
   const cluster = await LocalCluster.start(context, system);

@@ -32,5 +32,6 @@ export function agentLaunch(
     secretsDir: join(home, "config"),
   });
   const args = agent.args([`${HOME_MARKER}/config`]);
-  return { program, version, args, env, files: { ...files[program], [PLACEMENT_FILE]: placement } };
+  const validate = agent.validateArgs?.([`${HOME_MARKER}/config`], version);
+  return { program, version, args, validate, env, files: { ...files[program], [PLACEMENT_FILE]: placement } };
 }

@@ -1,26 +1,24 @@
 /** One client agent's folder and process. */
-import type { ChildProcess } from "node:child_process";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Account } from "./account";
 import { writeConfig } from "./config-folder";
 import { type AgentLaunch, HOME_MARKER } from "./layout";
 import { logTail, startLog } from "./logs";
-import { isRunning, launch, terminate } from "./processes";
+import { launch } from "./processes";
+import { Supervised } from "./supervised";
 
 export class LocalAgent {
-  /** Each of its processes, with the argument that names its configuration and so tells it from any other. */
-  private found: { pid: number; args: string[] }[] = [];
-  /** The process, if this run launched it. */
-  private child?: ChildProcess;
+  readonly process = new Supervised();
   private readonly config: string;
 
   constructor(private readonly home: string) {
     this.config = join(home, "config");
   }
 
+  /** The argument that names its configuration tells its process from any other. */
   findProcess(processes: Map<number, string>): void {
-    this.found = [...processes].flatMap(([pid, line]) => {
+    this.process.found = [...processes].flatMap(([pid, line]) => {
       const end = `${line.trimEnd()} `.indexOf(`=${this.config} `);
       const flag = end < 0 ? undefined : / (-[\w-]+)$/.exec(line.slice(0, end))?.[1];
       return flag ? [{ pid, args: [`${flag}=${this.config}`] }] : [];
@@ -28,8 +26,7 @@ export class LocalAgent {
   }
 
   get running(): boolean {
-    const ownChild = this.child?.exitCode === null && this.child.signalCode === null;
-    return ownChild || this.found.some(({ pid, args }) => isRunning(pid, args));
+    return this.process.running;
   }
 
   async start(program: string, { args, env, files }: AgentLaunch, user?: Account): Promise<void> {
@@ -37,18 +34,8 @@ export class LocalAgent {
     await mkdir(join(this.home, "data"), { recursive: true, mode: 0o700 });
     await writeConfig(this.home, files, user);
     const words = args.map((word) => word.replace(HOME_MARKER, () => this.home));
-    this.child = await launch(program, words, {
-      cwd: this.home,
-      env,
-      log: await startLog(this.home, "agent"),
-      user,
-    });
-    this.found = this.child.pid === undefined ? [] : [{ pid: this.child.pid, args: words }];
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all(this.found.map(({ pid, args }) => terminate(pid, args)));
-    this.child = undefined;
+    const log = await startLog(this.home, "agent");
+    await this.process.start(words, () => launch(program, words, { cwd: this.home, env, log, user }));
   }
 
   logTail(): Promise<string> {

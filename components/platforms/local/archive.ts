@@ -1,12 +1,14 @@
 /** A local cluster's snapshots, in a directory that only its owner can enter. */
-import { createWriteStream, existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { createWriteStream } from "node:fs";
+import { mkdir, mkdtemp, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { FatalError } from "../../quorum/errors";
 import type { Access, Machine } from "../../quorum/fleet";
 import type { Archive, Job, SnapshotTool } from "../../quorum/snapshots/archive";
 import { credentialFiles, directoryStore, jobScript, timerScript } from "../../quorum/snapshots/jobs";
+import { entriesOf } from "./disk";
+import { keepFromGit } from "./gitignore";
 import { homeOf, type Location, snapshotDir } from "./layout";
 import type { LocalMember } from "./member";
 import { runShell } from "./processes";
@@ -24,7 +26,11 @@ export interface LocalStore {
 
 export function localArchive({ location, access, tool, timer, members, program }: LocalStore): Archive {
   const directory = snapshotDir(location);
-  const prepare = (): Promise<unknown> => mkdir(directory, { recursive: true, mode: 0o700 });
+
+  async function prepare(): Promise<void> {
+    await mkdir(directory, { recursive: true, mode: 0o700 });
+    await keepFromGit(directory);
+  }
 
   async function script(job: Job, machines: Machine[], credentials: string): Promise<string> {
     await prepare();
@@ -33,7 +39,7 @@ export function localArchive({ location, access, tool, timer, members, program }
       program: await program(job.version),
       addresses: machines.map(({ address }) => address),
       credentials,
-      keys: machines.flatMap(({ ordinal }) => (keys && members[ordinal]?.dataPath(keys.directory)) ?? []),
+      keys: machines.flatMap(({ ordinal }) => (keys && members[ordinal]?.data.path(keys.directory)) ?? []),
       scratch: directory,
       store: directoryStore(directory),
     };
@@ -43,7 +49,7 @@ export function localArchive({ location, access, tool, timer, members, program }
   return {
     location: directory,
     inert: true,
-    list: async () => (existsSync(directory) ? readdir(directory) : []),
+    list: async () => entriesOf(directory),
     read: (place) =>
       Promise.reject(new FatalError(`${place} cannot be read on local; download it, and give its path`)),
     close: async () => undefined,

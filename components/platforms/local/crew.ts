@@ -1,18 +1,18 @@
 /** The rollout's view of a local node pool. */
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync } from "node:fs";
 import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pMap from "p-map";
 import pRetry from "p-retry";
 import writeFileAtomic from "write-file-atomic";
-import { FatalError } from "../../quorum/errors";
-import { apiClient } from "../../quorum/http";
+import { FatalError, rethrowIfBlind } from "../../quorum/errors";
 import { PLACEMENT_FILE } from "../../quorum/platform";
 import type { Crew, CrewOptions, WorkerMachine } from "../../quorum/pool/crew";
 import { accountFor, closedFolder, folderMode } from "./account";
 import type { LocalAgent } from "./agent";
-import { homeOf, HOST } from "./layout";
+import { localClient } from "./client";
+import { entriesOf, isPresent } from "./disk";
+import { type AgentLaunch, homeOf, HOST } from "./layout";
 import { fileLease, vacate } from "./lease";
 import { BLOCKS, fillPlacement, type PoolLocation, type PoolTemplate } from "./pool-layout";
 import { claimBlock } from "./ports";
@@ -28,13 +28,13 @@ const HEAD_START_MS = 15_000;
 export function connect({ location, template, access }: CrewOptions<PoolLocation, PoolTemplate>): Crew {
   const home = homeOf(location);
   const prefix = `${location.label}-${location.id}-`;
-  const client = apiClient(access);
+  const client = localClient(access);
   const user = accountFor(UNPRIVILEGED);
   const programs = new Map<string, Promise<string>>();
   let workers = new Map<string, LocalWorker>();
 
   function findWorkers(): void {
-    const names = existsSync(home) ? readdirSync(home).filter((entry) => entry.startsWith(prefix)) : [];
+    const names = entriesOf(home).filter((entry) => entry.startsWith(prefix));
     workers = new Map(names.map((name) => [name, new LocalWorker(join(home, name))]));
     const processes = allProcesses();
     for (const { agents } of workers.values()) agents.forEach((agent) => agent.findProcess(processes));
@@ -47,6 +47,7 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
   async function obtain(program: string, version: string): Promise<string> {
     const { obtainProgram } = await import("./programs.js");
     return obtainProgram(program, version).catch((error: Error) => {
+      rethrowIfBlind(error);
       throw new FatalError(error.message.replace(/^version/, `${program}Version`));
     });
   }
@@ -55,7 +56,7 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
   async function reachable(program: string, version: string): Promise<string> {
     const [path, copy] = [await obtain(program, version), join(home, "programs", version, program)];
     if (!user) return path;
-    if (existsSync(copy)) return copy;
+    if (isPresent(copy)) return copy;
     await mkdir(join(copy, ".."), { recursive: true });
     await copyFile(path, `${copy}.part`);
     await rename(`${copy}.part`, copy);
@@ -74,9 +75,12 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
     );
   }
 
-  async function launch({ revision, agents, tls }: PoolTemplate): Promise<void> {
+  async function launch({ revision, agents, tls, firstPort: lowest }: PoolTemplate): Promise<void> {
     const name = prefix + randomBytes(3).toString("hex");
-    const firstPort = await claimBlock([...workers.values()].map(({ record }) => record?.firstPort));
+    const firstPort = await claimBlock(
+      lowest,
+      [...workers.values()].map(({ record }) => record?.firstPort),
+    );
     const address = `${tls ? "https" : "http"}://${HOST}:${firstPort}`;
     const record: WorkerRecord = {
       revision,
@@ -90,29 +94,36 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
     await writeFileAtomic(join(worker.home, RECORD_FILE), JSON.stringify(record));
     workers.set(name, worker);
     for (const plan of agents) {
-      const { program, version, files, env } = plan;
+      const { program, version, env } = plan;
       const key = `${program} ${version}`;
       programs.set(key, programs.get(key) ?? reachable(program, version));
       const agent = worker.agents.get(program) as LocalAgent;
-      const placed = {
-        ...files,
-        [PLACEMENT_FILE]: fillPlacement(files[PLACEMENT_FILE] ?? "", name, firstPort),
-      };
       await agent.start(
         await (programs.get(key) as Promise<string>),
-        { ...plan, files: placed, env: { ...env, [WORKER_VARIABLE]: name } },
+        { ...placed(plan, name, firstPort), env: { ...env, [WORKER_VARIABLE]: name } },
         user,
       );
       if (plan !== agents.at(-1)) await awaitJoin(agent, address, plan.joinedPath);
     }
   }
 
+  function desired(): PoolTemplate {
+    if (!template) throw new FatalError("workers can be launched only by a rollout");
+    return template;
+  }
+
+  async function validate(): Promise<string[]> {
+    const { agents, firstPort } = desired();
+    const trials = agents.map((plan) => placed(plan, `${prefix}trial`, firstPort));
+    return (await import("./trial.js")).rejections("the workers'", trials);
+  }
+
   findWorkers();
   return {
     pollMs: 250,
+    validate,
     request: (machine, request) => client.request(workerOf(machine).record?.address ?? "", request),
     logs: (machine) => workerOf(machine).logTail(),
-    close: () => client.close(),
 
     async preflight(wanted) {
       await Promise.all(
@@ -148,8 +159,9 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
     },
 
     async add(count) {
-      if (!template) throw new FatalError("workers can be launched only by a rollout");
-      await pMap(Array.from({ length: count }), () => launch(template), { concurrency: 4 });
+      const rejected = await validate();
+      if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
+      await pMap(Array.from({ length: count }), () => launch(desired()), { concurrency: 4 });
     },
 
     async retire(machine) {
@@ -167,5 +179,14 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
       await rm(join(home, "programs"), { recursive: true, force: true });
       await vacate(home, location.label, deleteData);
     },
+
+    async close() {
+      await Promise.all([client.close(), ...[...workers.values()].map((worker) => worker.letGo())]);
+    },
   };
+}
+
+function placed(plan: AgentLaunch, name: string, firstPort: number): AgentLaunch {
+  const placement = fillPlacement(plan.files[PLACEMENT_FILE] ?? "", name, firstPort);
+  return { ...plan, files: { ...plan.files, [PLACEMENT_FILE]: placement } };
 }

@@ -1,28 +1,27 @@
 /** The rollout's view of a local cluster. */
-import { existsSync } from "node:fs";
-import { readFile, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
-import { FatalError } from "../../quorum/errors";
+import { rm, writeFile } from "node:fs/promises";
+import { FatalError, rethrowIfBlind } from "../../quorum/errors";
 import type { Fleet, FleetOptions, Machine } from "../../quorum/fleet";
-import { apiClient } from "../../quorum/http";
-import { parseRecord, type StoredRecord } from "../../quorum/record";
+import { UNROLLED_FILE } from "../../quorum/system";
 import { MAX_SERVERS } from "../../rules/servers";
 import { accessProblem, folderMode } from "./account";
+import { localClient } from "./client";
+import { awaitCompanion, lacksCompanion, launchCompanion } from "./companion";
+import { entriesOf, isPresent } from "./disk";
 import { homeOf, type Location, memberName, snapshotDir, type Template } from "./layout";
 import { fileLease, vacate } from "./lease";
-import { LocalMember } from "./member";
+import { type Launch, launchOf, LocalMember } from "./member";
+import { setAside } from "./member-data";
 import { portProblem } from "./ports";
 import { allProcesses } from "./processes";
+import { readRecord, writeRecord } from "./record-file";
 import { LocalTimer } from "./timer";
 
 export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
   const home = homeOf(location);
-  const recordFile = join(home, "genesis.json");
-  const client = apiClient(access);
+  const client = localClient(access);
   const members = Array.from({ length: MAX_SERVERS }, (_, ordinal) => new LocalMember(location, ordinal));
   const timer = new LocalTimer(location);
-  const programs = new Map<string, Promise<string>>();
 
   function findProcesses(): void {
     const processes = allProcesses();
@@ -38,48 +37,47 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     return template;
   }
 
-  function program(version: string): Promise<string> {
-    const path =
-      programs.get(version) ??
-      import("./programs.js").then(({ obtainProgram }) =>
-        obtainProgram(location.program, version, location.distribution),
-      );
-    programs.set(version, path);
-    return path;
-  }
-
-  async function readRecord(): Promise<StoredRecord> {
-    const text = await readFile(recordFile, "utf8").catch((error) =>
-      error.code === "ENOENT" ? undefined : "",
-    );
-    return parseRecord(text);
-  }
-
-  async function launch(member: LocalMember): Promise<void> {
-    const launched = member.launched ?? desired();
-    const [path, record] = await Promise.all([program(launched.version), readRecord()]);
-    await member.start(path, launched, record);
-    await launchCompanion(member);
-  }
-
-  async function launchCompanion({ companion, launched }: LocalMember): Promise<void> {
-    const plan = launched?.companion;
-    if (!plan || companion.running) return;
+  async function program(version: string): Promise<string> {
     const { obtainProgram } = await import("./programs.js");
-    await companion.start(await obtainProgram(plan.program, plan.version), plan);
+    return obtainProgram(location.program, version, location.distribution);
   }
 
   async function start(member: LocalMember): Promise<void> {
     const problem = await portProblem(location, member.ordinal);
     if (problem) throw new FatalError(problem);
+    const [record, { launched }] = [readRecord(home), member];
     // The same revision may be spelled differently now, and the newest spelling is the one to run.
-    const isCurrent = (member.launched?.revision ?? desired().revision) === desired().revision;
     // A template from before a recovery may name the very version that the recovery went back from.
-    if (isCurrent || member.predates(await readRecord())) {
-      const adopt = await member.stage(desired());
+    const keeps = launched && launched.revision !== desired().revision && !member.data.predates(record);
+    const next = keeps ? withUnrolled(launched, desired()) : launchOf(desired(), member.ordinal);
+    const [adopt, path] = await Promise.all([member.stage(next, record), program(next.version)]);
+    await adopt();
+    await member.start(path, next, record);
+    await launchCompanion(location, member);
+  }
+
+  async function restart(member: LocalMember, next: Launch, fresh: boolean): Promise<void> {
+    // Everything slow comes first: callers are turned away for as long as a leader's port is closed.
+    const [adopt, path] = await Promise.all([member.stage(next, readRecord(home)), program(next.version)]);
+    // A server may have written scraps where its data was.
+    const anew = fresh || member.dataFault(readRecord(home))?.kind === "deleted";
+    const relaunch = async (): Promise<void> => {
+      await member.server.stop();
+      if (anew) await setAside(location, member.ordinal, "data");
       await adopt();
-    }
-    await launch(member);
+      await member.start(path, next, readRecord(home));
+    };
+    // The agent takes seconds to leave its cluster, and the voter does not wait for that.
+    await Promise.all([relaunch(), member.companion.process.stop()]);
+    await launchCompanion(location, member);
+  }
+
+  /** Only those on the new template count: it may be the cure for the others. */
+  async function awaitCompanions(except?: LocalMember): Promise<void> {
+    const updated = members.filter(
+      (each) => each !== except && each.launched?.revision === desired().revision,
+    );
+    await Promise.all(updated.map((member) => awaitCompanion(location, member)));
   }
 
   findProcesses();
@@ -89,14 +87,13 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     checksPrograms: true,
     owns: (name) => members.some((member) => member.name === name),
     nameAt: (ordinal) => memberName(location, ordinal),
-    readRecord,
+    readRecord: async () => readRecord(home),
     request: (machine, request) => client.request(machine.address, request),
-    listFiles: async (machine, directory) => memberOf(machine).listFiles(directory),
-    writeFile: (machine, path, text) => writeFile(memberOf(machine).dataPath(path), text),
+    listFiles: async (machine, directory) => entriesOf(memberOf(machine).data.path(directory)),
+    writeFile: (machine, path, text) => writeFile(memberOf(machine).data.path(path), text),
     archive: async (tool) =>
       (await import("./archive.js")).localArchive({ location, access, tool, timer, program, members }),
     logs: (machine) => memberOf(machine).logTail(),
-    close: () => client.close(),
 
     async preflight({ servers, version }) {
       const starting = members.slice(0, servers).filter((member) => !member.running);
@@ -104,27 +101,44 @@ export function connect({ location, template, access }: FleetOptions<Location, T
         ...starting.map((member) => portProblem(location, member.ordinal)),
         program(version).then(
           (path) => accessProblem(location, path),
-          (error: Error) => error.message,
+          (error: Error) => (rethrowIfBlind(error), error.message),
         ),
       ]);
       return problems.filter((problem) => problem !== undefined);
     },
 
+    async validate() {
+      const { files, secretFiles, companion, ...server } = launchOf(desired(), 0);
+      const own = { ...server, program: location.program, files: { ...files, ...secretFiles } };
+      const { rejections } = await import("./trial.js");
+      const found = [
+        rejections("the servers'", [own]),
+        rejections("the agents'", companion ? [companion] : []),
+      ];
+      return (await Promise.all(found)).flat();
+    },
+
     async list() {
-      const record = await readRecord();
+      const record = readRecord(home);
       const assumed = record.phase === "sealed" ? record.ledVersion : (template?.version ?? "0.0.0");
       return members.filter((member) => member.exists).map((member) => member.describe(assumed, record));
     },
 
-    repairs: async () => [
-      ...members
-        .filter(({ running, companion, launched }) => running && launched?.companion && !companion.running)
-        .map((member) => ({
+    async repairs() {
+      const unmarked = members.filter(({ running, data }) => running && data.unmarked);
+      const mark = async (): Promise<void> =>
+        void (await Promise.all(unmarked.map(({ data }) => data.mark())));
+      return [
+        ...(unmarked.length > 0
+          ? [{ description: "mark the members' data as this cluster's", run: mark }]
+          : []),
+        ...members.filter(lacksCompanion).map((member) => ({
           description: `start the agent beside ${member.name}`,
-          run: () => launchCompanion(member),
+          run: () => launchCompanion(location, member),
         })),
-      ...(timer.idle ? [{ description: "start the snapshot schedule", run: () => timer.start() }] : []),
-    ],
+        ...(timer.idle ? [{ description: "start the snapshot schedule", run: () => timer.start() }] : []),
+      ];
+    },
 
     async lease() {
       const lease = await fileLease(home, folderMode(location));
@@ -133,8 +147,8 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       return lease;
     },
 
-    async writeRecord(record) {
-      await writeFileAtomic(recordFile, `${JSON.stringify(record, undefined, 2)}\n`);
+    async writeRecord(record, basis) {
+      await writeRecord(home, record, basis);
       if (record.phase === "sealed") await Promise.all(members.map((member) => member.forgetGenesis()));
     },
 
@@ -147,19 +161,21 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     start: (machine) => start(memberOf(machine)),
 
     async restart(machine, { fresh }) {
+      await awaitCompanions(memberOf(machine));
+      await restart(memberOf(machine), launchOf(desired(), machine.ordinal), fresh);
+    },
+
+    async rollBack(machine, revision) {
       const member = memberOf(machine);
-      // Everything slow comes first: callers are turned away for as long as a leader's port is closed.
-      const [adopt] = await Promise.all([member.stage(desired()), program(desired().version)]);
-      await member.stop();
-      if (fresh) await member.setAside("data");
-      await adopt();
-      await launch(member);
+      const { lastGood, launched } = member;
+      if (lastGood?.revision !== revision || lastGood.version !== launched?.version) return false;
+      await restart(member, withUnrolled(lastGood, desired()), false);
+      return true;
     },
 
     async retire(machine) {
-      const member = memberOf(machine);
-      await member.stop();
-      const shelved = await member.setAside("member");
+      await memberOf(machine).stop();
+      const shelved = await setAside(location, machine.ordinal, "member");
       if (desired().deleteData) await rm(shelved, { recursive: true, force: true });
     },
 
@@ -167,11 +183,29 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       await Promise.all(members.map((member) => member.stop()));
     },
 
+    async tidy() {
+      await awaitCompanions();
+      const record = readRecord(home);
+      if (record.phase === "sealed" && record.revision === desired().revision)
+        await Promise.all(members.map((member) => member.forgetLastGood()));
+    },
+
     async teardown({ deleteData }) {
       await Promise.all([...members.map((member) => member.stop()), timer.remove()]);
-      if (existsSync(snapshotDir(location)))
+      if (isPresent(snapshotDir(location)))
         console.log(`${location.label}: the snapshots stay in ${snapshotDir(location)}`);
       await vacate(home, location.label, deleteData);
     },
+
+    async close() {
+      await Promise.all([client.close(), ...members.map((member) => member.letGo())]);
+    },
   };
+}
+
+/** An earlier launch, with today's value of the settings that restart nobody. */
+function withUnrolled(earlier: Launch, { version, files }: Template): Launch {
+  const text = files[UNROLLED_FILE];
+  if (text === undefined || version !== earlier.version) return earlier;
+  return { ...earlier, files: { ...earlier.files, [UNROLLED_FILE]: text } };
 }

@@ -19,6 +19,7 @@ export interface LocalArgs {
   directory?: pulumi.Input<string>;
   /**
    * The first port. Consul takes the hundred from here, Nomad the next, and search the third. Fixed once a cluster exists.
+   * New workers take theirs from 9000 above it or, if it is over 23000, from the 6500 below it.
    * @default 17000
    */
   basePort?: pulumi.Input<number | string>;
@@ -44,7 +45,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
       onEveryNode: false,
       locate(pool) {
         refuse(problems, pool.parent);
-        return locatePool(pool, values.directory);
+        return locatePool(pool, values.directory, values.basePort);
       },
     },
 

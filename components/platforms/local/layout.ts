@@ -34,6 +34,8 @@ export interface AgentLaunch {
   version: string;
   /** With `HOME_MARKER` for the agent's own folder. */
   args: string[];
+  /** `SystemProfile.validateArgs`, with the same marker. */
+  validate?: string[];
   env: Record<string, string>;
   files: Files;
 }
@@ -50,6 +52,8 @@ export interface Template {
   placements: string[];
   /** The agent beside each possible member, by ordinal. */
   companions?: AgentLaunch[];
+  /** `SystemProfile.validateArgs`, with `HOME_MARKER`. */
+  validate?: string[];
   extraArgs: string[];
   env: Record<string, string>;
   deleteData: boolean;
@@ -77,6 +81,11 @@ export function memberPorts({ firstPort, ports }: Location, ordinal: number): Re
   return Object.fromEntries(
     ports.map(({ name }, index) => [name, firstPort + ordinal * PORTS_PER_MEMBER + index]),
   );
+}
+
+/** The ports of the agent beside a member follow its own, the API first. */
+export function companionPort({ firstPort, ports }: Location, ordinal: number): number {
+  return firstPort + ordinal * PORTS_PER_MEMBER + ports.length;
 }
 
 export function memberUrl(location: Location, ordinal: number): string {

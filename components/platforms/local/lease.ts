@@ -1,9 +1,10 @@
 /** The right to change a cluster or a pool, held as a lock in its folder. */
-import { mkdir, readdir, rm } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { lock } from "proper-lockfile";
 import { FatalError } from "../../quorum/errors";
 import type { Lease } from "../../quorum/fleet";
+import { entriesOf } from "./disk";
+import { IGNORE_FILE, keepFromGit } from "./gitignore";
 
 /** A holder renews its lease twice in this time, so one that was killed loses it after this long. */
 const LEASE_MS = 10_000;
@@ -14,6 +15,8 @@ export async function fileLease(home: string, mode: number): Promise<Lease | und
   // The folders above are shared with pools and clusters that run as another user.
   await mkdir(dirname(home), { recursive: true, mode: 0o711 });
   await mkdir(home, { recursive: true, mode });
+  await keepFromGit(home);
+  const { lock } = await import("proper-lockfile");
   let lost = false;
   const options = {
     lockfilePath: join(home, LOCK_FILE),
@@ -35,7 +38,7 @@ export async function fileLease(home: string, mode: number): Promise<Lease | und
 
 /** At `destroy`: deletes the folder if it holds nothing, or if the user asked for that. */
 export async function vacate(home: string, label: string, deleteData: boolean): Promise<void> {
-  const empty = (await readdir(home)).every((entry) => entry === LOCK_FILE);
+  const empty = entriesOf(home).every((entry) => entry === LOCK_FILE || entry === IGNORE_FILE);
   if (deleteData || empty) await rm(home, { recursive: true, force: true });
   else console.log(`${label}: the members' data stays in ${home}`);
 }

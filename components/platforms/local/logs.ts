@@ -1,7 +1,7 @@
 /** The log of a process, and that of its last run. */
-import { existsSync } from "node:fs";
 import { open, rename } from "node:fs/promises";
 import { join } from "node:path";
+import { isPresent } from "./disk";
 
 const TAIL_BYTES = 8192;
 const TAIL_LINES = 25;
@@ -9,7 +9,7 @@ const TAIL_LINES = 25;
 /** Gives the path of an empty log. */
 export async function startLog(folder: string, name: string): Promise<string> {
   const path = join(folder, `${name}.log`);
-  if (existsSync(path)) await rename(path, join(folder, `${name}.previous.log`));
+  if (isPresent(path)) await rename(path, join(folder, `${name}.previous.log`));
   return path;
 }
 

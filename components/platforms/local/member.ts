@@ -1,10 +1,6 @@
 /** One member's folder and process. */
-import type { ChildProcess } from "node:child_process";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { mkdir, rename, rm } from "node:fs/promises";
+import { copyFile, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import writeFileAtomic from "write-file-atomic";
-import { EPOCH_MARK, epochOrders, epochScript } from "../../quorum/epoch";
 import type { Machine } from "../../quorum/fleet";
 import { GENESIS_FILE, PLACEMENT_FILE } from "../../quorum/platform";
 import type { StoredRecord } from "../../quorum/record";
@@ -12,10 +8,10 @@ import { withTrust } from "../../quorum/trust";
 import { accountFor, folderMode } from "./account";
 import { LocalAgent } from "./agent";
 import { writeConfig } from "./config-folder";
+import { isPresent, jsonOf } from "./disk";
 import {
   type AgentLaunch,
   COMPANION_DIR,
-  homeOf,
   HOST,
   type Location,
   memberArgs,
@@ -26,19 +22,33 @@ import {
   type Template,
 } from "./layout";
 import { logTail, startLog } from "./logs";
-import { isRunning, launch, runShell, runsWith, terminate } from "./processes";
+import { MemberData } from "./member-data";
+import { launch, runsWith } from "./processes";
+import { Supervised } from "./supervised";
 
 /** All that it takes to start this member again as it was. It is one file, so that it changes in one step. */
-type Launch = Omit<Template, "placements" | "companions" | "deleteData"> & { companion?: AgentLaunch };
+export type Launch = Omit<Template, "placements" | "companions" | "deleteData"> & { companion?: AgentLaunch };
+
+const LAUNCH_FILE = "launch.json";
+const NEXT_FILE = "launch.next.json";
+/** Its launch on the last template that every member ran, while it tries another. */
+const GOOD_FILE = "launch.good.json";
+
+export function launchOf(
+  { placements, companions, deleteData: _, ...template }: Template,
+  ordinal: number,
+): Launch {
+  const files = { ...template.files, [PLACEMENT_FILE]: placements[ordinal] ?? "" };
+  return { ...template, files, companion: companions?.[ordinal] };
+}
 
 export class LocalMember {
   readonly name: string;
+  readonly server = new Supervised();
   readonly companion: LocalAgent;
+  readonly data: MemberData;
   private readonly home: string;
   private readonly args: string[];
-  private pids: number[] = [];
-  /** The process, if this run launched it. */
-  private child?: ChildProcess;
 
   constructor(
     private readonly location: Location,
@@ -48,70 +58,69 @@ export class LocalMember {
     this.home = memberHome(location, ordinal);
     this.args = memberArgs(location, ordinal);
     this.companion = new LocalAgent(join(this.home, COMPANION_DIR));
+    this.data = new MemberData(location, ordinal);
   }
 
   findProcess(processes: Map<number, string>): void {
-    this.pids = [...processes].filter(([, line]) => runsWith(line, this.args)).map(([pid]) => pid);
+    const { args } = this;
+    this.server.found = [...processes]
+      .filter(([, line]) => runsWith(line, args))
+      .map(([pid]) => ({ pid, args }));
     this.companion.findProcess(processes);
   }
 
   get running(): boolean {
-    const ownChild = this.child?.exitCode === null && this.child.signalCode === null;
-    return ownChild || this.pids.some((pid) => isRunning(pid, this.args));
+    return this.server.running;
   }
 
   get exists(): boolean {
-    return existsSync(this.home) || this.running;
+    return isPresent(this.home) || this.running;
   }
 
   get launched(): Launch | undefined {
-    try {
-      return JSON.parse(readFileSync(join(this.home, "launch.json"), "utf8"));
-    } catch {
-      return undefined;
-    }
+    return jsonOf(join(this.home, LAUNCH_FILE));
+  }
+
+  get lastGood(): Launch | undefined {
+    return jsonOf(join(this.home, GOOD_FILE));
+  }
+
+  dataFault(record: StoredRecord): Machine["dataFault"] {
+    if (!this.running) return this.data.faultAtRest(record);
+    return this.data.faultInUse(this.server.found.map(({ pid }) => pid));
   }
 
   /** `assumedVersion` stands in when the member's launch file is lost. */
   describe(assumedVersion: string, record: StoredRecord): Machine {
-    const { name, ordinal, running, launched } = this;
+    const { name, ordinal, running, launched, data } = this;
+    const dataFault = this.dataFault(record);
     return {
       name,
       ordinal,
-      state: running ? "running" : this.child ? "failed" : "stopped",
+      state: running ? "running" : this.server.failed ? "failed" : "stopped",
       revision: launched?.revision ?? "",
       version: launched?.version ?? assumedVersion,
-      blank: !running && (this.listFiles(this.location.stateDir).length === 0 || this.predates(record)),
+      blank: !running && !dataFault && (data.empty || data.predates(record)),
+      ...(dataFault && { dataFault }),
       address: memberUrl(this.location, ordinal),
       peerAddress: `${HOST}:${memberPorts(this.location, ordinal).peer}`,
     };
   }
 
-  dataPath(path: string): string {
-    return join(this.home, "data", path);
-  }
-
-  listFiles(directory: string): string[] {
-    const path = this.dataPath(directory);
-    return existsSync(path) ? readdirSync(path) : [];
-  }
-
-  /** Puts the template on disk beside the member's own. The function that it gives makes the switch. */
-  async stage({
-    placements,
-    companions,
-    deleteData: _,
-    ...template
-  }: Template): Promise<() => Promise<void>> {
-    const files = { ...template.files, [PLACEMENT_FILE]: placements[this.ordinal] };
-    const staged = join(this.home, "launch.next.json");
+  /** Puts a launch on disk beside the member's own. The function that it gives makes the switch. */
+  async stage(next: Launch, record: StoredRecord): Promise<() => Promise<void>> {
+    const [staged, own] = [join(this.home, NEXT_FILE), join(this.home, LAUNCH_FILE)];
     await mkdir(this.home, { recursive: true, mode: folderMode(this.location) });
-    await writeFileAtomic(
-      staged,
-      JSON.stringify({ ...template, files, companion: companions?.[this.ordinal] }),
-      { mode: 0o600 },
-    );
-    return () => rename(staged, join(this.home, "launch.json"));
+    await writeFile(staged, JSON.stringify(next), { mode: 0o600, flush: true });
+    const good = record.phase === "sealed" && record.revision;
+    if (this.launched?.revision === good && next.revision !== good)
+      await copyFile(own, join(this.home, GOOD_FILE));
+    return () => rename(staged, own);
+  }
+
+  /** It holds keys that may have been replaced since. */
+  forgetLastGood(): Promise<void> {
+    return rm(join(this.home, GOOD_FILE), { force: true });
   }
 
   async start(
@@ -119,7 +128,7 @@ export class LocalMember {
     { files, secretFiles, extraArgs, env }: Launch,
     record: StoredRecord,
   ): Promise<void> {
-    await this.enterEpoch(record);
+    await this.data.prepare(record);
     const founding = record.phase === "open" && record.config;
     const user = accountFor(this.location);
     await writeConfig(
@@ -130,52 +139,22 @@ export class LocalMember {
     const log = await startLog(this.home, "server");
     const wrapper = memberArgs(this.location, this.ordinal, this.location.wrapper ?? []);
     const [first = program, ...words] = [...wrapper, program, ...this.args, ...extraArgs];
-    this.child = await launch(first, words, { cwd: this.home, env, log, user });
-    this.pids = this.child.pid === undefined ? [] : [this.child.pid];
+    await this.server.start(this.args, () => launch(first, words, { cwd: this.home, env, log, user }));
   }
 
   async stop(): Promise<void> {
-    await Promise.all([...this.pids.map((pid) => terminate(pid, this.args)), this.companion.stop()]);
-    this.child = undefined;
+    await Promise.all([this.server.stop(), this.companion.process.stop()]);
+  }
+
+  async letGo(): Promise<void> {
+    await Promise.all([this.server.letGo(), this.companion.process.letGo()]);
   }
 
   forgetGenesis(): Promise<void> {
     return rm(join(this.home, "config", GENESIS_FILE), { force: true });
   }
 
-  /** Moves the whole member, or only its data, to where no server will start on it. Gives the new path. */
-  async setAside(part: "member" | "data"): Promise<string> {
-    const source = part === "data" ? join(this.home, "data") : this.home;
-    const target = `${await this.asidePrefix()}-${part}-${new Date().toISOString().replaceAll(":", "")}`;
-    if (existsSync(source)) await rename(source, target);
-    return target;
-  }
-
   logTail(): Promise<string> {
     return logTail(this.home, "server");
-  }
-
-  private async asidePrefix(): Promise<string> {
-    const folder = join(homeOf(this.location), "set-aside");
-    await mkdir(folder, { recursive: true });
-    return join(folder, this.name);
-  }
-
-  /** Its data is from before a recovery, and will be set aside when it starts. */
-  predates(record: StoredRecord): boolean {
-    const { epoch, survivor } = epochOrders(record);
-    const mark = this.dataPath(EPOCH_MARK);
-    return (
-      epoch !== "" &&
-      survivor !== this.name &&
-      !(existsSync(mark) && readFileSync(mark, "utf8").trim() === epoch)
-    );
-  }
-
-  private async enterEpoch(record: StoredRecord): Promise<void> {
-    const orders = epochOrders(record);
-    if (!orders.epoch) return;
-    const paths = { data: this.dataPath(""), aside: await this.asidePrefix() };
-    await runShell(`set -eu\n${epochScript(this.location.stateDir)}`, { ...orders, ...paths, me: this.name });
   }
 }

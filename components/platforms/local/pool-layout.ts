@@ -12,6 +12,8 @@ export interface PoolLocation {
 export interface PoolTemplate {
   revision: string;
   agents: (AgentLaunch & { joinedPath: string })[];
+  /** Where the workers' ports begin. */
+  firstPort: number;
   tls: boolean;
   deleteData: boolean;
 }
@@ -21,8 +23,13 @@ export const NAME_MARKER = "{worker}";
 /** A port is this number plus its place in the worker's block, until the launch picks that block. */
 export const PORT_MARKER = 7_000_000;
 
-/** Workers have no address that others must know, so each takes any free block below the ephemeral ports. */
-export const BLOCKS = { first: 26_000, size: 50, count: 130 };
+/** Workers have no address that others must know, so each takes any free block. */
+export const BLOCKS = { size: 50, count: 130 };
+
+/** Well above the servers, to leave room for further clusters; or below them, to keep clear of the ephemeral ports. */
+export function firstWorkerPort(basePort: number): number {
+  return basePort <= 23_000 ? basePort + 9000 : basePort - BLOCKS.size * BLOCKS.count;
+}
 
 /** The start of each block is for the agents, the first agent's API first. The rest is for workloads. */
 export const AGENT_PORTS = 10;

@@ -4,9 +4,20 @@ import * as pulumi from "@pulumi/pulumi";
 import { allFiles, type PoolContext, type PoolSite } from "../../quorum/agent";
 import { agentLaunch, portsFrom } from "./agent-launch";
 import { homeOf } from "./layout";
-import { AGENT_PORTS, BLOCKS, NAME_MARKER, type PoolTemplate, PORT_MARKER } from "./pool-layout";
+import {
+  AGENT_PORTS,
+  BLOCKS,
+  firstWorkerPort,
+  NAME_MARKER,
+  type PoolTemplate,
+  PORT_MARKER,
+} from "./pool-layout";
 
-export function locatePool({ id, label, deleteData }: PoolContext, folder: pulumi.Output<string>): PoolSite {
+export function locatePool(
+  { id, label, deleteData }: PoolContext,
+  folder: pulumi.Output<string>,
+  basePort: pulumi.Output<number>,
+): PoolSite {
   const directory = folder.apply((path) => resolve(path));
   const location = { id, directory, label };
   return {
@@ -16,8 +27,8 @@ export function locatePool({ id, label, deleteData }: PoolContext, folder: pulum
     declare(set) {
       const revision = set.fingerprint;
       const template = pulumi
-        .all([set.agents, allFiles(set), pulumi.output(location), revision, deleteData])
-        .apply(([agents, files, place, name, deleting]): PoolTemplate => {
+        .all([set.agents, allFiles(set), pulumi.output(location), revision, deleteData, basePort])
+        .apply(([agents, files, place, name, deleting, base]): PoolTemplate => {
           const where = {
             name: NAME_MARKER,
             ports: portsFrom(PORT_MARKER, agents),
@@ -29,6 +40,7 @@ export function locatePool({ id, label, deleteData }: PoolContext, folder: pulum
               ...agentLaunch(agent, files, join(homeOf(place), NAME_MARKER, agent.program), where),
               joinedPath: agent.joinedPath,
             })),
+            firstPort: firstWorkerPort(base),
             tls: agents[0]?.tlsName !== undefined,
             deleteData: deleting,
           };

@@ -1,40 +1,75 @@
 /** Server processes. They are found by their command line, so a lost or stale PID file cannot mislead. */
-import { type ChildProcess, execFile, execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { Account } from "./account";
+import { blind, codeOf, entriesOf } from "./disk";
 
 const GRACE_MS = 20_000;
+const LINUX = process.platform === "linux";
+
+/** The process is gone, or is another user's and hidden from us. */
+const OUT_OF_SIGHT = new Set(["ENOENT", "ESRCH", "EACCES", "EPERM"]);
+
+function inProc<Value>(pid: number, entry: string, read: (path: string) => Value): Value | undefined {
+  try {
+    return read(`/proc/${pid}/${entry}`);
+  } catch (error) {
+    if (OUT_OF_SIGHT.has(codeOf(error))) return undefined;
+    throw blind(`the state of process ${pid}`, error);
+  }
+}
+
+function procText(pid: number, entry: string): string {
+  return inProc(pid, entry, (path) => readFileSync(path, "utf8")) ?? "";
+}
+
+function procEntries(pid: number, entry: string): string[] {
+  return inProc(pid, entry, (path) => readdirSync(path)) ?? [];
+}
+
+/** It prints nothing, and exits with 1, when no process matches. */
+function ps(...args: string[]): string {
+  const { stdout, error, signal } = spawnSync("ps", ["-ww", ...args], {
+    encoding: "utf8",
+    maxBuffer: 2 ** 26,
+  });
+  if (error || signal) throw blind("the list of processes", error ?? signal);
+  return stdout.trim();
+}
 
 /** A process that has ended, or is ending, has none. */
 function commandLine(pid: number): string {
-  try {
-    if (process.platform === "linux")
-      return readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ");
-    return execFileSync("ps", ["-ww", "-o", "args=", "-p", String(pid)], { encoding: "utf8" });
-  } catch {
-    return "";
-  }
+  return LINUX ? procText(pid, "cmdline").replaceAll("\0", " ") : ps("-o", "args=", "-p", String(pid));
 }
 
 /** The command line of every process, by its ID. */
 export function allProcesses(): Map<number, string> {
-  if (process.platform === "linux") {
-    const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
-    return new Map(pids.map((pid) => [pid, commandLine(pid)]));
+  if (!LINUX) {
+    const lines = ps("-A", "-o", "pid=,args=").split("\n");
+    return new Map(lines.map((line) => [Number.parseInt(line), line]));
   }
-  const lines = execFileSync("ps", ["-A", "-ww", "-o", "pid=,args="], {
-    encoding: "utf8",
-    maxBuffer: 2 ** 26,
-  });
-  return new Map(
-    lines
-      .trim()
-      .split("\n")
-      .map((line) => [Number.parseInt(line), line]),
-  );
+  const pids = entriesOf("/proc").map(Number).filter(Number.isInteger);
+  return new Map(pids.map((pid) => [pid, commandLine(pid)]));
+}
+
+/** A process loses its command line with its first thread, but keeps its ports and locks until the last is gone. */
+function isEnding(pid: number): boolean {
+  if (!LINUX) return /^[^Z]\S*E/.test(ps("-o", "stat=", "-p", String(pid)));
+  if (commandLine(pid) !== "") return false;
+  const status = procText(pid, "status");
+  return /^State:\s+[^ZX\s]/m.test(status) || Number(/^Threads:\s+(\d+)/m.exec(status)?.[1]) > 1;
+}
+
+/** Whether it has a file open below this folder that has been deleted, where the system shows that. */
+export function holdsDeleted(pid: number, folder: string): boolean {
+  const target = (fd: string): string => inProc(pid, `fd/${fd}`, (path) => readlinkSync(path)) ?? "";
+  const deleted = procEntries(pid, "fd")
+    .map(target)
+    .filter((path) => path.endsWith(" (deleted)"));
+  return deleted.some((path) => path.startsWith(`${realpathSync(folder)}/`));
 }
 
 export function runsWith(line: string, args: string[]): boolean {
@@ -45,6 +80,11 @@ export function isRunning(pid: number, args: string[]): boolean {
   return runsWith(commandLine(pid), args);
 }
 
+/** A server or an agent inherits only these. */
+export function environment(own: Record<string, string>): NodeJS.ProcessEnv {
+  return { PATH: process.env.PATH, HOME: process.env.HOME, ...own };
+}
+
 /** The process gets a session of its own, so that it outlives Pulumi and its terminal. */
 export async function launch(
   program: string,
@@ -53,10 +93,9 @@ export async function launch(
 ): Promise<ChildProcess> {
   const log = openSync(options.log, "a", 0o600);
   try {
-    const env = { PATH: process.env.PATH, HOME: process.env.HOME, ...options.env };
     const child = spawn(program, args, {
       cwd: options.cwd,
-      env,
+      env: environment(options.env),
       ...options.user,
       detached: true,
       stdio: ["ignore", log, log],
@@ -76,30 +115,30 @@ export async function runShell(script: string, env: Record<string, string> = {})
   );
 }
 
+/** Resolves once its ports and files are free. */
 export async function terminate(pid: number, args: string[]): Promise<void> {
-  const signal = (name: NodeJS.Signals): void => {
-    try {
-      if (isRunning(pid, args)) process.kill(pid, name);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
-    }
-  };
   const deadline = Date.now() + GRACE_MS;
-  signal("SIGTERM");
-  while (isRunning(pid, args)) {
-    if (Date.now() > deadline) signal("SIGKILL");
+  let asked = false;
+  for (;;) {
+    if (isRunning(pid, args)) {
+      if (!asked || Date.now() > deadline) signal(pid, asked ? "SIGKILL" : "SIGTERM");
+      asked = true;
+    } else if (!isEnding(pid) || Date.now() > deadline + GRACE_MS) return;
     await sleep(3);
+  }
+}
+
+/** A negative ID names a process group. One that is gone already is no error. */
+export function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch (error) {
+    if (codeOf(error) !== "ESRCH") throw error;
   }
 }
 
 /** Kills the processes that have this `NAME=value` in their environment, where the system shows that. */
 export function killMarked(mark: string): void {
-  for (const pid of process.platform === "linux" ? allProcesses().keys() : []) {
-    try {
-      if (readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(mark))
-        process.kill(pid, "SIGKILL");
-    } catch {
-      // It has ended, or it is another user's.
-    }
-  }
+  for (const pid of LINUX ? allProcesses().keys() : [])
+    if (procText(pid, "environ").split("\0").includes(mark)) signal(pid, "SIGKILL");
 }

@@ -1,15 +1,14 @@
 /** Finds a program of a given version, and installs it into the user's cache if it has to. */
-import { existsSync } from "node:fs";
-import { mkdir, readdir, realpath, rm, writeFile } from "node:fs/promises";
+import { execFile } from "node:child_process";
+import { mkdir, realpath, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import execa from "execa";
-import { lock } from "proper-lockfile";
+import { promisify } from "node:util";
 import which from "which";
-import { FatalError } from "../../quorum/errors";
+import { FatalError, rethrowIfBlind } from "../../quorum/errors";
 import type { Distribution } from "../../quorum/platform";
 import { normalizeVersion } from "../../rules/version";
-import { installDistribution, installFromHashiCorp } from "./download";
+import { entriesOf, isPresent } from "./disk";
 
 export interface Program {
   path: string;
@@ -23,13 +22,22 @@ export function cacheDirectory(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pulumi-quorum");
 }
 
+/** A program is asked once in a process, however many clusters, pools and members need it. */
+const statements = new Map<string, Promise<{ stdout: string }>>();
+
 async function statedVersion(path: string): Promise<string | undefined> {
-  const { stdout } = await execa(path, ["version"], { env: { CHECKPOINT_DISABLE: "1" }, timeout: 60_000 });
+  const options = { env: { ...process.env, CHECKPOINT_DISABLE: "1" }, timeout: 60_000 };
+  const statement = statements.get(path) ?? promisify(execFile)(path, ["version"], options);
+  statements.set(path, statement);
+  const { stdout } = await statement.catch((error: unknown) => {
+    statements.delete(path);
+    throw error;
+  });
   return /v\d+\.\d+\.\d+\S*/.exec(stdout)?.[0];
 }
 
 async function libraryVersion(name: string, path: string): Promise<string | undefined> {
-  const files = await readdir(join(await realpath(path), "../../lib")).catch(() => []);
+  const files = entriesOf(join(await realpath(path), "../../lib"));
   return new RegExp(`^${name}-(\\d+\\.\\d+\\.\\d+)`, "m").exec(files.join("\n"))?.[1];
 }
 
@@ -48,7 +56,7 @@ export async function programOnPath(name: string, distribution?: Distribution): 
 
 export function fromCondaForge(...specs: string[]): Installer {
   const args = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", ...specs];
-  return (prefix) => execa("micromamba", [...args, "--prefix", prefix]);
+  return async (prefix) => (await import("execa")).default("micromamba", [...args, "--prefix", prefix]);
 }
 
 /** Gives the cached program. The first installer that works fills the cache; micromamba is often absent. */
@@ -56,8 +64,9 @@ export async function install(name: string, key: string, installers: Installer[]
   const programs = join(cacheDirectory(), "programs");
   const prefix = join(programs, `${name}-${key}`);
   const [path, marker] = [join(prefix, "bin", name), join(prefix, ".complete")];
-  if (existsSync(marker)) return path;
+  if (isPresent(marker)) return path;
   await mkdir(programs, { recursive: true });
+  const { lock } = await import("proper-lockfile");
   const release = await lock(prefix, {
     realpath: false,
     stale: 30_000,
@@ -65,17 +74,17 @@ export async function install(name: string, key: string, installers: Installer[]
   });
   try {
     const failures: string[] = [];
-    for (const installer of existsSync(marker) ? [] : installers) {
+    for (const installer of isPresent(marker) ? [] : installers) {
       await rm(prefix, { recursive: true, force: true });
       const error = await installer(prefix).then(
         () => undefined,
-        (reason: execa.ExecaError) => reason,
+        (reason: Error & { stderr?: string }) => reason,
       );
       if (!error) return await writeFile(marker, "").then(() => path);
       if ((error as NodeJS.ErrnoException).code !== "ENOENT")
         failures.push(error.stderr ? "conda-forge could not supply it" : error.message);
     }
-    if (existsSync(marker)) return path;
+    if (isPresent(marker)) return path;
     throw new FatalError(`${name} ${key} could not be installed (${failures.join("; ")})`);
   } finally {
     await release();
@@ -106,11 +115,15 @@ export async function obtainProgram(
   if (installed?.version === version) return installed.path;
   const installers: Installer[] = distribution
     ? [
-        (prefix) => installDistribution(distribution, version, prefix),
+        async (prefix) => (await import("./download.js")).installDistribution(distribution, version, prefix),
         ...condaBuild(name, version, distribution),
       ]
-    : [fromCondaForge(`${name}==${version}`), (prefix) => installFromHashiCorp(name, version, prefix)];
+    : [
+        fromCondaForge(`${name}==${version}`),
+        async (prefix) => (await import("./download.js")).installFromHashiCorp(name, version, prefix),
+      ];
   return install(name, version, installers).catch((error: Error) => {
+    rethrowIfBlind(error);
     throw new FatalError(
       `version is ${version}, but ${error.message}; check the number, or put that release on PATH`,
     );

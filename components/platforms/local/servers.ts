@@ -18,13 +18,14 @@ import { MAX_SERVERS } from "../../rules/servers";
 import { agentLaunch, portsFrom } from "./agent-launch";
 import {
   COMPANION_DIR,
+  companionPort,
+  HOME_MARKER,
   HOST,
   type Location,
   memberHome,
   memberName,
   memberPorts,
   memberUrl,
-  PORTS_PER_MEMBER,
 } from "./layout";
 
 /** What is added to each server process. */
@@ -65,7 +66,7 @@ export function describeServers(
       ordinals.map((ordinal) =>
         agentLaunch(agents[0] as Agent, all, join(memberHome(resolved, ordinal), COMPANION_DIR), {
           name: companionName(resolved.id, memberName(resolved, ordinal)),
-          ports: companionPorts(resolved, ordinal, agents),
+          ports: portsFrom(companionPort(resolved, ordinal), agents),
         }),
       ),
     );
@@ -78,7 +79,7 @@ export function describeServers(
           advertiseAddress: HOST,
           ports: memberPorts(resolved, ordinal),
           join: addressesOf(resolved, joinPort(resolved.ports)),
-          companionPorts: Object.values(companionPorts(resolved, ordinal, agents))[0],
+          companionPorts: Object.values(portsFrom(companionPort(resolved, ordinal), agents))[0],
           dataDir: join(memberHome(resolved, ordinal), "data"),
           secretsDir: join(memberHome(resolved, ordinal), "config"),
         }),
@@ -88,23 +89,16 @@ export function describeServers(
   const { version, files, secretFiles, fingerprint } = blueprint;
   const revision = pulumi.unsecret(pulumi.all([fingerprint, extraArgs, values.env]).apply(digest));
   const env = values.env.apply((own) => ({ ...system.env, ...own }));
+  const validate = version.apply((wanted) => system.validateArgs?.([`${HOME_MARKER}/config`], wanted));
+  const launch = { revision, version, files, secretFiles, validate, extraArgs, env };
   return {
-    template: { revision, version, files, secretFiles, placements, companions, extraArgs, env, deleteData },
+    template: { ...launch, placements, companions, deleteData },
     revision,
     // The first member is the last to go in any resize.
     address: location.apply((resolved) => memberUrl(resolved, 0)),
     join: (port) => location.apply((resolved) => addressesOf(resolved, port.name)),
     nodes: {},
   };
-}
-
-/** They follow the server's own. */
-function companionPorts(
-  { firstPort, ports }: Location,
-  ordinal: number,
-  agents: Agent[],
-): ReturnType<typeof portsFrom> {
-  return portsFrom(firstPort + ordinal * PORTS_PER_MEMBER + ports.length, agents);
 }
 
 function flagProblems({ ownedFlags }: SystemProfile, flags: string[]): string[] {

@@ -1,10 +1,10 @@
 /** The process that takes a local cluster's scheduled snapshots. Like the servers, it outlives Pulumi. */
-import { existsSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Files } from "../../quorum/platform";
+import { isPresent } from "./disk";
 import { homeOf, type Location } from "./layout";
-import { isRunning, launch, runsWith } from "./processes";
+import { isRunning, launch, runsWith, signal } from "./processes";
 
 export const TIMER_FILE = "timer.sh";
 
@@ -24,7 +24,7 @@ export class LocalTimer {
 
   /** It is installed but does not run, as after a reboot. */
   get idle(): boolean {
-    return existsSync(this.script) && this.live().length === 0;
+    return isPresent(this.script) && this.live().length === 0;
   }
 
   async install(files: Files): Promise<void> {
@@ -47,14 +47,8 @@ export class LocalTimer {
 
   /** It leads a process group, which holds its `sleep` or its job. */
   async remove(): Promise<void> {
-    for (const pid of this.live()) {
-      try {
-        process.kill(-pid, "SIGKILL");
-      } catch (error) {
-        // A subshell has the same command line, and leads no group.
-        if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
-      }
-    }
+    // A subshell has the same command line, and leads no group.
+    for (const pid of this.live()) signal(-pid, "SIGKILL");
     await rm(this.folder, { recursive: true, force: true });
   }
 

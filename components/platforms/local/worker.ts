@@ -1,8 +1,8 @@
 /** One worker's folder and agents. */
-import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { WorkerMachine } from "../../quorum/pool/crew";
 import { LocalAgent } from "./agent";
+import { entriesOf, jsonOf } from "./disk";
 import { killMarked } from "./processes";
 
 export const RECORD_FILE = "worker.json";
@@ -27,10 +27,10 @@ export class LocalWorker {
   /** A worker whose record is lost counts as outdated. Its agents are still found by their folders. */
   constructor(
     readonly home: string,
-    readonly record: WorkerRecord | undefined = readRecord(home),
+    readonly record: WorkerRecord | undefined = jsonOf(join(home, RECORD_FILE)),
   ) {
     this.name = basename(home);
-    const programs = record?.programs ?? readdirSync(home).filter((entry) => !entry.includes("."));
+    const programs = record?.programs ?? entriesOf(home).filter((entry) => !entry.includes("."));
     this.agents = new Map(programs.map((program) => [program, new LocalAgent(join(home, program))]));
   }
 
@@ -46,16 +46,12 @@ export class LocalWorker {
     return (await Promise.all((stopped ? [stopped] : all).map((agent) => agent.logTail()))).join("\n");
   }
 
-  async stop(): Promise<void> {
-    for (const agent of [...this.agents.values()].toReversed()) await agent.stop();
-    killMarked(`${WORKER_VARIABLE}=${this.name}`);
+  async letGo(): Promise<void> {
+    await Promise.all([...this.agents.values()].map((agent) => agent.process.letGo()));
   }
-}
 
-function readRecord(home: string): WorkerRecord | undefined {
-  try {
-    return JSON.parse(readFileSync(join(home, RECORD_FILE), "utf8"));
-  } catch {
-    return undefined;
+  async stop(): Promise<void> {
+    for (const agent of [...this.agents.values()].toReversed()) await agent.process.stop();
+    killMarked(`${WORKER_VARIABLE}=${this.name}`);
   }
 }

@@ -169,3 +169,33 @@ qPDlGRlOgVTd9xUfHFkzB52c70E=
 -----END PGP PUBLIC KEY BLOCK-----
 `,
 };
+
+/** A key whose signing subkeys are renewed too often to copy. It is fetched, and trusted for its fingerprint. */
+export interface PublishedKey {
+  fingerprint: string;
+  /** Below the maker's download site. */
+  path: string;
+}
+
+/** How a maker signs. The signature is a file beside the signed one, with this suffix. */
+export interface Signer {
+  suffix: string;
+  keys: (SigningKey | PublishedKey)[];
+}
+
+export const HASHICORP_SITE = "https://releases.hashicorp.com";
+
+/** By the maker's download site. */
+export const SIGNERS: Record<string, Signer> = {
+  // Before May 2021, the plain `.sig` is from a key that has been revoked.
+  [HASHICORP_SITE]: { suffix: ".72D7468F.sig", keys: [HASHICORP_KEY] },
+  "https://artifacts.elastic.co": { suffix: ".asc", keys: [ELASTIC_KEY] },
+  "https://artifacts.opensearch.org": {
+    suffix: ".sig",
+    keys: [
+      // The first signs from 3.0 on.
+      { fingerprint: "A8B2D9E04CD51FEF6AA2DB53BA81D99981191457", path: "publickeys/opensearch-release.pgp" },
+      { fingerprint: "C5B7498965EFD1C2924BA9D539D319879310D3FC", path: "publickeys/opensearch.pgp" },
+    ],
+  },
+};

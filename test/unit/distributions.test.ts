@@ -12,6 +12,7 @@ import { accessProblem } from "../../components/platforms/local/account";
 import { obtainProgram, programOnPath } from "../../components/platforms/local/programs";
 import { searchProfile } from "../../components/systems/search/profile";
 import { writeStandIn } from "../search/stand-in/release.cjs";
+import { publicKey, sign, standInForMakers } from "./signers";
 
 const cache = mkdtempSync(join(tmpdir(), "quorum-cache-"));
 writeStandIn(join(cache, "top"), "elasticsearch", "8.19.4", "true");
@@ -19,15 +20,22 @@ const archive = execFileSync("tar", ["-cz", "-C", cache, "top"]);
 const { distribution } = searchProfile("elasticsearch");
 const requests: string[] = [];
 
-const site = createServer(({ url = "" }, response) => {
+const site = createServer(async ({ url = "" }, response) => {
   requests.push(url);
   const sum = createHash("sha512")
-    .update(url.includes("8.19.4") ? archive : "other bytes")
+    .update(url.includes("8.19.5") ? "other bytes" : archive)
     .digest("hex");
-  response.end(url.endsWith(".sha512") ? `${sum}  ${basename(url, ".sha512")}` : archive);
+  // For these two versions, the site is in a stranger's hands.
+  const signer = requests.findLast((path) => path.endsWith(".tar.gz"))?.match(/8\.19\.6|3\.0\.1/)
+    ? "stranger"
+    : "maker";
+  if (url.endsWith(".pgp")) response.end(await publicKey(signer));
+  else if (/\.(asc|sig)$/.test(url)) response.end(await sign(archive, signer, url.endsWith(".asc")));
+  else response.end(url.endsWith(".sha512") ? `${sum}  ${basename(url, ".sha512")}` : archive);
 });
 
 beforeAll(async () => {
+  await standInForMakers();
   await once(site.listen(0, "127.0.0.1"), "listening");
   vi.stubEnv("QUORUM_RELEASES_URL", `http://127.0.0.1:${(site.address() as AddressInfo).port}`);
   vi.stubEnv("XDG_CACHE_HOME", cache);
@@ -43,9 +51,17 @@ test("an archive that fails its checksum is never installed", async () => {
   await expect(obtainProgram("elasticsearch", "8.19.5", distribution)).rejects.toThrow("fails its checksum");
 });
 
+test("an archive that a stranger signed is never installed, even with the stranger's key on the site", async () => {
+  const opensearch = searchProfile("opensearch").distribution;
+  const refusal = "tar.gz fails its makers' signature";
+  await expect(obtainProgram("elasticsearch", "8.19.6", distribution)).rejects.toThrow(refusal);
+  await expect(obtainProgram("opensearch", "3.0.1", opensearch)).rejects.toThrow(refusal);
+  await expect(obtainProgram("opensearch", "3.0.0", opensearch)).resolves.toContain("bin/opensearch");
+});
+
 test("a release is unpacked, and on PATH tells its version without being run", async () => {
   const path = await obtainProgram("elasticsearch", "8.19.4", distribution);
-  expect(requests.at(-1)).toMatch(
+  expect(requests.at(-2)).toMatch(
     /^\/downloads\/elasticsearch\/elasticsearch-8.19.4-linux-(x86_64|aarch64).tar.gz$/,
   );
   vi.stubEnv("PATH", dirname(path));

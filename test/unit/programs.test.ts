@@ -7,14 +7,18 @@ import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { strToU8, zipSync } from "fflate";
+import { createMessage, generateKey, readKey, reformatKey, sign as signMessage } from "openpgp";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { obtainProgram } from "../../components/platforms/local/programs";
+import { verifySignature } from "../../components/platforms/local/signature";
+import { ELASTIC_KEY, HASHICORP_KEY } from "../../components/quorum/signing-keys";
+import { sign, standInForMakers } from "./signers";
 
 const cache = mkdtempSync(join(tmpdir(), "quorum-cache-"));
 const archive = zipSync({ nomad: strToU8("program"), "LICENSE.txt": strToU8("terms") });
 const requests: string[] = [];
 
-const site = createServer(({ url = "" }, response) => {
+const site = createServer(async ({ url = "" }, response) => {
   requests.push(url);
   const version = url.split("/")[2];
   const sum = createHash("sha256")
@@ -23,11 +27,17 @@ const site = createServer(({ url = "" }, response) => {
   const names = ["linux", "darwin"].flatMap((os) =>
     ["amd64", "arm64"].map((arch) => `nomad_${version}_${os}_${arch}.zip`),
   );
-  if (version === "1.0.4") response.writeHead(404).end();
-  else response.end(url.endsWith(".zip") ? archive : names.map((name) => `${sum}  ${name}\n`).join(""));
+  const list = names.map((name) => `${sum}  ${name}\n`).join("");
+  if (version === "1.0.4" || (url.endsWith(".sig") && version === "1.0.7")) response.writeHead(404).end();
+  else if (!url.endsWith(".sig")) response.end(url.endsWith(".zip") ? archive : list);
+  else
+    response.end(
+      await sign(version === "1.0.5" ? "another list" : list, version === "1.0.6" ? "stranger" : "maker"),
+    );
 });
 
 beforeAll(async () => {
+  await standInForMakers();
   await once(site.listen(0, "127.0.0.1"), "listening");
   vi.stubEnv("QUORUM_RELEASES_URL", `http://127.0.0.1:${(site.address() as AddressInfo).port}`);
   vi.stubEnv("XDG_CACHE_HOME", cache);
@@ -43,7 +53,7 @@ test("a release is downloaded once", async () => {
   const path = await obtainProgram("nomad", "1.0.2");
   expect(readFileSync(path, "utf8")).toBe("program");
   expect(await obtainProgram("nomad", "1.0.2")).toBe(path);
-  expect(requests).toHaveLength(2);
+  expect(requests).toHaveLength(3);
 });
 
 test("an archive that fails its checksum is never installed", async () => {
@@ -55,4 +65,44 @@ test("a release that does not exist names the argument", async () => {
   await expect(obtainProgram("nomad", "1.0.4")).rejects.toThrow(
     /^version is 1.0.4, but .* 404.*check the number/,
   );
+});
+
+test.for([
+  ["is of another list", "1.0.5"],
+  ["is a stranger's", "1.0.6"],
+])("nothing is downloaded if the checksums' signature %s", async ([, version]) => {
+  await expect(obtainProgram("nomad", version)).rejects.toThrow("SHA256SUMS fails its makers' signature");
+  expect(requests.at(-1)).toBe(`/nomad/${version}/nomad_${version}_SHA256SUMS.72D7468F.sig`);
+});
+
+test("a mirror without signatures draws a warning, or is refused on demand", async () => {
+  vi.stubEnv("QUORUM_REQUIRE_SIGNATURES", "1");
+  await expect(obtainProgram("nomad", "1.0.7")).rejects.toThrow("lacks the makers' signature");
+  vi.stubEnv("QUORUM_REQUIRE_SIGNATURES", "");
+  const log = vi.spyOn(console, "log").mockImplementation(() => {});
+  await obtainProgram("nomad", "1.0.7");
+  expect(log).toHaveBeenCalledWith(expect.stringMatching(/^warning: .* only the checksum is checked$/));
+});
+
+test("the makers' keys have their published fingerprints, and can sign", async () => {
+  for (const { armored, fingerprint } of [HASHICORP_KEY, ELASTIC_KEY]) {
+    const key = await readKey({ armoredKey: armored });
+    expect(key.getFingerprint().toUpperCase()).toBe(fingerprint);
+    await expect(key.getSigningKey(undefined, new Date("2026-12-01"))).resolves.toBeDefined();
+  }
+});
+
+test("a signature stays good when its key is renewed, and has then expired", async () => {
+  const year = (number: number) => new Date(`${number}-01-01`);
+  const settings = {
+    userIDs: [{ name: "maker" }],
+    keyExpirationTime: 3 * 365 * 86_400,
+    format: "object" as const,
+  };
+  const { privateKey } = await generateKey({ ...settings, date: year(2021) });
+  const message = await createMessage({ binary: archive });
+  const signature = await signMessage({ message, signingKeys: privateKey, detached: true, date: year(2022) });
+  const { publicKey } = await reformatKey({ ...settings, privateKey, date: year(2023) });
+  const key = { fingerprint: publicKey.getFingerprint().toUpperCase(), armored: publicKey.armor() };
+  await expect(verifySignature(Buffer.from(archive), Buffer.from(signature), [key])).resolves.toBeUndefined();
 });

@@ -14,6 +14,7 @@ import {
   readArguments,
   refuse,
   refuseLate,
+  reportProblems,
   type Resolved,
   wholeNumber,
 } from "./rules/inputs";
@@ -114,6 +115,7 @@ export function readCluster(
   system: System,
   { platform, adminPartition, ...args }: ClusterArgs & { adminPartition?: unknown },
   component: pulumi.Resource,
+  linked: string[] = [],
 ): ClusterSettings {
   refuseNonPlatform(platform, component);
   const shape = {
@@ -121,8 +123,11 @@ export function readCluster(
     config: configField(system),
     ...fixedShape,
   };
-  const version = args.version ?? platform.installedVersion?.(system.profile);
-  const reading = readArguments({ ...shape, ...system.shape }, { ...args, version }, component);
+  const version = args.version ?? platform.installedVersion?.(system.profile, component);
+  const reading = readArguments({ ...shape, ...system.shape }, { ...args, version }, component, [
+    "platform",
+    ...linked,
+  ]);
   const values = reading.values as Resolved<CommonShape> & Record<string, pulumi.Output<unknown>>;
   const known = reading.known as Partial<z.output<z.ZodObject<CommonShape>>>;
   const {
@@ -149,11 +154,11 @@ export function readCluster(
         ? []
         : [`${asked} ${credential} is your own; change that instead`];
     });
-  values.rotate = values.rotate.apply((rotate) => {
-    if (!known.rotate) refuseLate(rotationProblems(rotate), component);
+  values.rotate = values.rotate.apply(async (rotate) => {
+    if (!known.rotate) await refuseLate(rotationProblems(rotate), component);
     return rotate;
   });
-  refuse(
+  reportProblems(
     [
       ...reading.problems,
       ...(adminPartition === undefined
@@ -176,9 +181,9 @@ export function readCluster(
     component,
   );
 
-  const settings = pulumi.output(gather(values)).apply((resolved) => {
+  const settings = pulumi.output(gather(values)).apply(async (resolved) => {
     const complete = { ...plain, ...resolved } as CommonSettings;
-    refuseLate(system.problems(complete), component);
+    await refuseLate(system.problems(complete), component);
     const installed = (args.version ?? undefined) === undefined;
     for (const warning of judgeVersion(system.versions, complete.version, { installed }).warnings)
       void pulumi.log.warn(warning, component);

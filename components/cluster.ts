@@ -9,6 +9,7 @@ import { type ClusterConnection, register } from "./connection";
 import { Credentials } from "./credentials";
 import type { Linkers } from "./links/link";
 import { linkCluster } from "./links/linking";
+import { outlineOf } from "./outline";
 import { digest } from "./quorum/digest";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
@@ -61,7 +62,12 @@ export abstract class Cluster extends pulumi.ComponentResource {
   ) {
     super(type, name, {}, opts);
     const ownArgs = Object.entries(args ?? {}).filter(([key]) => !Object.hasOwn(linkers, key));
-    const cluster = readCluster(system, Object.fromEntries(ownArgs) as ClusterArgs, this);
+    const cluster = readCluster(
+      system,
+      Object.fromEntries(ownArgs) as ClusterArgs,
+      this,
+      Object.keys(linkers),
+    );
     const { platform, values, settings, tls, acl, gossipEncryption, deletionProtection } = cluster;
     const label = labelOf(name);
     const keep = (secretOutputs: string[]): pulumi.CustomResourceOptions => ({
@@ -164,13 +170,16 @@ export abstract class Cluster extends pulumi.ComponentResource {
         drawBlueprint(system, cluster, keys, recoveryToken, pair, credentials, gossipKey?.keyring.key),
         recoveryToken,
       );
+    let certificate: pulumi.Input<string> = "";
     const servers = site.declare(
       (hostnames) => {
         if (!tls) return draw();
         const names = pulumi
           .all([serverName, hostnames])
           .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
-        return draw(issue("", names, guarded));
+        const pair = issue("", names, guarded);
+        certificate = pair.certificate;
+        return draw(pair);
       },
       { parent: this, dependsOn: [guard, ...Object.values(attached.nodes)] },
     );
@@ -200,10 +209,21 @@ export abstract class Cluster extends pulumi.ComponentResource {
       stepTimeoutSec,
       keyring: gossipKey?.keyring,
     };
+    const outline = outlineOf(
+      {
+        ...values,
+        config: values.config.settings,
+        consul: links.facts.apply(({ consul }) => ({ version: consul?.version })),
+        platform: platform.arguments,
+        issuer: keys.caCertificate,
+        certificate,
+      },
+      recoveryToken,
+    );
     const rollout = declare<RolloutOutputs>(
       "Rollout",
       `${name}-rollout`,
-      { ...plan, members: undefined, pending: undefined },
+      { ...plan, outline, members: undefined, pending: undefined },
       {
         ...keep(["access", "template", "keyring"]),
         dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],

@@ -6,6 +6,7 @@ import { envProblems } from "./agents/pool-problems";
 import { readPool } from "./agents/pool-settings";
 import { declareHandover } from "./connection";
 import type { NodePoolArgs } from "./node-pool-args";
+import { outlineOf } from "./outline";
 import { declare } from "./quorum/resources/dynamic";
 import type { PoolRolloutOutputs, PoolWorker } from "./quorum/resources/pool-rollout";
 import { deriveUuid, type SeedOutputs } from "./quorum/resources/seed";
@@ -118,6 +119,19 @@ export class NodePool extends pulumi.ComponentResource {
           }
         : undefined,
     );
+    const outline = outlineOf(
+      {
+        ...values,
+        consulVersion: plan.consulVersion,
+        nomadVersion: plan.nomadVersion,
+        consulConfig: values.consulConfig.settings,
+        nomadConfig: values.nomadConfig.settings,
+        platform: platform.arguments,
+        issuer: clusters.apply(({ consul, nomad }) => [consul?.caCertificate, nomad?.caCertificate]),
+        certificate: certificateExpiry,
+      },
+      seed.secret,
+    );
     const rollout = declare<PoolRolloutOutputs>(
       "PoolRollout",
       `${name}-rollout`,
@@ -128,6 +142,7 @@ export class NodePool extends pulumi.ComponentResource {
         clusters: seeded.apply((both) => poolClusters(...both)),
         template: pulumi.secret(workers.template),
         revision: workers.revision,
+        outline,
         drainTimeoutSec,
         stepTimeoutSec,
         workers: undefined,

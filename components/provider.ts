@@ -3,8 +3,9 @@
  * kinds of resource, so none of them may ever be renamed.
  */
 import type { dynamic } from "@pulumi/pulumi";
-import { checkEngine, exitWithEngine } from "./quorum/engine";
+import { checkEngine, followEngine } from "./quorum/engine";
 import { gateway } from "./quorum/gateway";
+import { attributed } from "./quorum/resources/attribution";
 import { authorityProvider } from "./quorum/resources/authority";
 import { certificateProvider } from "./quorum/resources/certificate";
 import type { ResourceKind } from "./quorum/resources/dynamic";
@@ -57,8 +58,8 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   PoolRollout: poolRolloutProvider(runtime),
 };
 
-exitWithEngine();
+followEngine();
 
 export function provider(kind: ResourceKind): dynamic.ResourceProvider {
-  return providers[kind];
+  return attributed(providers[kind]);
 }

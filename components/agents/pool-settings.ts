@@ -6,7 +6,7 @@ import { configField, refuseNonPlatform, restartField, versionField } from "../c
 import { type ClusterConnection, referTo } from "../connection";
 import type { NodePoolArgs } from "../node-pool-args";
 import type { Platform } from "../quorum/platform";
-import { flag, readArguments, refuse, refuseLate, type Resolved, wholeNumber } from "../rules/inputs";
+import { flag, readArguments, refuseLate, reportProblems, type Resolved, wholeNumber } from "../rules/inputs";
 import { dnsLabel, partitionName } from "../rules/names";
 import { judgeVersion } from "../rules/version";
 import { consulClientOwnedKeys } from "../systems/consul/client";
@@ -76,10 +76,15 @@ export function readPool(
   refuseNonPlatform(platform, component);
   const declared = adminPartition instanceof AdminPartition ? adminPartition : undefined;
   const given: Record<string, unknown> = { ...args, adminPartition: declared?.name ?? adminPartition };
-  const { values, problems } = readArguments(shape, given, component);
+  const { values, problems } = readArguments(shape, given, component, [
+    "platform",
+    "consul",
+    "nomad",
+    "after",
+  ]);
   const isSet = (key: string): boolean => (given[key] ?? undefined) !== undefined;
   const { onEveryNode } = platform.pools;
-  refuse(
+  reportProblems(
     [
       ...problems,
       ...(consul || nomad

@@ -88,7 +88,7 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       launch(step.member, {});
       break;
     case "restart":
-      launch(step.member, template);
+      launch(step.member, { ...template, dataFault: undefined });
       world.record = afterRestart(world.record, step.member) ?? world.record;
       if (world.leader === step.member) world.leader = undefined;
       break;
@@ -144,6 +144,7 @@ function settle(world: Observation, goal: Goal): void {
   const running = world.members.filter((member) => member.state === "running");
   for (const member of running) {
     member.report = { caughtUp: true, hasLeader: true, foreign: false, voters: [] };
+    member.rejection = undefined;
     if (member.cargo)
       member.cargo = { shards: world.marks?.evacuated.includes(member.name) ? 0 : member.cargo.shards };
     const peer = world.peers.find((candidate) => candidate.member === member.name);
@@ -159,6 +160,7 @@ function settle(world: Observation, goal: Goal): void {
       });
   }
   world.obstacle = undefined;
+  world.awaits = undefined;
   world.leader ??= (running.find((member) => member.revision === goal.revision) ?? running[0])?.name;
   if (goal.traits?.choosesVoters) chooseVoters(world);
 }

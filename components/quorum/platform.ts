@@ -198,8 +198,10 @@ export interface Platform {
   readonly disposable: boolean;
   /** A changed member is replaced by one on a new disk. */
   readonly replacesDisks?: boolean;
+  /** What the user gave it, so that a plan can name the one that changed. */
+  readonly arguments?: object;
   /** The version to run when the user names none. Without this method, `version` is required. */
-  installedVersion?(system: SystemProfile): Promise<string>;
+  installedVersion?(system: SystemProfile, component: pulumi.Resource): Promise<string>;
   /** Validates and names things. It declares no resource. */
   locate(cluster: ClusterContext): Site;
   readonly pools: PoolHost;

@@ -1,25 +1,10 @@
 /** Validation of arguments that may be outputs of other resources. */
 import * as pulumi from "@pulumi/pulumi";
+import { closest, distance } from "fastest-levenshtein";
 import * as z from "zod";
-import { DynamicResource } from "../quorum/resources/dynamic";
+import { refuseLate } from "./refusals";
 
-/** Throws one error that lists every problem, if there is any. */
-export function refuse(problems: string[], resource: pulumi.Resource | undefined): void {
-  if (problems.length > 0) throw new pulumi.ResourceError(problems.join("\n"), resource, true);
-}
-
-let refusals = 0;
-
-/**
- * `refuse`, for use inside `apply`. An inline program hangs on an error there, because resources go on
- * waiting for the value. So the engine is also handed a resource that fails its check, and ends the run.
- */
-export function refuseLate(problems: string[], resource: pulumi.Resource | undefined): void {
-  if (problems.length === 0) return;
-  refusals += 1;
-  void new DynamicResource("Refusal", `arguments-${refusals}`, { problems }, { parent: resource });
-  refuse(problems, resource);
-}
+export { refuse, refuseLate, reportProblems } from "./refusals";
 
 /** Whether a value holds no output or promise. */
 export function isPlain(value: unknown, depth: number = 0): boolean {
@@ -45,17 +30,18 @@ export interface Reading<Shape extends z.ZodRawShape> {
 
 /**
  * Checks plain arguments at once and the rest on arrival. A message in the schema is the text that follows
- * the argument's name.
+ * the argument's name. `others` are the arguments that the caller reads itself.
  */
 export function readArguments<Shape extends z.ZodRawShape>(
   shape: Shape,
   args: object,
   resource: pulumi.Resource | undefined,
+  others: string[] = [],
 ): Reading<Shape> {
   const given: Record<string, unknown> = { ...args };
   const problems = Object.keys(given)
     .filter((key) => !Object.hasOwn(shape, key) && given[key] !== undefined)
-    .map((key) => `${key} is not an argument; use one of ${Object.keys(shape).join(", ")}`);
+    .map((key) => `${key} is not an argument; ${suggest(key, [...Object.keys(shape), ...others])}`);
   const values: Record<string, pulumi.Output<unknown>> = {};
   const known: Record<string, unknown> = {};
   for (const [key, schema] of Object.entries(shape)) {
@@ -63,16 +49,31 @@ export function readArguments<Shape extends z.ZodRawShape>(
       const result = check(key, schema, given[key]);
       problems.push(...result.problems);
       if (result.problems.length === 0) known[key] = result.value;
-      values[key] = pulumi.output(undefined).apply(() => result.value);
+      // Nothing may be built from a value that was refused.
+      values[key] = pulumi
+        .output(undefined)
+        .apply(() => (key in known ? result.value : new Promise(() => {})));
     } else {
-      values[key] = pulumi.output(given[key] as object).apply((value) => {
+      values[key] = pulumi.output(given[key] as object).apply(async (value) => {
         const result = check(key, schema, value);
-        refuseLate(result.problems, resource);
+        await refuseLate(result.problems, resource);
         return result.value;
       });
     }
   }
   return { values, known, problems } as Reading<Shape>;
+}
+
+/** The name that was probably meant or, without a near one, all of them. */
+function suggest(typed: string, names: string[]): string {
+  const fold = (name: string): string => name.slice(0, 100).toLowerCase().replaceAll(/[-_]/g, "");
+  const [wanted, folded] = [fold(typed), names.map(fold)];
+  const nearest = closest(wanted, folded);
+  const near =
+    distance(wanted, nearest) <= Math.max(1, wanted.length / 3)
+      ? nearest
+      : folded.find((name) => wanted.length > 3 && name.startsWith(wanted));
+  return near ? `did you mean ${names[folded.indexOf(near)]}?` : `use one of ${names.join(", ")}`;
 }
 
 function check(key: string, schema: z.core.$ZodType, value: unknown): { value: unknown; problems: string[] } {
@@ -85,8 +86,10 @@ function check(key: string, schema: z.core.$ZodType, value: unknown): { value: u
 }
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === "unrecognized_keys")
-    return `has no setting ${issue.keys.join(" or ")}; remove or rename it`;
+  if (issue.code === "unrecognized_keys") {
+    const { shape } = issue.inst as z.ZodObject;
+    return `has no setting ${issue.keys.join(" or ")}; ${suggest(String(issue.keys[0]), Object.keys(shape))}`;
+  }
   if (issue.code !== "invalid_type") return undefined;
   return issue.input === undefined
     ? "is missing; set it"

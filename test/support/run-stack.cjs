@@ -24,10 +24,19 @@ async function main() {
     return JSON.parse(output.stdout);
   };
   let changes;
-  const onEvent = (event) => (changes ??= event.summaryEvent?.resourceChanges);
+  const onEvent = ({ summaryEvent, diagnosticEvent }) => {
+    changes ??= summaryEvent?.resourceChanges;
+    if (diagnosticEvent?.message.startsWith("plan: ")) process.send({ planned: diagnosticEvent.message });
+  };
   const onOutput = (text) => process.stdout.write(text);
   const startedAt = performance.now();
-  const result = await stack[operation]({ onOutput, onEvent, suppressProgress: true, ...options });
+  const result = await stack[operation]({
+    onOutput,
+    onEvent,
+    suppressProgress: true,
+    color: "never",
+    ...options,
+  });
   return { outputs: result.outputs ?? {}, changes, elapsedMs: loadMs + endedAt - startedAt };
 }
 

@@ -30,6 +30,8 @@ export interface Outcome {
   steps: string[];
   /** The plans, without their numbers. */
   plan: string[];
+  /** The first line of each plan: the state and the cause. */
+  openings: string[];
   outputs: Record<string, any>;
   changes?: Record<string, number>;
   /** For an update: the time to load the SDK and run the engine, as `pulumi up` would take. */
@@ -43,6 +45,10 @@ export interface RunOptions {
   /** Options for the Automation API call. */
   options?: object;
 }
+
+/** A component's row, or the stack's: its name, its status, the cluster that it speaks of, a message and a time. */
+const ROW =
+  /^[ +~-]{4}((?:quorum:index:\w+|pulumi:pulumi:Stack) \S+) (?:running|(?:creat|updat|delet|refresh)(?:ing|ed|e)(?: \([\d.]+s\))?|\*\*.*?\*\*)? *(?:(?!plan|warning|error)[a-z][\w-]*: )?(.*?)(?: \((?:[\d.]+ s|until [^()]*)\))? *$/;
 
 function childrenOf(pid: number) {
   const lists = readdirSync(`/proc/${pid}/task`).map((task) =>
@@ -105,17 +111,24 @@ export class TestStack {
     });
     const request = { operation, stackName: this.name, workDir: this.directory, program: this.program, args };
     child.stdin!.end(JSON.stringify({ ...request, options: settings.options }));
-    const outcome: Outcome = { ok: false, text: "", steps: [], plan: [], outputs: {} };
+    const outcome: Outcome = { ok: false, text: "", steps: [], plan: [], openings: [], outputs: {} };
     let killed = false;
-    child.on("message", (result: object) => Object.assign(outcome, result));
+    child.on("message", ({ planned, ...result }: any) => {
+      Object.assign(outcome, result);
+      if (!planned) return;
+      const [opening, ...steps] = planned.slice("plan: ".length).trimEnd().split("\n");
+      outcome.openings.push(opening);
+      outcome.plan.push(...(steps.length > 0 ? steps : [opening]).map((step) => step.replace(/^\d+\. /, "")));
+    });
     child.stderr!.on("data", (text) => (outcome.text += text));
+    const latest = new Map();
     createInterface(child.stdout!).on("line", (line) => {
       outcome.text += `${line}\n`;
-      const said = /pulumi:pulumi:Stack .*? (?!warning|error|Error)[a-z][\w-]*: (.*?) *$/.exec(line)?.[1];
-      if (said === undefined || /\d+ (error|warning|message)s?(;|$)/.test(line)) return;
-      if (said.startsWith("plan: ")) return void outcome.plan.push(said.replace(/^plan: (\d+\. )?/, ""));
-      // Pulumi repeats the latest line when the stack's status changes.
-      if (said === outcome.steps.at(-1)) return;
+      const [, row, said] = ROW.exec(line) ?? [];
+      // Pulumi repeats a row's latest message when its status changes.
+      if (!said || /^(plan|warning|error): |^\d+ (error|warning|message)s?(;|$)/.test(said)) return;
+      if (said === latest.get(row)) return;
+      latest.set(row, said);
       outcome.steps.push(said);
       if (!killed && settings.killAt?.test(said)) {
         killed = true;

@@ -5,6 +5,7 @@ import { Upload } from "@aws-sdk/lib-storage";
 import { quote } from "shlex";
 import { FatalError } from "../../quorum/errors";
 import type { Access, Machine } from "../../quorum/fleet";
+import { outputFor } from "../../quorum/output";
 import type { Archive, Job, Schedule, SnapshotTool } from "../../quorum/snapshots/archive";
 import { credentialFiles, jobScript, SCHEDULED, TIME_FORMAT, timerScript } from "../../quorum/snapshots/jobs";
 import { clientOptions, tolerate } from "./clients";
@@ -148,7 +149,7 @@ export async function dropIfEmpty(place: Location): Promise<void> {
     .deleteBucket({ Bucket: place.group })
     .catch((error: Error) => {
       if (error.name !== "BucketNotEmpty") return tolerate("NoSuchBucket")(error);
-      return console.log(`${place.label}: the snapshots stay in ${BUCKET_SCHEME}${place.group}`);
+      return outputFor(place.label).note(`the snapshots stay in ${BUCKET_SCHEME}${place.group}`);
     })
     .finally(() => s3.destroy());
 }

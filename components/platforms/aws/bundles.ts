@@ -56,11 +56,11 @@ export function declareBundles(scope: Scope, { agents, ...server }: Contents): B
         type: "SecureString",
         tier: "Intelligent-Tiering",
         keyId: settings.kmsKeyArn,
-        value: pulumi.secret(files.apply(pack)).apply((value) => {
+        value: pulumi.secret(files.apply(pack)).apply(async (value) => {
           const problem =
             `${from} take ${value.length} bytes when compressed, but a parameter holds ` +
             `${MAX_PARAMETER_BYTES}; shorten them`;
-          refuseLate(value.length > MAX_PARAMETER_BYTES ? [problem] : [], cluster.parent);
+          await refuseLate(value.length > MAX_PARAMETER_BYTES ? [problem] : [], cluster.parent);
           return value;
         }),
         tags,

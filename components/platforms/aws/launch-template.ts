@@ -48,18 +48,20 @@ function encodedUserData(
   const downloads = pulumi
     .all([programs, image, settings.checksums, settings.releasesUrl])
     .apply(([all, on, checksums, mirror]) =>
-      all.map(({ name, version, distribution }) => {
-        const path = distribution
-          ? archivePath(distribution, version, "linux", on.architecture)
-          : `${name}/${version}/${name}_${version}_linux_${on.architecture}.zip`;
-        const [folder, archive] = [posix.dirname(path), posix.basename(path)];
-        refuseLate(
-          checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
-          parent,
-        );
-        const releasesUrl = mirror ?? distribution?.site ?? HASHICORP;
-        return { version, folder, archive, checksum: checksums?.[archive], releasesUrl };
-      }),
+      Promise.all(
+        all.map(async ({ name, version, distribution }) => {
+          const path = distribution
+            ? archivePath(distribution, version, "linux", on.architecture)
+            : `${name}/${version}/${name}_${version}_linux_${on.architecture}.zip`;
+          const [folder, archive] = [posix.dirname(path), posix.basename(path)];
+          await refuseLate(
+            checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
+            parent,
+          );
+          const releasesUrl = mirror ?? distribution?.site ?? HASHICORP;
+          return { version, folder, archive, checksum: checksums?.[archive], releasesUrl };
+        }),
+      ),
     );
   const values = pulumi.output({
     group,
@@ -70,10 +72,10 @@ function encodedUserData(
   return pulumi
     .all([values, downloads])
     .apply(([known, releases]) => services(releases.map((release) => ({ ...known, ...release }))))
-    .apply((all) => {
+    .apply(async (all) => {
       const script = Buffer.from(userData(all));
       const problem = `user data takes ${script.length} bytes, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl or env`;
-      refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
+      await refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
       return script.toString("base64");
     });
 }

@@ -21,7 +21,7 @@ export function checkedSubnets(scope: Scope): pulumi.Output<string[]> {
   const found = settings.subnetIds.apply((ids) =>
     pulumi.all(ids.map((id) => aws.ec2.getSubnetOutput({ id }, lookupOptions(scope)))),
   );
-  return pulumi.all([found, settings.vpcId]).apply(([subnets, vpcId]) => {
+  return pulumi.all([found, settings.vpcId]).apply(async ([subnets, vpcId]) => {
     const problems = subnets.flatMap((subnet) => {
       const first = subnets.find((other) => other.availabilityZone === subnet.availabilityZone);
       if (subnet.vpcId !== vpcId) {
@@ -33,7 +33,7 @@ export function checkedSubnets(scope: Scope): pulumi.Output<string[]> {
             `subnetIds has ${first?.id} and ${subnet.id}, both in ${subnet.availabilityZone}; keep one of them`,
           ];
     });
-    refuseLate(problems, cluster.parent);
+    await refuseLate(problems, cluster.parent);
     if (subnets.length < 3 && scope.role === "servers") {
       void pulumi.log.warn(
         "subnetIds covers fewer than three zones, so the loss of one can cost quorum; add subnets in other zones",
@@ -56,11 +56,11 @@ export function checkedImage(scope: Scope): pulumi.Output<Image> {
       return pulumi.output({ id: `resolve:ssm:${latest}`, rootDevice: "/dev/xvda", architecture });
     }
     const query = { filters: [{ name: "image-id", values: [id] }], includeDeprecated: true };
-    return aws.ec2.getAmiOutput(query, lookupOptions(scope)).apply((image) => {
+    return aws.ec2.getAmiOutput(query, lookupOptions(scope)).apply(async (image) => {
       const problem =
         `imageId is ${id}, an ${image.architecture} image, but instanceType ${instanceType} is ${processor}; ` +
         "change one of them";
-      refuseLate(image.architecture === processor ? [] : [problem], cluster.parent);
+      await refuseLate(image.architecture === processor ? [] : [problem], cluster.parent);
       return { id, rootDevice: image.rootDeviceName, architecture };
     });
   });

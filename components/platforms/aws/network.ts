@@ -24,11 +24,13 @@ export function admissions(
   agents: pulumi.Input<Agent[]>,
 ): pulumi.Output<string[]> {
   return pulumi.all([agents, settings.vpcId]).apply(([all, vpcId]) =>
-    all.map(({ program, network }) => {
-      const theirs = networkOf(network);
-      const problem = `vpcId is ${vpcId}, but the ${program} servers are in ${theirs.vpcId}, and agents join them by security group; use that VPC`;
-      refuseLate(theirs.vpcId === vpcId ? [] : [problem], cluster.parent);
-      return theirs.clientSecurityGroupId;
-    }),
+    Promise.all(
+      all.map(async ({ program, network }) => {
+        const theirs = networkOf(network);
+        const problem = `vpcId is ${vpcId}, but the ${program} servers are in ${theirs.vpcId}, and agents join them by security group; use that VPC`;
+        await refuseLate(theirs.vpcId === vpcId ? [] : [problem], cluster.parent);
+        return theirs.clientSecurityGroupId;
+      }),
+    ),
   );
 }

@@ -139,8 +139,8 @@ export function vet<Args extends object>(
     if (isPlain(args[key])) {
       problems.push(...judge(args[key]));
     } else {
-      args[key] = pulumi.output(args[key] as object).apply((value) => {
-        refuseLate(judge(value), resource);
+      args[key] = pulumi.output(args[key] as object).apply(async (value) => {
+        await refuseLate(judge(value), resource);
         return value;
       });
     }

@@ -1,6 +1,7 @@
 /** The members of a StatefulSet, as the rollout sees and changes them. */
 import type { Fleet, FleetOptions } from "../../quorum/fleet";
 import { apiClient } from "../../quorum/http";
+import { outputFor } from "../../quorum/output";
 import {
   DATA_DIR,
   foundingKey,
@@ -116,6 +117,6 @@ async function teardown(api: Api, deleteData: boolean): Promise<void> {
   const store = snapshotsName(name);
   await Promise.all([api.remove("CronJob", store), api.remove("Secret", store)]);
   if (await api.get("PersistentVolumeClaim", store))
-    console.log(`${name}: the snapshots stay in the claim ${store}`);
+    outputFor(name).note(`the snapshots stay in the claim ${store}`);
   await api.remove("Lease", leaseName(api));
 }

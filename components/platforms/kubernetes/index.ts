@@ -22,6 +22,8 @@ export function kubernetes(args: KubernetesArgs = {}): Platform {
   return {
     kind: "kubernetes",
     disposable: false,
+    // A kubeconfig may hold a token that is new in every update.
+    arguments: { ...args, kubeconfig: undefined },
     locate: (cluster) => site(host(args, cluster)),
     pools: { onEveryNode: true, locate: (pool) => locatePool(args, pool) },
   };

@@ -134,8 +134,8 @@ function declareDaemonSet(
     const env = Object.fromEntries(
       variables.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])),
     );
-    return pool.envProblems(env, "transform.daemonSet").apply((problems) => {
-      refuseLate(problems, pool.parent);
+    return pool.envProblems(env, "transform.daemonSet").apply(async (problems) => {
+      await refuseLate(problems, pool.parent);
       return spec as NonNullable<typeof spec>;
     });
   });

@@ -2,6 +2,7 @@
 import { rm, writeFile } from "node:fs/promises";
 import { FatalError, rethrowIfBlind } from "../../quorum/errors";
 import type { Fleet, FleetOptions, Machine } from "../../quorum/fleet";
+import { outputFor } from "../../quorum/output";
 import { UNROLLED_FILE } from "../../quorum/system";
 import { MAX_SERVERS } from "../../rules/servers";
 import { accessProblem, folderMode } from "./account";
@@ -193,7 +194,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     async teardown({ deleteData }) {
       await Promise.all([...members.map((member) => member.stop()), timer.remove()]);
       if (isPresent(snapshotDir(location)))
-        console.log(`${location.label}: the snapshots stay in ${snapshotDir(location)}`);
+        outputFor(location.label).note(`the snapshots stay in ${snapshotDir(location)}`);
       await vacate(home, location.label, deleteData);
     },
 

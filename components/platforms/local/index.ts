@@ -41,6 +41,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
   return {
     kind: "local",
     disposable: true,
+    arguments: { transform },
     pools: {
       onEveryNode: false,
       locate(pool) {
@@ -49,12 +50,12 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
       },
     },
 
-    async installedVersion({ name, distribution }) {
+    async installedVersion({ name, distribution }, component) {
       const { programOnPath } = await import("./programs.js");
       const found = await programOnPath(name, distribution).catch((error: Error) => error);
       if (found && "version" in found) return found.version;
       const cause = found?.message ?? `${name} is not on PATH; name a release, which is then installed`;
-      refuseLate([`version is missing, and ${cause}`], undefined);
+      await refuseLate([`version is missing, and ${cause}`], component);
       return "";
     },
 

@@ -3,6 +3,7 @@ import { mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { FatalError } from "../../quorum/errors";
 import type { Lease } from "../../quorum/fleet";
+import { outputFor } from "../../quorum/output";
 import { entriesOf } from "./disk";
 import { IGNORE_FILE, keepFromGit } from "./gitignore";
 
@@ -40,5 +41,5 @@ export async function fileLease(home: string, mode: number): Promise<Lease | und
 export async function vacate(home: string, label: string, deleteData: boolean): Promise<void> {
   const empty = entriesOf(home).every((entry) => entry === LOCK_FILE || entry === IGNORE_FILE);
   if (deleteData || empty) await rm(home, { recursive: true, force: true });
-  else console.log(`${label}: the members' data stays in ${home}`);
+  else outputFor(label).note(`the members' data stays in ${home}`);
 }

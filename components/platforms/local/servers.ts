@@ -51,8 +51,8 @@ export function describeServers(
     [...problems.map((problem) => `transform.process.${problem}`), ...flagProblems(system, known.args ?? [])],
     parent,
   );
-  const extraArgs = values.args.apply((flags) => {
-    refuseLate(flagProblems(system, flags), parent);
+  const extraArgs = values.args.apply(async (flags) => {
+    await refuseLate(flagProblems(system, flags), parent);
     return flags;
   });
 

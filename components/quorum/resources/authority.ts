@@ -6,7 +6,7 @@ import { ledgerOf } from "../record";
 import type { EarlierCa } from "../trust";
 import { asksForRotation } from "./keyring";
 import { isKnown, same, userError } from "./props";
-import { type ClusterInputs, NO_ACCESS, printer, type Runtime } from "./runtime";
+import { type ClusterInputs, NO_ACCESS, type Runtime } from "./runtime";
 
 export interface AuthorityInputs extends Pick<ClusterInputs, "label" | "platform" | "location"> {
   /** The user's CA, or the primary's. Without one, the CA stays as it is until `rotation` changes. */
@@ -60,13 +60,10 @@ export function authorityProvider(
       if (!isKnown([news.given, news.rotation])) return { changes: true };
       if (!(await import("../pki.js")).mayCrossSign(olds.ca)) {
         throw userError(
-          `${news.label}: ca cannot change, because the present CA has a path length of 0, and so cannot vouch for ` +
+          `ca cannot change, because the present CA has a path length of 0, and so cannot vouch for ` +
             "another while servers move; put it back, or start a new cluster from a snapshot",
         );
       }
-      printer(news)(
-        "plan: move every server to a new CA, then their pools, then roll them again to drop the old one",
-      );
       return { changes: true };
     },
     async update(_id, olds, news) {

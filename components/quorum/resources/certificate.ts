@@ -1,6 +1,7 @@
 /** The certificate that all servers of a cluster, or all agents of a pool, share, so that a resize issues nothing. */
 import type { dynamic } from "@pulumi/pulumi";
 import { dayOf, expiryOf, isDue } from "../expiry";
+import { outputFor } from "../output";
 import type { KeyPair } from "../pki";
 import { inputsChanged, isKnown } from "./props";
 
@@ -35,7 +36,7 @@ export const certificateProvider: dynamic.ResourceProvider<CertificateInputs, Ce
   create: async (inputs) => ({ id: "server", outs: await issue(inputs) }),
   update: async (_id, _olds, news) => ({ outs: await issue(news) }),
   async diff(_id, olds, { bridges: _, ...news }) {
-    const warn = (text: string): void => console.warn(`warning: ${text}`);
+    const { warn } = outputFor();
     const due = olds.certificate !== "" && isDue(olds.certificate);
     if (due) {
       const day = dayOf(expiryOf(olds.certificate));

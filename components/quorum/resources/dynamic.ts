@@ -30,10 +30,33 @@ function providerStub(kind: ResourceKind): string {
 };`;
 }
 
+/** What tells the provider where its messages go. Pulumi shows no property whose name starts with `__`. */
+export interface Display {
+  /** The URN of the user's component. */
+  __component?: string;
+  /** Only `check` sees it, and it is never stored. */
+  __preview?: boolean;
+}
+
+const withheld = new WeakSet<pulumi.Resource>();
+
+/** Keeps a component's later children from the engine. */
+export function withhold(component: pulumi.Resource): void {
+  withheld.add(component);
+}
+
+function displayOf({ parent }: pulumi.CustomResourceOptions): pulumi.Inputs {
+  if (!parent) return {};
+  // As an output, it would make this child depend on all of its siblings.
+  const urn = new Promise((resolve) => withheld.has(parent) || parent.urn.apply(resolve));
+  return { __component: urn, __preview: pulumi.runtime.isDryRun() };
+}
+
 /** The type and the stub are those that `pulumi.dynamic.Resource` would register, without its slow serializer. */
 export class DynamicResource extends pulumi.CustomResource {
   constructor(kind: ResourceKind, name: string, props: pulumi.Inputs, opts: pulumi.CustomResourceOptions) {
-    super(`pulumi-nodejs:dynamic/quorum:${kind}`, name, { ...props, __provider: providerStub(kind) }, opts);
+    const inputs = { ...props, ...displayOf(opts), __provider: providerStub(kind) };
+    super(`pulumi-nodejs:dynamic/quorum:${kind}`, name, inputs, opts);
   }
 }
 

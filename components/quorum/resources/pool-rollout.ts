@@ -1,23 +1,27 @@
 /** The resource whose creation and update are a node pool's rollout. */
 import type { dynamic } from "@pulumi/pulumi";
 import { isNewer, release } from "../../rules/version";
+import { FatalError } from "../errors";
 import type { Access } from "../fleet";
 import type { Gateway, Reach } from "../gateway";
+import { assumptions, headline, type Outlined } from "../outline";
+import { concealing, outputFor } from "../output";
 import type { Registry } from "../pool/crew";
-import { hasNeighbours, type PoolSession, rollOutPool } from "../pool/loop";
+import { type PoolSession, rollOutPool } from "../pool/loop";
 import { PoolObserver } from "../pool/observer";
-import { forecastPool, planPool, type Worker } from "../pool/planner";
-import { redact, secretsOf } from "../secrets";
+import { forecastPool, isReady, planPool, type Worker } from "../pool/planner";
+import { removalOf } from "../pool/removal";
+import { secretsOf } from "../secrets";
 import type { PoolInputs, PoolRuntime } from "./pool-runtime";
+import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
 import { loopOptions, printer } from "./runtime";
 
-export interface PoolRolloutInputs extends PoolInputs {
+export interface PoolRolloutInputs extends PoolInputs, Outlined {
   access: Access;
   agentPort: number;
   /** The clusters that the workers belong to, in the order in which their agents start. */
   clusters: { system: string; reach: Reach; settings: object }[];
-  revision: string;
   template: unknown;
   drainTimeoutSec: number;
   stepTimeoutSec: number;
@@ -38,7 +42,13 @@ export interface PoolRolloutOutputs extends PoolRolloutInputs {
 export function poolRolloutProvider(
   runtime: PoolRuntime,
 ): dynamic.ResourceProvider<PoolRolloutInputs, PoolRolloutOutputs> {
-  async function open<Result>(
+  /** A worker's log may quote its configuration, so no message or error of `work` shows a secret. */
+  const open: typeof connect = (inputs, work) => {
+    const accesses = [inputs.access, ...inputs.clusters.map(({ reach }) => reach.access)];
+    return concealing(accesses.flatMap(secretsOf), () => connect(inputs, work));
+  };
+
+  async function connect<Result>(
     inputs: PoolRolloutInputs,
     work: (session: PoolSession, gateways: Gateway[]) => Promise<Result>,
   ): Promise<Result> {
@@ -58,37 +68,43 @@ export function poolRolloutProvider(
     }
   }
 
-  async function run(inputs: PoolRolloutInputs): Promise<PoolRolloutOutputs> {
+  async function run({ outline: _, ...inputs }: PoolRolloutInputs): Promise<PoolRolloutOutputs> {
     const workers = await open(inputs, async (session, gateways) => {
       await refuseOlderServers(inputs, gateways);
       return rollOutPool(session, loopOptions(runtime, inputs));
-    }).catch((error: Error) => {
-      // A worker's log may quote its configuration.
-      const accesses = [inputs.access, ...inputs.clusters.map(({ reach }) => reach.access)];
-      throw new Error(redact(error.message, accesses.flatMap(secretsOf)));
     });
     return { ...inputs, workers: describeWorkers(workers) };
   }
 
-  /** Prints the plan. Gives the workers only when there is nothing to do. */
-  async function preview(news: PoolRolloutInputs): Promise<PoolWorker[] | undefined> {
-    const print = printer(news);
-    const inputs = { ...news, template: undefined };
-    if (!isKnown({ ...inputs, revision: "" }))
-      return void print("the plan depends on values that are not known yet");
-    const view = await open(inputs, observe).catch((error: Error) =>
-      print(`no plan, because the pool could not be observed: ${error.message}`),
-    );
-    if (!view) return undefined;
-    if (planPool(view.workers, view.goal).kind === "done") return describeWorkers(view.workers);
-    return void print(`plan: ${forecastPool(view.workers, view.goal)}`);
-  }
+  const { check, idle } = previews<PoolRolloutInputs, PoolWorker[]>(async (news, olds) => {
+    const { plan } = outputFor();
+    const inputs = {
+      ...orEarlier(news, olds, ["access", "agentPort", "clusters"]),
+      template: isKnown(news.template) ? news.template : undefined,
+    };
+    if (!isKnown({ ...inputs, revision: "", outline: undefined })) {
+      const unknown = "the steps depend on values that are not known yet";
+      const size = isKnown(news.size) ? ` of ${news.size}` : "";
+      return void plan([olds ? headline(unknown, olds, news, []) : `start a new pool${size}`]);
+    }
+    return open(inputs, async (session) => {
+      const { workers, goal } = await observe(session);
+      if (planPool(workers, goal).kind === "done") return describeWorkers(workers);
+      const rejected = inputs.template ? ((await session.crew.validate?.({ preview: true })) ?? []) : [];
+      if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
+      const outdated = workers.filter(({ revision }) => revision !== goal.revision).map(({ name }) => name);
+      const opening = headline(describePool(workers), olds ?? news, news, outdated);
+      return void plan([opening, forecastPool(workers, goal), ...assumptions(news)]);
+    });
+  });
 
   return {
+    check,
     /** A failed update leaves the old inputs in state, so only the live pool can say that nothing is to do. */
     async diff(_id, olds, news) {
-      const workers = await preview(news);
-      return { changes: !same(workers, olds.workers) || inputsChanged<PoolRolloutInputs>(olds, news) };
+      const { outline: _, ...inputs } = news;
+      const workers = await idle(olds, news);
+      return { changes: !same(workers, olds.workers) || inputsChanged<PoolRolloutInputs>(olds, inputs) };
     },
     create: async (inputs) => ({ id: inputs.label, outs: await run(inputs) }),
     update: async (_id, _olds, news) => ({ outs: await run(news) }),
@@ -100,22 +116,20 @@ export function poolRolloutProvider(
     /** Hands the pool's work to its neighbours. The guard stops whatever is still running afterwards. */
     delete: (_id, olds) =>
       open(olds, async (session) => {
-        if (!session.registries.some((registry) => registry.drain)) return;
-        const helped = await hasNeighbours(session).catch((error: Error) =>
-          printer(olds)(`no drain, because the servers do not answer: ${error.message}`),
-        );
-        if (helped === undefined) return;
-        const batchSize = helped ? olds.batchSize : olds.size + olds.batchSize;
-        await rollOutPool(
-          { ...session, goal: { ...session.goal, size: 0, batchSize }, removing: true },
-          loopOptions(runtime, olds),
-        );
+        const removal = await removalOf(session, printer(olds));
+        if (removal) await rollOutPool(removal, loopOptions(runtime, olds));
       }),
   };
 }
 
 function observe({ crew, registries, goal }: PoolSession): ReturnType<PoolObserver["observe"]> {
   return new PoolObserver(crew, registries, goal).observe();
+}
+
+function describePool(workers: Worker[]): string {
+  return workers.length === 0
+    ? "no workers"
+    : `${workers.filter(isReady).length} of ${workers.length} workers ready`;
 }
 
 function describeWorkers(workers: Worker[]): PoolWorker[] {

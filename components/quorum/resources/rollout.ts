@@ -3,24 +3,20 @@ import type { dynamic } from "@pulumi/pulumi";
 import { FatalError } from "../errors";
 import { describeForecast, forecast } from "../forecast";
 import { rollOut } from "../loop";
-import type { Observation } from "../observation";
-import { redact, secretsOf } from "../secrets";
-import { readSteadily } from "../session";
-import { type Keyring, ROTATE_GOSSIP_KEY } from "./keyring";
+import type { Chore, Observation } from "../observation";
+import { assumptions, causesOf, headline, type Outlined } from "../outline";
+import { outputFor } from "../output";
+import { describeHealth } from "../planner/health";
+import { survey } from "../planner/survey";
+import { look } from "../session";
+import { INSTALL_TOKEN, REVOKE_TOKEN, ROTATE_GOSSIP_KEY } from "./keyring";
+import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
-import {
-  type ClusterInputs,
-  loopOptions,
-  printer,
-  type Runtime,
-  type SessionInputs,
-  withSession,
-} from "./runtime";
+import { type ClusterInputs, loopOptions, type Runtime, type SessionInputs, withSession } from "./runtime";
 
-export interface RolloutInputs extends ClusterInputs, Pick<SessionInputs, "snapshots" | "trust"> {
-  revision: string;
+export interface RolloutInputs
+  extends ClusterInputs, Outlined, Pick<SessionInputs, "keyring" | "snapshots" | "trust"> {
   template: unknown;
-  keyring?: Keyring;
   pauseAfter?: number;
   stepTimeoutSec: number;
 }
@@ -83,75 +79,99 @@ function withoutEffect({ fromSnapshot, recover }: RolloutInputs, olds: RolloutIn
     : undefined;
 }
 
+/** What a rotation will ask of the cluster, although its new key or token is yet to be made. */
+function foreseenChores(news: RolloutInputs, olds: RolloutInputs | undefined): Chore[] {
+  const causes = causesOf(olds?.outline, news.outline);
+  const rotates = (credential: string): boolean =>
+    causes.some((cause) => new RegExp(`^(rotate\\.)?${credential} (added|changed)`).test(cause));
+  const gossip: Chore[] = [{ description: ROTATE_GOSSIP_KEY, when: "first" }];
+  const token: Chore[] = [
+    { description: INSTALL_TOKEN, when: "first" },
+    { description: REVOKE_TOKEN, when: "last" },
+  ];
+  return [
+    ...(olds && !isKnown(news.keyring) ? gossip : []),
+    ...(!isKnown(news.access) && rotates("token") ? token : []),
+  ];
+}
+
+/** The inputs to look at the cluster with. Credentials that are yet to be made cannot have reached it. */
+function previewInputs(news: RolloutInputs, olds: RolloutInputs | undefined): RolloutInputs {
+  const inputs = orEarlier(news, olds, ["access", "keyring", "settings", "trust"]);
+  const newCa = causesOf(olds?.outline, news.outline).some((cause) =>
+    /^(rotate\.ca|ca\.\w+) (added|changed)/.test(cause),
+  );
+  const { trust } = inputs;
+  return {
+    ...inputs,
+    template: isKnown(news.template) ? news.template : undefined,
+    trust: trust && !isKnown(news.trust) ? { ...trust, earlier: newCa ? ["present"] : [] } : trust,
+  };
+}
+
 export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<RolloutInputs, RolloutOutputs> {
-  async function run(inputs: RolloutInputs, olds?: RolloutInputs): Promise<RolloutOutputs> {
+  async function run(
+    { outline: _, ...inputs }: RolloutInputs,
+    olds?: RolloutInputs,
+  ): Promise<RolloutOutputs> {
     const { observation, step } = await withSession(runtime, since(inputs, olds), (session) =>
       rollOut(session, loopOptions(runtime, inputs)),
-    ).catch((error: Error) => {
-      // A server's log may quote its configuration.
-      const { key = "", retired = [] } = inputs.keyring ?? {};
-      throw new Error(redact(error.message, [...secretsOf(inputs.access), key, ...retired]));
-    });
+    );
     return { ...inputs, members: membersOf(observation), pending: step.kind === "done" ? step.pending : [] };
   }
 
-  /** Prints the plan, and throws if it ends in a refusal. Gives the members only when there is nothing to do. */
-  async function preview(news: RolloutInputs, olds?: RolloutInputs): Promise<ClusterMember[] | undefined> {
-    const formed = olds !== undefined;
-    const idle = olds && withoutEffect(news, olds);
-    if (idle) throw userError(`${news.label}: ${idle}`);
-    const print = printer(news);
-    const { template: _, ...inputs } = news;
-    if (!isKnown({ ...inputs, revision: "", keyring: undefined })) {
+  const { check, idle } = previews<RolloutInputs, ClusterMember[]>(async (news, olds) => {
+    const pointless = olds && withoutEffect(news, olds);
+    if (pointless) throw new FatalError(pointless);
+    const { plan } = outputFor();
+    const inputs = previewInputs(news, olds);
+    if (!isKnown({ ...inputs, revision: "", outline: undefined })) {
       const size = isKnown([news.servers, news.version]) ? ` of ${news.servers} on ${news.version}` : "";
       const state = news.fromSnapshot && isKnown(news.fromSnapshot) ? `, from ${news.fromSnapshot}` : "";
-      const unknown = "the plan depends on values that are not known yet";
-      print(formed ? unknown : `plan: found a new cluster${size}${state}`);
-      return undefined;
+      const unknown = "the steps depend on values that are not known yet";
+      return void plan([olds ? headline(unknown, olds, news, []) : `found a new cluster${size}${state}`]);
     }
-    const result = await withSession(runtime, since(inputs, olds), async (session) => {
-      const { observation } = await readSteadily(session);
-      const outlook = forecast(observation, session.goal);
-      const repairs = (await session.fleet.repairs?.()) ?? [];
-      // A key that is yet to be made cannot be looked for.
-      const foreseen = formed && !isKnown(news.keyring) ? [{ description: ROTATE_GOSSIP_KEY }] : [];
+    return withSession(runtime, since(inputs, olds), async (session) => {
+      const { fleet, goal } = session;
+      const [{ observation }, repairs = []] = await Promise.all([look(session), fleet.repairs?.()]);
+      const now = survey(observation, goal);
+      const outdated = observation.members.filter(({ revision }) => revision !== goal.revision);
+      if (inputs.template && (outdated.length > 0 || now.seats.length === 0)) {
+        const rejected = (await fleet.validate?.({ preview: true })) ?? [];
+        if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
+      }
+      const chores = [...foreseenChores(news, olds), ...observation.chores];
+      const outlook = forecast({ ...observation, chores }, goal);
       outlook.steps.unshift(
-        ...[...repairs, ...foreseen].map(({ description }) => ({ kind: "configure" as const, description })),
+        ...repairs.map(({ description }) => ({ kind: "configure" as const, description })),
       );
-      return { observation, outlook };
-    }).catch((error: Error) => {
-      if (error instanceof FatalError) throw userError(`${news.label}: ${error.message}`);
-      print(`no plan, because the cluster could not be observed: ${error.message}`);
+      const last = outlook.steps.at(-1);
+      // A refusal that names a member is about a crash, which the update itself reports with the member's log.
+      if (last?.kind === "refuse" && last.member === undefined) throw new FatalError(last.reason);
+      if (outlook.steps[0]?.kind === "done") return membersOf(observation);
+      const names = outdated.map(({ name }) => name);
+      const opening = headline(describeHealth(now), olds ?? news, news, names);
+      return void plan([opening, ...describeForecast(outlook), ...assumptions(news)]);
     });
-    if (!result) return undefined;
-    const { steps } = result.outlook;
-    const last = steps.at(-1);
-    // A refusal that names a member is about a crash, which the update itself reports with the member's log.
-    if (last?.kind === "refuse" && last.member === undefined)
-      throw userError(`${news.label}: ${last.reason}`);
-    if (steps[0]?.kind === "done") return membersOf(result.observation);
-    for (const line of describeForecast(result.outlook)) print(`plan: ${line}`);
-    return undefined;
-  }
+  });
 
   return {
-    async check(olds, news) {
-      if (olds.label === undefined) await preview(news);
-      return { inputs: news };
-    },
+    check,
     /** A failed update leaves the old inputs in state, so only the live cluster can say that nothing is to do. */
     async diff(_id, olds, news) {
-      const members = await preview(news, olds);
-      const idle = members !== undefined && sameMembers(members, olds.members);
-      return {
-        changes: !idle || inputsChanged<RolloutInputs>(olds, news, ["pauseAfter", "recover", "fromSnapshot"]),
-      };
+      const members = await idle(olds, news);
+      const { outline: _, ...inputs } = news;
+      const changed = inputsChanged<RolloutInputs>(olds, inputs, ["pauseAfter", "recover", "fromSnapshot"]);
+      return { changes: changed || members === undefined || !sameMembers(members, olds.members) };
     },
     create: async (inputs) => ({ id: inputs.label, outs: await run(inputs) }),
     update: async (_id, olds, news) => ({ outs: await run(news, olds) }),
     async read(id, props) {
       if (!props) throw userError("a rollout cannot be imported");
-      const { observation } = await withSession(runtime, since(props, props), readSteadily);
+      const { observation } = await withSession(runtime, since(props, props), look);
+      // Without the leader's list, every member would be stored as one that does not vote.
+      if (observation.obstacle !== undefined)
+        throw new Error(`could not read the voters: ${observation.obstacle}`);
       return { id, props: { ...props, members: membersOf(observation) } };
     },
   };

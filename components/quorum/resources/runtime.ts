@@ -1,10 +1,13 @@
 /** How the guard and the rollout reach a cluster from their stored inputs. */
 import { digest } from "../digest";
 import type { Driver, DriverOptions } from "../driver";
+import { stopRequested } from "../engine";
 import { FatalError } from "../errors";
 import type { Access, Fleet, FleetOptions } from "../fleet";
 import { type LoopOptions, withLease } from "../loop";
 import type { Goal } from "../observation";
+import { concealing, outputFor } from "../output";
+import { secretsOf } from "../secrets";
 import type { Session } from "../session";
 import type { SnapshotSettings } from "../snapshots/archive";
 import type { Shelf } from "../snapshots/shelf";
@@ -34,6 +37,7 @@ export interface SessionInputs extends ClusterInputs, Pick<DriverOptions, "newTo
   revision: string;
   pauseAfter?: number;
   template?: unknown;
+  keyring?: Keyring;
   /** `DriverOptions.keyring`. */
   rotating?: Keyring;
   formed: boolean;
@@ -45,7 +49,17 @@ export interface SessionInputs extends ClusterInputs, Pick<DriverOptions, "newTo
 /** For work that calls no member. */
 export const NO_ACCESS: Access = { secrets: { token: "", recoveryToken: "" } };
 
-export async function withSession<Result>(
+/** A server's log may quote its configuration, so no message or error of `work` shows the cluster's secrets. */
+export function withSession<Result>(
+  runtime: Runtime,
+  inputs: SessionInputs,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const { key = "", retired = [] } = inputs.keyring ?? {};
+  return concealing([...secretsOf(inputs.access), key, ...retired], () => openSession(runtime, inputs, work));
+}
+
+async function openSession<Result>(
   runtime: Runtime,
   inputs: SessionInputs,
   work: (session: Session) => Promise<Result>,
@@ -94,9 +108,9 @@ async function openShelf(fleet: Fleet, { snapshotTool, versions }: Driver): Prom
   return new Shelf(await fleet.archive(snapshotTool), snapshotTool, versions);
 }
 
-/** Pulumi shows what a provider prints as it is printed. */
+/** For lines that stay in the output. */
 export function printer({ label }: Pick<ClusterInputs, "label">): (line: string) => void {
-  return (line) => console.log(`${label}: ${line}`);
+  return outputFor(label).note;
 }
 
 const TEARDOWN_WAIT_MS = 120_000;
@@ -106,7 +120,7 @@ export function tearDown(
   fleet: Pick<Fleet, "lease" | "pollMs" | "teardown">,
   inputs: { label: string; deleteData: boolean },
 ): Promise<void> {
-  return withLease(fleet, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: printer(inputs) }, () =>
+  return withLease(fleet, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: outputFor(inputs.label).status }, () =>
     fleet.teardown(inputs),
   );
 }
@@ -115,5 +129,7 @@ export function loopOptions(
   { checkEngine }: Pick<Runtime, "checkEngine">,
   inputs: { label: string; stepTimeoutSec: number },
 ): LoopOptions {
-  return { stepTimeoutMs: inputs.stepTimeoutSec * 1000, log: printer(inputs), checkCaller: checkEngine };
+  const { status, note } = outputFor(inputs.label);
+  const stepTimeoutMs = inputs.stepTimeoutSec * 1000;
+  return { stepTimeoutMs, log: status, note, checkCaller: checkEngine, stopRequested };
 }

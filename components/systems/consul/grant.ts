@@ -1,6 +1,7 @@
 /** The resource that installs tokens and Nomad's auth method in Consul, by the platform's own route. */
 import type { dynamic } from "@pulumi/pulumi";
 import type { Gateway, Reach } from "../../quorum/gateway";
+import { outputFor } from "../../quorum/output";
 import { inputsChanged, isKnown, same } from "../../quorum/resources/props";
 import { DEFAULT_PARTITION } from "../../rules/partition";
 import {
@@ -84,7 +85,7 @@ export function grantProvider(
       const cause = await deadEnd(gateway).finally(() => gateway.close());
       if (!cause) return each(grants, "revoke");
       for (const { name } of [...grants.tokens, ...grants.logins])
-        console.log(`${name}: not revoked, because ${cause}`);
+        outputFor(name).note(`not revoked, because ${cause}`);
     },
   };
 }

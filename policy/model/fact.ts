@@ -8,6 +8,9 @@ import type { Resource } from "./resource";
  */
 export const UNKNOWN = "1987650431";
 
+/** The start of a template's expression or statement. */
+const TAG = /\{[{%]|\$\{|<%/;
+
 export interface Fact {
   value: unknown;
   /** The user's name for the setting. */
@@ -32,7 +35,25 @@ export class Deferred extends NotChecked {}
 
 export function isUnknown(value: unknown): boolean {
   if (typeof value === "number") return String(value).includes(UNKNOWN);
-  return typeof value === "string" && (value.includes(UNKNOWN) || /\{\{|\$\{|<%/.test(value));
+  return typeof value === "string" && (value.includes(UNKNOWN) || TAG.test(value));
+}
+
+const PLACEHOLDER = /^(\$\w+|(__|@@?|%%?)[A-Za-z][\w.-]*\2|<[\w .-]+>|\{[A-Z_]+\}|[A-Z][A-Z\d_]{2,}[A-Z])$/;
+/** Values that settings take in any letter case. */
+const WORDS = /^(TRUE|FALSE|ALLOW|DENY|NONE|FULL|CERTIFICATE|MASTER|CLUSTER_MANAGER|DATA\w*|INGEST|NULL)$/;
+
+/** A word that a script is to replace, such as `SERVER_COUNT`, `__COUNT__`, `@COUNT@` or `<count>`. */
+export function isPlaceholder(value: unknown): boolean {
+  return typeof value === "string" && value.length < 100 && PLACEHOLDER.test(value) && !WORDS.test(value);
+}
+
+/** Whether a value with unknown parts can turn out to be this text. */
+export function mayEqual(value: unknown, text: string): boolean {
+  const [first = "", ...rest] = scalar(value).split(UNKNOWN);
+  const last = rest.pop();
+  if (TAG.test(scalar(value))) return true;
+  if (last === undefined) return first === text;
+  return text.startsWith(first) && text.endsWith(last) && rest.every((part) => text.includes(part));
 }
 
 export function label({ name, source }: Fact): string {
@@ -85,11 +106,11 @@ export function isSet(fact: Fact): boolean {
   return !fact.absent && fact.value !== "";
 }
 
-/** The value at a dotted path. Whatever lies below an unknown value is unknown. */
+/** The value at a dotted path. Whatever lies below an unknown value, or may be an unknown key, is unknown. */
 export function dig(value: unknown, path: string): unknown {
   for (const key of path.split(".")) {
     if (!isObject(value)) return isUnknown(value) ? UNKNOWN : undefined;
-    value = Object.hasOwn(value, key) ? value[key] : undefined;
+    value = Object.hasOwn(value, key) ? value[key] : Object.hasOwn(value, UNKNOWN) ? UNKNOWN : undefined;
   }
   return value ?? undefined;
 }

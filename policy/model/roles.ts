@@ -1,5 +1,6 @@
 /** What an agent is to its cluster, asked in the same way of every system. */
-import { asCount, asFlag, asList, asText, Deferred, type Fact, ifKnown, isUnknown } from "./fact";
+import { dirname } from "node:path";
+import { asCount, asFlag, asList, asText, Deferred, dig, type Fact, ifKnown, isUnknown } from "./fact";
 import { append } from "./inventory";
 import type { Agent, Group, Siblings } from "./subjects";
 
@@ -77,7 +78,10 @@ export function isPart(agent: Agent, group: Group): boolean {
   const size = asCount(group.size);
   const expected = ifKnown(() => founderCount(agent)) ?? 0;
   if (group.whole || (expected > 0 && expected <= size)) return false;
-  return size <= 2 || (expected > size && (group.siblings?.voters ?? 0) > size);
+  if (size <= 2) return true;
+  if (expected <= size) return false;
+  // Until every group is known, the rest of the voters may be in one that is still to come.
+  return group.siblings ? (group.siblings.voters ?? Infinity) > size : Boolean(group.shared);
 }
 
 /** How many voters the agent's cluster is given, or `undefined` where that is not all declared here. */
@@ -95,25 +99,48 @@ export function voterCount(agent: Agent): number | undefined {
 
 /** Tells each group about the others that have the same cluster name and look for the same peers. */
 export function linkSiblings(agents: Agent[]): void {
-  const clusters = new Map<string, Group[]>();
+  const [clusters, wider] = [new Map<string, Agent[]>(), new Map<string, Agent[]>()];
+  /** Where an agent may or may not vote, no count of the others is the whole. */
+  const unsure = new Set<string>();
   for (const agent of agents) {
-    if (!agent.group || !ifKnown(() => isVoter(agent))) continue;
+    if (!agent.group) continue;
+    const votes = ifKnown(() => isVoter(agent));
+    if (votes === undefined && ifKnown(() => asCount((agent.group as Group).size)) !== 0)
+      unsure.add(agent.kind + agent.group.scope);
+    if (!votes) continue;
     const name = agent.settings.find(
       { consul: "datacenter", nomad: "region", search: "cluster.name" }[agent.kind],
     );
     // A list of peers often leaves out the agent itself, so only a query for them tells clusters apart.
     const join = joinAddresses(agent).filter((address) => address.includes("provider="));
-    const key = [agent.kind, agent.group.scope, name && ifKnown(() => asText(name)), join.sort()];
-    append(clusters, JSON.stringify(key), agent.group);
+    const key = [agent.kind, name && ifKnown(() => asText(name)), join.sort()];
+    append(clusters, JSON.stringify([agent.group.scope, key]), agent);
+    const { file = "", props } = agent.resource;
+    if (agent.group.shared)
+      append(wider, JSON.stringify([dirname(file), dig(props, "metadata.namespace"), key]), agent);
   }
   for (const list of clusters.values()) {
-    const groups = [...new Set(list)];
-    const siblings: Siblings = {
-      voters: ifKnown(() => groups.reduce((sum, { size }) => sum + asCount(size), 0)),
-      zones: groups.every(({ zones }) => zones)
-        ? ifKnown(() => new Set(groups.flatMap(({ zones }) => (zones ? asList(zones) : []))))
-        : undefined,
-    };
-    for (const group of groups) group.siblings = siblings;
+    const siblings = siblingsOf(list);
+    const { kind, group } = list[0] as Agent;
+    if (unsure.has(`${kind}${group?.scope}`)) siblings.voters = undefined;
+    for (const agent of list) (agent.group as Group).siblings = siblings;
   }
+  // Files side by side may be other environments, so they count together only where that makes the expected number.
+  for (const list of wider.values()) {
+    const siblings = siblingsOf(list);
+    const expected = list.map((agent) => ifKnown(() => founderCount(agent)) || siblings.voters);
+    const distinct = new Set(list.map(({ resource }) => resource.name)).size === list.length;
+    if (distinct && siblings.voters && expected.every((count) => count === siblings.voters))
+      for (const agent of list) (agent.group as Group).siblings = siblings;
+  }
+}
+
+function siblingsOf(agents: Agent[]): Siblings {
+  const groups = [...new Set(agents.flatMap(({ group }) => group ?? []))];
+  return {
+    voters: ifKnown(() => groups.reduce((sum, { size }) => sum + asCount(size), 0)),
+    zones: groups.every(({ zones }) => zones)
+      ? ifKnown(() => new Set(groups.flatMap(({ zones }) => (zones ? asList(zones) : []))))
+      : undefined,
+  };
 }

@@ -1,6 +1,6 @@
 /** The settings in effect for one agent, whatever files, flags and variables they came from. */
-import { isObject } from "../../components/rules/agent-config";
-import { type Fact, ifKnown, asFlag, isUnknown, UNKNOWN } from "./fact";
+import { isObject, LimitError } from "../../components/rules/agent-config";
+import { type Fact, ifKnown, asFlag, isPlaceholder, isUnknown, items, UNKNOWN } from "./fact";
 import type { Resource } from "./resource";
 
 export type System = "consul" | "nomad" | "search";
@@ -34,12 +34,22 @@ export const CONSUL_RENAMED: Record<string, string> = {
   acl_down_policy: "acl.down_policy",
 };
 
+/** The blocks of which Nomad takes one for each cluster that it talks to, told apart by `name`. */
+const NAMED_BLOCKS = /^(consul|vault)$/i;
+const MAX_KEY_LENGTH = 1000;
+
 export class Settings {
   /** Why some of the settings cannot be seen. While there is a reason, an absent key proves nothing. */
   readonly hidden: string[] = [];
   /** Every key as it was written, old spellings included. */
   readonly written = new Map<string, Fact>();
+  /** The resources and files that it was read from. */
+  readonly owners = new Set<Resource>();
   private readonly effective = new Map<string, Fact>();
+  /** The blocks that hold a setting with an unknown name, each with the reason. */
+  private readonly open = new Map<string, string>();
+  /** The keys of Nomad's blocks for other clusters than the default, by the key that they would have there. */
+  private readonly others = new Map<string, Map<string, Fact>>();
 
   constructor(
     readonly system: System,
@@ -48,9 +58,17 @@ export class Settings {
 
   /** Lays nested or dotted settings over the earlier ones. */
   load(settings: unknown, origin: Origin): void {
-    const layer = new Map(flatten(settings, ""));
+    this.owners.add(origin.owner);
+    const layer = new Map(flatten(this.system === "nomad" ? this.setAside(settings, origin) : settings, ""));
     for (const [path, value] of layer) {
-      const fact = { ...origin, name: path, value };
+      if (path.includes(UNKNOWN)) {
+        const cause = `${origin.source ?? "the text"} is not known in full yet`;
+        const block = path.slice(0, path.lastIndexOf(".", path.indexOf(UNKNOWN)) + 1);
+        if (block) this.open.set(block, cause);
+        else this.hidden.push(cause);
+        continue;
+      }
+      const fact = { ...origin, name: path, value: withoutPlaceholders(path, value) };
       this.written.set(path, fact);
       this.set(path, fact);
       if (this.system !== "consul") continue;
@@ -64,10 +82,35 @@ export class Settings {
     }
   }
 
+  /** Takes out the `consul` and `vault` blocks that have a name of their own, which do not merge with the rest. */
+  private setAside(settings: unknown, origin: Origin): unknown {
+    if (!isObject(settings)) return settings;
+    const isDefault = (key: string, block: unknown): boolean => {
+      const keys = new Map(flatten(block, key.toLowerCase()));
+      const name = String(keys.get(`${key.toLowerCase()}.name`) ?? "default");
+      if (name === "default") return true;
+      const source = [`the block ${/^[\w-]{1,30}$/.test(name) ? name : "with a name"}`, origin.source];
+      for (const [path, value] of keys) {
+        const fact = { ...origin, source: source.filter(Boolean).join(" of "), name: path, value };
+        this.written.set(path, fact);
+        this.others.set(path, (this.others.get(path) ?? new Map<string, Fact>()).set(name, fact));
+      }
+      return false;
+    };
+    return Object.entries(settings).map(([key, value]) => ({
+      [key]:
+        NAMED_BLOCKS.test(key) && !isUnknown(value)
+          ? [{}, ...items(value).filter((block) => isDefault(key, block))]
+          : value,
+    }));
+  }
+
   set(path: string, fact: Fact): void {
     const earlier = this.effective.get(path);
     // Nomad merges by "the later value, unless it is zero", so a later file cannot turn a setting off.
-    if (this.system === "nomad" && earlier && ifKnown(() => asFlag(fact)) === false) return;
+    // The switches of its `consul` and `vault` blocks are the exception.
+    const sticks = this.system === "nomad" && !/^(consul|vault)\./.test(path);
+    if (sticks && earlier && ifKnown(() => asFlag(fact)) === false) return;
     // Consul joins lists.
     const joined = this.system === "consul" && Array.isArray(earlier?.value) && Array.isArray(fact.value);
     this.effective.set(path, joined ? { ...fact, value: [earlier?.value, fact.value].flat() } : fact);
@@ -77,6 +120,7 @@ export class Settings {
   reset(cause: string): void {
     this.effective.clear();
     this.written.clear();
+    this.others.clear();
     this.hidden.push(cause);
   }
 
@@ -96,9 +140,15 @@ export class Settings {
   /** The first of these keys that something sets, or else the default. */
   get(paths: string | string[], fallback?: unknown): Fact {
     const names = [paths].flat();
-    const [cause] = this.hidden;
+    const cause =
+      this.hidden[0] ?? [...this.open].find(([block]) => names.some((name) => name.startsWith(block)))?.[1];
     const value = cause ? UNKNOWN : fallback;
     return this.find(...names) ?? { name: String(names[0]), owner: this.owner, absent: true, value, cause };
+  }
+
+  /** A key of Nomad's `consul` or `vault` blocks: the default block's value, and that of each other block that sets it. */
+  each(path: string, fallback?: unknown): Fact[] {
+    return [this.get(path, fallback), ...(this.others.get(path)?.values() ?? [])];
   }
 
   /** Whether any written key matches. */
@@ -107,8 +157,17 @@ export class Settings {
   }
 }
 
+function withoutPlaceholders(path: string, value: unknown): unknown {
+  // One word in capitals is more likely a partition's name, spelt wrongly.
+  if (path === "partition" && /^[A-Z\d]+$/.test(String(value))) return value;
+  if (Array.isArray(value)) return value.map((item) => (isPlaceholder(item) ? UNKNOWN : item));
+  return isPlaceholder(value) ? UNKNOWN : value;
+}
+
 /** Repeated blocks merge, and keys match in any letter case. */
 export function* flatten(value: unknown, path: string): Generator<[string, unknown]> {
+  if (path.length > MAX_KEY_LENGTH)
+    throw new LimitError(`has a key of more than ${MAX_KEY_LENGTH} characters; shorten it`);
   if (isObject(value)) {
     for (const [key, item] of Object.entries(value)) {
       yield* flatten(item, (path && `${path}.`) + key.toLowerCase());

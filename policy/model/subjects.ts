@@ -38,6 +38,8 @@ export interface Group {
   templated: boolean;
   /** It cannot be one part of a larger cluster. */
   whole?: boolean;
+  /** It looks for peers by names that the pods of another workload may have too. */
+  shared?: boolean;
   /** The names that the copies get, up to their ordinal. */
   podPrefix?: string;
   /** What keeps a directory only as long as its pod or instance, if anything. */
@@ -105,6 +107,8 @@ export interface UserData {
   resource: Resource;
   /** Each piece of text in it, unpacked and with its variables filled in. */
   texts: Fact[];
+  /** The secrets that a template or Terraform puts into it, each by the name of its variable. */
+  rendered?: Fact[];
   agents: Agent[];
 }
 

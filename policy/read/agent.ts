@@ -15,6 +15,13 @@ const FLAGS: Record<Launch["program"], Record<string, string>> = {
     "bootstrap-expect": "bootstrap_expect",
     "data-dir": "data_dir",
     datacenter: "datacenter",
+    dc: "datacenter",
+    bind: "bind_addr",
+    advertise: "advertise_addr",
+    "advertise-wan": "advertise_addr_wan",
+    client: "client_addr",
+    node: "node_name",
+    "raft-protocol": "raft_protocol",
     encrypt: "encrypt",
     "enable-script-checks": "enable_script_checks",
     join: "start_join",
@@ -30,6 +37,11 @@ const FLAGS: Record<Launch["program"], Record<string, string>> = {
     "bootstrap-expect": "server.bootstrap_expect",
     "data-dir": "data_dir",
     region: "region",
+    bind: "bind_addr",
+    "consul-address": "consul.address",
+    "consul-server-auto-join": "consul.server_auto_join",
+    "vault-token": "vault.token",
+    "vault-tls-skip-verify": "vault.tls_skip_verify",
     encrypt: "server.encrypt",
     join: "server.server_join.start_join",
     "retry-join": "server.server_join.retry_join",
@@ -41,9 +53,22 @@ const FLAGS: Record<Launch["program"], Record<string, string>> = {
   },
 };
 
+/** The variables that give Nomad's settings their defaults. */
+const NOMAD_VARIABLES: Record<string, string> = {
+  CONSUL_HTTP_ADDR: "consul.address",
+  CONSUL_HTTP_SSL: "consul.ssl",
+  CONSUL_HTTP_SSL_VERIFY: "consul.verify_ssl",
+};
+
+/** Where an image's entry point writes the settings that it finds in a variable, and reads its directory. */
+const LOCAL_CONFIG = {
+  consul: { variable: "CONSUL_LOCAL_CONFIG", directory: "/consul/config" },
+  nomad: { variable: "NOMAD_LOCAL_CONFIG", directory: "/etc/nomad" },
+};
+
 /** Flags that take their value only after `=`. Consul's `-client` is an address, and Nomad's a switch. */
 const SWITCHES =
-  /^(server|bootstrap|dev(-\w+)?|ui|rejoin|syslog|log-json|read-replica|non-voting-server|auto-reload-config|(en|dis)able-.*|.*-enabled|consul-(verify-)?ssl)$/;
+  /^(server|bootstrap|dev(-\w+)?|ui|rejoin|syslog|log-json|read-replica|non-voting-server|auto-reload-config|(en|dis)able-.*|.*-enabled|consul-(verify-)?ssl|.*-auto-(join|advertise)|vault-tls-skip-verify)$/;
 
 interface Flag {
   name: string;
@@ -79,17 +104,26 @@ export function launchedAgent(
   const values = (pattern: RegExp): string[] =>
     flags.filter(({ name }) => pattern.test(name)).map(({ value }) => value);
   const paths = values(/^config(-dir|-file)?$/).map((path) => posix.resolve("/", path));
-  if (launch.entrypoint && program === "consul") {
-    flags.unshift({ name: "data-dir", value: "/consul/data" });
-    paths.unshift("/consul/config");
+  const { variable, directory } = LOCAL_CONFIG[program];
+  // HashiCorp's Nomad image adds nothing. Those of others follow its Consul image.
+  const ignored = program === "nomad" && /^(docker\.io\/)?hashicorp\//.test(launch.image ?? "");
+  const local = launch.entrypoint && !ignored ? launch.env.values.get(variable) : undefined;
+  if (launch.entrypoint && (program === "consul" || local)) {
+    flags.unshift({ name: "data-dir", value: `/${program}/data` });
+    paths.unshift(directory);
+    if (launch.env.values.get("CONSUL_BIND_INTERFACE")) flags.unshift({ name: "bind", value: UNKNOWN });
+    if (launch.env.hidden && !local) settings.hidden.push(launch.env.hidden);
   }
-  const local = launch.entrypoint ? launch.env.values.get("CONSUL_LOCAL_CONFIG") : undefined;
+  for (const [name, key] of program === "nomad" ? Object.entries(NOMAD_VARIABLES) : []) {
+    const value = launch.env.values.get(name);
+    if (value) settings.set(key, { ...origin, name, value });
+  }
   const anyName = values(/^config-format$/).length > 0;
   for (const inside of new Set(paths)) {
     const path = boundPath(launch.binds ?? [], inside) ?? inside;
     const files = machine.list(path).filter(([name]) => anyName || /\.(hcl|json)$/.test(name));
-    if (local && inside === "/consul/config") {
-      files.push([`${path}/local.json`, { ...origin, source: "CONSUL_LOCAL_CONFIG", text: local }]);
+    if (local && inside === directory) {
+      files.push([`${path}/local.json`, { ...origin, source: variable, text: local }]);
       files.sort(([a], [b]) => (a < b ? -1 : 1));
     }
     const itself = machine.files.get(path);

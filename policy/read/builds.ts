@@ -9,6 +9,8 @@ export type Program = "consul" | "nomad" | "elasticsearch" | "opensearch";
 /** The patch number given to a tag such as `1.20`, which follows the newest release of its line. */
 export const NEWEST_PATCH = 999;
 
+export const OFFICIAL_CONSUL = /^(docker\.io\/)?(hashicorp\/|library\/)?consul([:@]|$)/;
+
 /** The program that an image or a command's path is named after. */
 export function programOf(name: string): Program | undefined {
   const base = posix.basename(name.replace(/@.*/, "")).replace(/:.*/, "");
@@ -23,7 +25,7 @@ export function buildOfImage(image: Fact): Build {
   // The tag of an image with another name says nothing about the program inside.
   const value = line && program && !isUnknown(tag) ? line + (patch ?? `.${NEWEST_PATCH}`) : UNKNOWN;
   const enterprise = /enterprise/.test(repository) || /[-+_]ent\b/i.test(tag);
-  const official = /^(docker\.io\/)?(hashicorp\/|library\/)?consul([:@]|$)/.test(String(image.value));
+  const official = OFFICIAL_CONSUL.test(String(image.value));
   return {
     version: { ...image, value, cause: `${image.name} does not name a known release` },
     enterprise: enterprise || (official || value !== UNKNOWN ? false : undefined),

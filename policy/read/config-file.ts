@@ -1,14 +1,14 @@
 /** Reads agent configuration that stands alone: a file, a directory, or a ConfigMap that no known pod mounts. */
-import { readAgentConfig, valuesAt } from "../../components/rules/agent-config";
+import { valuesAt } from "../../components/rules/agent-config";
 import { append } from "../model/inventory";
 import type { Resource } from "../model/resource";
 import { Settings, type System } from "../model/settings";
 import type { Agent, Subject } from "../model/subjects";
-import { fillPlaceholders, lookUp } from "./layers";
+import { fillPlaceholders, lookUp, readSettings } from "./layers";
 import { contentsOf } from "./pod";
 import type { Layer } from "./reading";
 import { IDENTITY_KEYS, productOf, systemOf } from "./recognize";
-import { MAX_INPUT_BYTES, orUnparsed } from "./text";
+import { orUnparsed } from "./text";
 import { readYaml } from "./yaml";
 
 export type { Layer };
@@ -62,10 +62,7 @@ export function readConfigMap(resource: Resource, kind: "ConfigMap" | "Secret"):
     const likely = WORTH_PARSING.test(text) || (hint !== undefined && source.endsWith(".hcl"));
     if (!search && !(/\.(hcl|json)$/.test(source) && likely)) continue;
     const settings = orUnparsed(
-      () =>
-        search
-          ? readYaml(fillPlaceholders(text, undefined))
-          : readAgentConfig(text, MAX_INPUT_BYTES).settings,
+      () => (search ? readYaml(fillPlaceholders(text, undefined)) : readSettings(text, false)),
       (message) => {
         if (search ?? hint) gaps.push({ kind: "gap", resource, cause: `${source} ${message}` });
       },

@@ -4,9 +4,9 @@ import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Agent, Gap } from "../model/subjects";
 import { launchedAgent } from "./agent";
 import { buildOfImage, type Program, programOf } from "./builds";
-import { isWithin, Machine } from "./machine";
+import { isWithin, Machine, type Variables } from "./machine";
 import { environment, expandReferences, type Pod, words } from "./pod";
-import { STARTS_AGENT } from "./recognize";
+import { NAMES_SERVER, STARTS_AGENT } from "./recognize";
 import { searchNode } from "./search-node";
 import { Shell } from "./shell";
 import { mountPath, mountVolumes, runInitContainers, volumeOf } from "./volumes";
@@ -15,13 +15,24 @@ import { mountPath, mountVolumes, runInitContainers, volumeOf } from "./volumes"
 const RAFT_FLAGS = /^agent .*-(server|bootstrap|bootstrap-expect|retry-join|config-dir|data-dir)(?![\w-])/;
 const SEARCH_VARIABLES = /^(discovery\.(seed_|type)|cluster\.initial_)/;
 
-function programInside(container: unknown, line: string): Program | undefined {
-  const names = ["image", "name"].map((key) => posix.basename(scalar(dig(container, key)))).join(" ");
-  const searches = items(dig(container, "env")).some((each) =>
-    SEARCH_VARIABLES.test(scalar(dig(each, "name"))),
-  );
-  if (searches) return /elasticsearch|opensearch/.exec(names)?.[0] as Program | undefined;
-  return RAFT_FLAGS.test(line) ? (/consul|nomad/.exec(names)?.[0] as Program | undefined) : undefined;
+/** A container as it starts, whether a pod or a Compose file declares it. */
+export interface Started {
+  image: string;
+  /** What messages call it. */
+  source: string;
+  /** What replaces the image's entry point, if anything. */
+  command: string[];
+  args: string[];
+  env: Variables;
+  /** The paths at which volumes are mounted. */
+  mounts: string[];
+}
+
+export function programInside(names: string[], variables: string[], line: string): Program | undefined {
+  const name = names.map((each) => posix.basename(each)).join(" ");
+  if (variables.some((variable) => SEARCH_VARIABLES.test(variable)))
+    return /elasticsearch|opensearch/.exec(name)?.[0] as Program | undefined;
+  return RAFT_FLAGS.test(line) ? (/consul|nomad/.exec(name)?.[0] as Program | undefined) : undefined;
 }
 
 /** Whether its command is a script from a ConfigMap, and that starts an agent. */
@@ -35,23 +46,46 @@ function runsAgentScript(pod: Pod, container: unknown, argv: string[]): boolean 
 }
 
 export async function readContainer(pod: Pod, container: unknown): Promise<(Agent | Gap)[]> {
-  const { resource } = pod;
-  const image = { name: "image", owner: resource, value: scalar(dig(container, "image")) };
+  const [image = "", name = ""] = ["image", "name"].map((key) => scalar(dig(container, key)));
   const [command, args] = [words(container, "command"), words(container, "args")];
   const line = [...command, ...args].join(" ");
-  const official = programOf(image.value);
-  const program = official ?? programInside(container, line);
-  if (!program && !STARTS_AGENT.test(line) && !runsAgentScript(pod, container, [...command, ...args]))
-    return [];
-  const source = `container ${scalar(dig(container, "name"))}`;
+  const variables = items(dig(container, "env")).map((each) => scalar(dig(each, "name")));
+  const program = programOf(image) ?? programInside([image, name], variables, line);
+  if (!program && !STARTS_AGENT.test(line) && !runsAgentScript(pod, container, [...command, ...args])) {
+    const named = isUnknown(image)
+      ? /^(consul|nomad|elasticsearch|opensearch)$/.test(name)
+      : NAMES_SERVER.test(posix.basename(image));
+    const cause = `container ${name} runs an image ${isUnknown(image) ? "that is not known yet" : "whose start is not understood"}`;
+    return named ? [{ kind: "gap", resource: pod.resource, cause }] : [];
+  }
   const env = environment(pod, container);
-  const machine = new Machine(resource);
+  const machine = new Machine(pod.resource);
   mountVolumes(pod, container, machine);
   await runInitContainers(pod, container, machine);
-  const argv = [...command, ...args].map((word) => expandReferences(word, env));
+  return agentsInside(machine, program, {
+    image,
+    source: `container ${name}`,
+    command: command.map((word) => expandReferences(word, env)),
+    args: args.map((word) => expandReferences(word, env)),
+    env,
+    mounts: items(dig(container, "volumeMounts")).map(mountPath),
+  });
+}
+
+/** `machine` holds the files that are mounted in the container. */
+export async function agentsInside(
+  machine: Machine,
+  program: Program | undefined,
+  started: Started,
+): Promise<(Agent | Gap)[]> {
+  const { source, command, env, mounts } = started;
+  const resource = machine.owner;
+  const image = { name: "image", owner: resource, value: started.image };
+  const official = programOf(image.value);
+  const argv = [...command, ...started.args];
+  const line = argv.join(" ");
   const build = buildOfImage(image);
   if (program && !official) machine.gaps.push("the image may have settings of its own");
-  const mounts = items(dig(container, "volumeMounts")).map(mountPath);
   // Bitnami's images write their configuration from variables of their own.
   const foreign = /bitnami/.test(image.value)
     ? "the image writes its own configuration when it starts"
@@ -62,6 +96,16 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
     if (posix.basename(command[0] ?? "").startsWith(`${program}-`) && !line.includes("entrypoint")) return [];
     if (command.length > 0 && !new RegExp(`entrypoint|\\b${program}(\\s|$)`).test(line)) {
       return [{ kind: "gap", resource, cause: `${source} starts with a command that is not shown` }];
+    }
+    // Given a command of its own, the image's entry point runs that and no node.
+    const starts = new RegExp(
+      `^(-|eswrapper|${program}(\\s|$))|entrypoint|(bin/|exec |-- )${program}(?![\\w./-])`,
+    );
+    if (command.length === 0 && line !== "" && !starts.test(line)) {
+      const unseen = isUnknown(argv[0]) || line.endsWith(".sh");
+      return unseen
+        ? [{ kind: "gap", resource, cause: `${source} starts with a command that is not shown` }]
+        : [];
     }
     const directory =
       env.values.get(program === "opensearch" ? "OPENSEARCH_PATH_CONF" : "ES_PATH_CONF") ?? `${home}/config`;
@@ -113,7 +157,7 @@ export async function readContainer(pod: Pod, container: unknown): Promise<(Agen
   return machine.launches.map((launch) =>
     launchedAgent(
       machine,
-      launch,
+      { image: image.value, ...launch },
       launch.program === program ? build : buildOfImage({ ...image, value: UNKNOWN }),
       unseen,
     ),

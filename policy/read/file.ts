@@ -1,141 +1,252 @@
-/** Tells what kind of file a text is, and reads it as that. */
+/** Reads one file, whatever its kind, along each branch if it is a template. */
 import { KUBERNETES_KINDS } from ".";
-import { ConfigError, isObject, parseJson, readAgentConfig } from "../../components/rules/agent-config";
-import { dig, items, scalar } from "../model/fact";
+import { ConfigError, isObject, LimitError, valuesAt } from "../../components/rules/agent-config";
+import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
-import type { System } from "../model/settings";
-import type { Subject } from "../model/subjects";
-import { looksLikeUserData } from "./cloud-init";
+import { isAgent, type Subject } from "../model/subjects";
+import { readAnsible } from "./ansible";
+import { readCompose } from "./compose";
 import { standaloneAgent } from "./config-file";
+import { strangeKeys } from "./foreign";
 import { looksLikeValues, readValues } from "./helm";
+import { type Identified, identify, isFinished, parseAs, type Source } from "./identify";
+import { readPlan } from "./plan";
 import {
   fileResource,
   type Kind,
   KINDS,
   type Neighbours,
+  NotOurs,
   type Reading,
   Unrecognised,
   type Variant,
 } from "./reading";
-import { productOf, systemOf } from "./recognize";
-import { MAX_INPUT_BYTES } from "./text";
+import { MENTIONS_CLUSTER, productOf, showsOurs, systemOf } from "./recognize";
+import { secretsAmong } from "./secret-names";
+import { TEMPLATE_SUFFIX } from "./template/dialects";
+import { asItIs, render, type Rendering } from "./template/render";
+import { checkSize } from "./text";
+import { readUnit } from "./unit";
 import { readUserData } from "./user-data";
-import { checkDepth, readYamlDocuments, type YamlDocument } from "./yaml";
+import type { YamlDocument } from "./yaml";
 
 export { fileResource, KINDS, type Kind, Unrecognised };
 
-type Single = Omit<Variant, "when"> & Pick<Reading, "kind" | "errors">;
+const CALLED: Record<Kind, string> = {
+  consul: "Consul's configuration",
+  nomad: "Nomad's configuration",
+  values: "Helm values",
+  manifest: "a manifest",
+  userdata: "a script or cloud-config",
+  search: "a search node's settings",
+  compose: "a Compose file",
+  unit: "a systemd unit",
+  ansible: "an Ansible file",
+  plan: "a Terraform plan",
+};
 
 export async function readFileText(
   file: string,
   text: string,
   forced: Kind | undefined,
-  _neighbours: Neighbours = () => [],
-): Promise<Reading & Single & { settings?: unknown }> {
-  const one = await readPlain(file, text, forced);
-  return { ...one, settings: one.layer?.settings, variants: [{ ...one, when: [] }], gaps: [], used: [] };
+  neighbours: Neighbours = () => [],
+): Promise<Reading> {
+  try {
+    return await readOurs(file, text, forced, neighbours);
+  } catch (error) {
+    const broken = error instanceof ConfigError && !(error instanceof Unrecognised);
+    throw broken && !forced && !showsOurs(file, text) ? new Unrecognised(error.message) : error;
+  }
 }
 
-async function readPlain(file: string, text: string, forced: Kind | undefined): Promise<Single> {
-  const resource = fileResource(file);
-  const reading = (kind: Kind, subjects: Subject[], settings?: unknown): Single => ({
-    kind,
-    subjects,
-    resources: [],
-    errors: [],
-    layer: settings === undefined ? undefined : { owner: resource, settings },
+interface Attempt {
+  rendering: Rendering;
+  source: Source;
+  result: Identified | ConfigError;
+}
+
+async function readOurs(
+  file: string,
+  text: string,
+  forced: Kind | undefined,
+  neighbours: Neighbours,
+): Promise<Reading> {
+  checkSize(text);
+  const name = file.replace(TEMPLATE_SUFFIX, "");
+  const finished = name === file && isFinished({ name, text, templated: false });
+  const { renderings, gaps } = finished ? asItIs(text) : render(file, text);
+  const attempts = renderings.map((rendering: Rendering): Attempt => {
+    const source = { name, text: rendering.text, templated: rendering.lines !== undefined };
+    return { rendering, source, result: attempt(rendering, () => identify(source)) };
   });
-  const agent = (system: System, settings: unknown): Single => {
-    const product = system === "search" ? productOf(text, file) : undefined;
-    return reading(system, [{ ...standaloneAgent(resource, system, [{ settings }]), product }], settings);
-  };
-  const start = firstCode(text);
-  if (start === "" && !looksLikeUserData(text) && !forced)
-    throw new Unrecognised("has no settings in it; check that it is the right file");
-  if (forced === "userdata" || (!forced && (looksLikeUserData(text) || file.endsWith(".sh"))))
-    return reading("userdata", await readUserData(resource, text));
+  const kind = settleKind(attempts, forced, gaps);
+  if (kind === "manifest" && renderings[0]?.lines && !forced && !MENTIONS_CLUSTER.test(name + text))
+    throw new NotOurs("is a template of Kubernetes objects that names no Consul, Nomad or search cluster");
 
-  const isJson = /^(\{\s*("|\}|$)|\[)/.test(start);
-  const isHcl = /^"?[\w.-]+"?\s*(=|\{|"[^"\n]*"\s*[{"])/.test(start);
-  if (forced === "consul" || forced === "nomad" || (!forced && isHcl)) {
-    const { settings } = readAgentConfig(text, MAX_INPUT_BYTES);
-    return agent(forced ?? raftSystem(file, settings) ?? unrecognised(), settings);
+  const opened = new Set<string>();
+  const open: Neighbours = (path) => neighbours(path).map((found) => (opened.add(found[0]), found));
+  const reading: Reading = { kind, variants: [], gaps, errors: [], used: [] };
+  const failures: ConfigError[] = [];
+  for (const { rendering, source, result } of attempts) {
+    const same = !(result instanceof ConfigError) && result.kind === kind;
+    const parsed = same ? result : attempt(rendering, () => parseAs(kind, source));
+    if (parsed instanceof ConfigError) {
+      failures.push(parsed);
+      continue;
+    }
+    const errors = parsed.documents.flatMap(({ error }) => (error ? [located(error, rendering)] : []));
+    (renderings.length > 1 ? failures : reading.errors).push(...errors.slice(0, 100));
+    const resource = fileResource(file, rendering.lines && { text: rendering.text, lines: rendering.lines });
+    const variant = await readVariant(resource, parsed, source, rendering, open, gaps);
+    reading.variants.push({ subjects: [], resources: [], when: rendering.when, ...variant });
   }
+  const [failure] = failures;
+  if (failure && reading.variants.length === 0) throw failure;
+  if (failure) gaps.push(`along one of its branches, it ${failure.message}`);
+  if (!reading.variants.some(({ subjects, resources }) => subjects.length + resources.length > 0)) {
+    const nothing = `${CALLED[kind]} that sets up no Consul, Nomad, Elasticsearch or OpenSearch`;
+    if (kind === "manifest")
+      throw (
+        reading.errors[0] ??
+        failure ??
+        new ConfigError("has no object with an apiVersion and a kind; check --kind")
+      );
+    if (!forced) throw new NotOurs(`is ${nothing}`);
+    gaps.push(`it was read as ${nothing}`);
+  }
+  return { ...reading, variants: possible(reading), gaps: [...new Set(gaps)], used: usedBy(reading, opened) };
+}
 
-  const documents = (isJson ? readJson(text) : readYamlDocuments(text)).filter(
-    ({ value, error }) => error ?? (value !== null && value !== undefined),
+/** The result, or why there is none. A passed limit ends the whole file. */
+function attempt(rendering: Rendering, read: () => Identified): Identified | ConfigError {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof ConfigError) || error instanceof LimitError) throw error;
+    return error instanceof Unrecognised ? error : located(error, rendering);
+  }
+}
+
+/** The error, with the line of the template in place of the line that was parsed. */
+function located(error: ConfigError, { lines }: Rendering): ConfigError {
+  if (!lines) return error;
+  return new ConfigError(
+    error.message.replace(/(?<=at line )\d+/, (line) => String(lines[Number(line) - 1] ?? lines.at(-1))),
   );
-  const errors = documents.flatMap(({ error }) => error ?? []);
-  const objects = documents.flatMap((document) => manifestObjects(file, document));
-  if (forced === "manifest" || (!forced && objects.length > 0)) {
-    if (objects.length === 0)
-      throw errors[0] ?? new ConfigError("has no object with an apiVersion and a kind; check --kind");
-    return { ...reading("manifest", []), resources: objects, errors };
+}
+
+/** `--kind` decides where the content does not. Where the content is plainly of another kind, it is read as that. */
+function settleKind(attempts: Attempt[], forced: Kind | undefined, gaps: string[]): Kind {
+  const results = attempts.map(({ result }) => result);
+  const found = results.find((result): result is Identified => !(result instanceof ConfigError))?.kind;
+  if (!forced) {
+    if (!found) throw results.find((result) => !(result instanceof Unrecognised)) ?? results[0];
+    return found;
   }
-  if (errors[0]) throw errors[0];
+  const foreign = results.find((result) => result instanceof NotOurs);
+  if (!found && foreign) gaps.push(`it was read as ${CALLED[forced]}, but it ${foreign.message}`);
+  if (!found || found === forced || [found, forced].every((kind) => kind === "consul" || kind === "nomad"))
+    return forced;
+  gaps.push(`it is ${CALLED[found]}, not ${CALLED[forced]}, and was read as that`);
+  return found;
+}
+
+async function readVariant(
+  resource: Resource,
+  { kind, documents }: Identified,
+  { name, text }: Source,
+  { rendered }: Rendering,
+  open: Neighbours,
+  gaps: string[],
+): Promise<Partial<Variant>> {
   const value = documents[0]?.value ?? {};
-  if (!isObject(value)) return unrecognised();
-  if (documents.length > 1)
-    throw new ConfigError("has several YAML documents and is not a manifest; give each a file of its own");
-  if (forced === "values" || (!forced && looksLikeValues(value, false)))
-    return reading("values", readValues(resource, [value]), value);
-  if (forced === "search" || productOf("", file) || systemOf(value, ["search"], true))
-    return agent("search", value);
-  if ("write_files" in value || "runcmd" in value)
-    return reading("userdata", await readUserData(resource, text));
-  const system = isJson ? raftSystem(file, value) : undefined;
-  if (system) return agent(system, value);
-  // A chart that depends on Consul's has its values under that name.
-  const values = [value, value.consul].find((each) => looksLikeValues(each, true));
-  return values ? reading("values", readValues(resource, [values]), values) : unrecognised();
+  const settings = isUnknown(value) ? { [UNKNOWN]: UNKNOWN } : value;
+  const layer = { owner: resource, settings };
+  switch (kind) {
+    case "userdata":
+      return { subjects: withSecrets(await readUserData(resource, text), rendered) };
+    case "unit":
+      return { subjects: await readUnit(resource, text, open) };
+    case "compose":
+      return { subjects: await readCompose(resource, value, open) };
+    case "ansible":
+      return { subjects: await readAnsible(resource, value) };
+    case "plan":
+      return readPlan(resource, value);
+    case "manifest":
+      return { resources: documents.flatMap((document) => manifestObjects(resource, document)) };
+    case "values":
+      if (!looksLikeValues(value, true) && entries(value).length > 0)
+        gaps.push("it has no key that shows which chart it is for");
+      return { subjects: readValues(resource, [value]), layer };
+    case "search": {
+      if (!systemOf(settings, ["search"], true) && !productOf("", name))
+        gaps.push("it has no key that shows it to be a search node's");
+      const agent = standaloneAgent(resource, kind, [{ settings }]);
+      return { subjects: [{ ...agent, product: productOf(text, name) }], layer };
+    }
+    default: {
+      // A key is quoted only if it is short and plain, so that it is no secret.
+      const strange = strangeKeys(kind, settings)
+        .slice(0, 3)
+        .map((key) => (/^[a-z_.-]{1,30}$/.test(key) ? key : "a key"));
+      if (strange.length > 0)
+        gaps.push(`${strange.join(", ")}: not known as ${CALLED[kind]}, so check the spelling and the block`);
+      return { subjects: [standaloneAgent(resource, kind, [{ settings }])], layer };
+    }
+  }
 }
 
-/** What follows the leading comments, which tell nothing about the format. */
-function firstCode(text: string): string {
-  const filler = /\s+|(?:#|\/\/).*|\/\*[^]*?\*\//y;
-  let end = 0;
-  while (filler.test(text)) end = filler.lastIndex;
-  return text.slice(end, end + 1000);
-}
-
-function unrecognised(): never {
-  throw new Unrecognised(
-    `is not agent configuration, Consul Helm values, a manifest or user data; name its kind with --kind ${KINDS.join("|")}`,
+/** Adds the secrets that a template puts into user data. A script that shows no agent has not been judged. */
+function withSecrets(subjects: Subject[], expressions: Rendering["rendered"]): Subject[] {
+  const [first] = subjects;
+  if (!first) return subjects;
+  const { resource } = first;
+  const rendered = secretsAmong(
+    resource,
+    expressions.map(({ code }) => code),
   );
+  const silent = !subjects.some((subject) => isAgent(subject) || subject.kind === "gap");
+  return [
+    ...subjects.map((subject) => (subject.kind === "userData" ? { ...subject, rendered } : subject)),
+    ...(silent
+      ? [{ kind: "gap" as const, resource, cause: "it shows no agent's settings or command line" }]
+      : []),
+  ];
 }
 
-/** Keys that both agents have are told apart by the file's name. */
-function raftSystem(file: string, settings: unknown): System | undefined {
-  const named = /.*(consul|nomad)/.exec(file.toLowerCase())?.[1] as System | undefined;
-  const loose = systemOf(settings, ["nomad", "consul"], true);
-  const fallback =
-    loose === "consul" && typeof dig(settings, "server") !== "boolean" ? (named ?? loose) : loose;
-  return systemOf(settings, ["nomad", "consul"], false) ?? fallback;
+/**
+ * Two conditions can mean the same in different words. A count of servers on a client would stop the agent, so that
+ * combination is left out where the template can also make a server, and a client without the count.
+ */
+function possible({ kind, variants }: Reading): Variant[] {
+  const [role, count] =
+    kind === "nomad" ? ["server.enabled", "server.bootstrap_expect"] : ["server", "bootstrap_expect"];
+  const isServer = ({ layer }: Variant): boolean =>
+    valuesAt(layer?.settings, role).some((value) => String(value) !== "false");
+  const isOdd = (variant: Variant): boolean =>
+    !isServer(variant) && valuesAt(variant.layer?.settings, count).length > 0;
+  const sound = variants.filter((variant) => !isOdd(variant));
+  return sound.some(isServer) && !sound.every(isServer) ? sound : variants;
 }
 
-function readJson(text: string): YamlDocument[] {
-  const value = parseJson(text);
-  checkDepth(value);
-  return [{ value, lines: [1, Infinity] }];
+/** Of the files that were opened, those whose settings went into an agent, and a unit's drop-ins. */
+function usedBy({ kind, variants }: Reading, opened: Set<string>): string[] {
+  const agents = variants.flatMap(({ subjects }) => subjects.filter(isAgent));
+  const owners = new Set(agents.flatMap(({ settings }) => [...settings.owners].map(({ file }) => file)));
+  return [...opened].filter((file) => owners.has(file) || (kind === "unit" && file.endsWith(".conf")));
 }
 
-function manifestObjects(file: string, { value, lines }: YamlDocument): Resource[] {
+function manifestObjects({ id, file, parsed }: Resource, { value, lines }: YamlDocument): Resource[] {
   const listed = scalar(dig(value, "kind")).endsWith("List") ? items(dig(value, "items")) : items(value);
   return listed.filter(isObject).flatMap((props, index) => {
-    const [version, written] = [scalar(props.apiVersion).toLowerCase(), scalar(props.kind)];
+    const [given, written] = [scalar(props.apiVersion).toLowerCase(), scalar(props.kind)];
+    const version = isUnknown(given) ? "v1" : given;
     const kind = KUBERNETES_KINDS.find((known) => known.toLowerCase() === written.toLowerCase()) ?? written;
-    const name = `${kind}/${scalar(dig(props, "metadata.name"))}`;
+    const name = `${kind}/${scalar(dig(props, "metadata.name")).replaceAll(UNKNOWN, "*")}`;
+    const place = `${id}:${parsed?.lines[lines[0] - 1] ?? lines[0]}:${index}`;
     return version && kind
-      ? [
-          {
-            type: `kubernetes:${version}:${kind}`,
-            name,
-            id: `${file}:${lines[0]}:${index}`,
-            file,
-            lines,
-            props,
-          },
-        ]
+      ? [{ type: `kubernetes:${version}:${kind}`, name, id: place, file, parsed, lines, props }]
       : [];
   });
 }

@@ -1,31 +1,47 @@
 /** Turns an agent's files and variables into its settings. */
-import { readAgentConfig } from "../../components/rules/agent-config";
-import { type Fact, UNKNOWN } from "../model/fact";
+import { type ConfigObject, readAgentConfig } from "../../components/rules/agent-config";
+import { type Fact, isUnknown, UNKNOWN } from "../model/fact";
 import { type Origin, Settings } from "../model/settings";
 import { type File, type Variables } from "./machine";
-import { MAX_INPUT_BYTES, orUnparsed } from "./text";
+import { mendSettings } from "./template/mend";
+import { render } from "./template/render";
+import { checkSize, MAX_INPUT_BYTES, orUnparsed } from "./text";
 import { readYaml } from "./yaml";
+
+const MAX_MENDED_LENGTH = 512 * 1024;
 
 /** Lays one configuration file over the settings. What cannot be read of it is noted, not thrown. */
 export function loadFile(settings: Settings, file: File, env?: Variables): void {
   const { owner, source, conditional } = file;
   if (file.pending) settings.reset(String(file.hidden));
   else if (file.hidden) settings.hidden.push(file.hidden);
-  // A line that is only an unknown value stands for any number of settings.
-  const lines = file.text.split("\n");
-  const certain = lines.filter((line) => line.trim().replace(/,$/, "") !== UNKNOWN);
-  if (certain.length < lines.length) settings.hidden.push(`${source ?? "the text"} is not known in full yet`);
-  const text = certain.join("\n");
-  if (text.trim() === "") return;
+  if (file.text.trim() === "") return;
+  const name = source ?? "the text";
   orUnparsed(
-    () => settings.load(parse(settings, text, env), { owner, source, conditional }),
-    (message) => void settings.hidden.push(`${source ?? "the text"} ${message}`),
+    () => {
+      // A script may write a template out, for a program that fills it in later.
+      const { renderings } = /\{\{|\{%|<%/.test(file.text) ? render(".ctmpl", file.text) : { renderings: [] };
+      if (renderings.length > 1) return void settings.hidden.push(`${name} is a template with conditions`);
+      const text = renderings[0]?.text ?? file.text;
+      const parsed = settings.system === "search" ? readSearchSettings(text, env) : readSettings(text, false);
+      settings.load(parsed, { owner, source, conditional });
+    },
+    (message) => void settings.hidden.push(`${name} ${message}`),
   );
 }
 
-function parse({ system }: Settings, text: string, env: Variables | undefined): unknown {
-  if (system !== "search") return readAgentConfig(text, MAX_INPUT_BYTES).settings;
-  return readYaml(fillPlaceholders(text, env));
+/** A Consul or Nomad agent's settings, from text that may have unknown values and placeholders in it. */
+export function readSettings(text: string, templated: boolean): ConfigObject {
+  checkSize(text);
+  const read = (source: string): ConfigObject => readAgentConfig(source, MAX_INPUT_BYTES).settings;
+  if (text.length > MAX_MENDED_LENGTH) return read(text);
+  const { text: mended, open } = mendSettings(text, templated);
+  return open ? { ...read(mended), [UNKNOWN]: UNKNOWN } : read(mended);
+}
+
+function readSearchSettings(text: string, env: Variables | undefined): unknown {
+  const settings = readYaml(fillPlaceholders(text, env));
+  return isUnknown(settings) ? { [UNKNOWN]: UNKNOWN } : settings;
 }
 
 /** Fills in the `${NAME}` and `${NAME:default}` that a search node reads from its environment. */

@@ -49,10 +49,33 @@ export function productOf(text: string, name: string): Build["product"] {
 export const STARTS_AGENT = /\b(consul|nomad)["']? +agent\b/;
 export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/i;
 
+/** An image or service that is named after one of the systems, and not after a tool that works with it. */
+export const NAMES_SERVER =
+  /^(?=.{0,500}$)(?!.*(template|exporter|esm|dataplane|k8s|envoy|replicate|autoscaler|pack|head|curator|dashboards|benchmark|operator|kibana|fluent|backup|snapshot|controller|gateway|proxy|sync|[-_]ui\b|hq\b)).*(consul(?![a-z])|nomad|elasticsearch|opensearch)/;
+
 export function namesCluster(resource: Resource): boolean {
   const { name, namePrefix, description, tags } = resource.props;
   return (
     isOwn(resource) ||
     MENTIONS_CLUSTER.test(JSON.stringify([resource.name, name, namePrefix, description, tags]))
+  );
+}
+
+const SIGNS =
+  /^[ \t"-]{0,40}(bootstrap_expect|retry_join|server_join|data_dir|datacenter|encrypt|verify_\w+|acl|server|global|cluster\.(name|initial_\w+)|discovery\.\w+|apiVersion)"?[ \t]*[=:{]|^#(!|cloud-config)/m;
+
+/** Whether a text that cannot be parsed is likely to be one that is checked, so that its fault is worth a failure. */
+export function showsOurs(file: string, text: string): boolean {
+  const name = file.split("/").slice(-2).join("/");
+  if (/(consul|nomad)[^/]*(\/[^/]*)?\.(hcl|json)|(elasticsearch|opensearch)\.ya?ml/.test(name)) return true;
+  const [, key] = SIGNS.exec(text.slice(0, 1_000_000)) ?? [];
+  // Any chart or manifest has these.
+  const common = /^(global|server|apiVersion|acl|encrypt|datacenter)$/.test(key ?? "server");
+  const particular =
+    /bootstrap_expect|retry_join|server_join|cluster\.initial_|discovery\.seed_|^server *= *(true|false)/m;
+  return (
+    !common ||
+    particular.test(text) ||
+    (MENTIONS_CLUSTER.test(name + text) && (key !== undefined || /^(services:|#!|#cloud)/m.test(text)))
   );
 }

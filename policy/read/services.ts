@@ -19,17 +19,18 @@ const CONFIG_FILES = [
   /\/(?:default|sysconfig|system)\/(consul|nomad)(\.service\.d\/.*)?$/,
 ];
 
-export function startServices(shell: Shell): void {
+/** `source` is what messages call a unit, in place of its name. */
+export function startServices(shell: Shell, source?: string): void {
   for (const [path, { text }] of new Map(shell.machine.files)) {
     if (BOOT_SCRIPT.test(path)) shell.script(text);
     if (!JOB.test(path)) continue;
     const commands = text.replace(/\\\n/g, " ").matchAll(/^[ \t]*(?:command *=|exec )(.*)$/gm);
     for (const [, command = ""] of commands) shell.script(command);
   }
-  startUnits(shell);
+  startUnits(shell, source);
 }
 
-function startUnits(shell: Shell): void {
+function startUnits(shell: Shell, called: string | undefined): void {
   const { machine } = shell;
   const units = new Map<string, string[]>();
   const paths = [...machine.files.keys()].sort();
@@ -62,7 +63,9 @@ function startUnits(shell: Shell): void {
   }
   const started = machine.launches.length;
   for (const [name, texts] of units) {
-    const lines = texts.join("\n").replace(/\\\n/g, " ").split("\n");
+    // A comment may stand within a continued line.
+    const code = texts.join("\n").replace(/^[ \t]*[#;].*\n/gm, "");
+    const lines = code.replace(/\\\n/g, " ").split("\n");
     const directives = lines.map((line) => splitAssignment(line.trim()).map((half) => half.trim()));
     const values = (key: string): string[] => {
       const all = directives.filter(([directive]) => directive === key).map(([, value]) => value ?? "");
@@ -73,7 +76,7 @@ function startUnits(shell: Shell): void {
     for (const assignments of values("Environment")) shell.script(`export ${assignments}`);
     for (const file of values("EnvironmentFile")) readEnvironmentFile(shell, file, shell.env);
     for (const command of [...values("ExecStartPre"), ...values("ExecStart")])
-      shell.script(command.replace(/^[-@+!:]+/, ""));
+      shell.script(command.replace(/^[-@+!:]+/, "").replace(/%[a-zA-Z]\b/g, UNKNOWN));
   }
   // A unit under another name replaces the package's.
   const own = machine.launches
@@ -83,15 +86,21 @@ function startUnits(shell: Shell): void {
     ({ program, source }) =>
       source !== `${program}.service` || !own.some((launch) => launch.program === program),
   );
+  if (called) machine.launches = machine.launches.map((launch) => ({ ...launch, source: called }));
 }
 
 function readEnvironmentFile({ machine }: Shell, name: string, env: Variables): void {
   const path = name.replace(/^-/, "");
   const file = machine.files.get(path);
   if (file ? file.hidden : path === name) env.hidden = `${path} is not shown`;
-  for (const line of file?.text.split("\n") ?? []) {
+  readVariables(path, file?.text ?? "", env);
+}
+
+/** Adds the `NAME=value` lines of a file. */
+export function readVariables(path: string, text: string, env: Variables): void {
+  for (const line of text.split("\n")) {
     if (line.trim() === UNKNOWN) env.hidden = `${path} is not known in full yet`;
-    const [, key, value = ""] = /^(?:export +)?(\w+) *=(.*)$/.exec(line.trim()) ?? [];
+    const [, key, value = ""] = /^(?:export +)?([\w.]+) *=(.*)$/.exec(line.trim()) ?? [];
     if (key) env.values.set(key, value.trim().replace(/^(["'])(.*)\1$/, "$2"));
   }
 }

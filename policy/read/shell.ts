@@ -5,9 +5,10 @@ import { LimitError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/rules/ag
 import { UNKNOWN } from "../model/fact";
 import { perform } from "./commands";
 import type { Machine, Variables } from "./machine";
-import { MAX_INPUT_BYTES, tooLarge } from "./text";
+import { checkSize, MAX_INPUT_BYTES, tooLarge } from "./text";
 
 const MAX_STEPS = 2_000_000;
+const MAX_WORDS = 200_000;
 const MAX_LOOPS = 20;
 /** Marks where an unquoted expansion splits a word. */
 const SPLIT = "\0";
@@ -44,6 +45,7 @@ export class Shell {
   /** Follows a script, and returns what it prints. */
   script(text: string, args: string[] = [], input: string = ""): string {
     this.spend(text.length);
+    checkSize(text, MAX_WORDS, /\s+|[;&|$()`"'<>{]/g);
     const script = this.parse(text);
     const [error] = script.errors ?? [];
     if (script.errors?.some(({ message }) => /nest|depth/i.test(message))) throw tooDeep();

@@ -7,6 +7,20 @@ export function tooLarge(): LimitError {
   return new LimitError("is larger than 10 MB once unpacked; split it, or leave out its bulk data");
 }
 
+/** Each parser takes some hundred bytes for a line or an item, however short that is. */
+const MAX_PIECES = 1_000_000;
+
+/** Refuses a text with more lines, items and blocks than a parser can hold. */
+export function checkSize(text: string, limit: number = MAX_PIECES, separator: RegExp = /[\n,[{]/g): void {
+  if (text.length <= limit) return;
+  separator.lastIndex = 0;
+  for (let count = 0; separator.test(text);) if (++count > limit) throw tooMany(limit);
+}
+
+export function tooMany(limit: number, what: string = "lines, items or words"): LimitError {
+  return new LimitError(`has more than ${limit} ${what}; split it, or leave out its bulk data`);
+}
+
 /** The text in these bytes, through any layers of gzip and base64. */
 export function unpack(input: Buffer): string {
   let bytes = input;

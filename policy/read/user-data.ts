@@ -10,6 +10,9 @@ import { searchNodes } from "./search-host";
 import { startServices } from "./services";
 import { Shell } from "./shell";
 
+/** A script or program in the image, by whose name it sets up an agent. */
+const HELPER =
+  /run-(consul|nomad|elasticsearch)$|(consul|nomad|elasticsearch|opensearch)[^ ]{0,80}\.(ba)?sh$/;
 const MAX_ALTERNATIVES = 4;
 
 /** A script that sets up different agents on different machines yields each of them. */
@@ -21,7 +24,7 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
     boot(shell, text);
     startServices(shell);
     choices = Math.min(Math.max(choices, shell.alternatives), MAX_ALTERNATIVES);
-    const agents = [...raftAgents(machine), ...searchNodes(machine).map((node) => withMounts(node, machine))];
+    const agents = agentsOn(machine, "comes with the image");
     const pieces = [
       ...machine.texts,
       ...machine.commands.map((argv) => ({ text: argv.join(" "), source: undefined })),
@@ -51,22 +54,30 @@ function startsService(argv: string[]): boolean {
     argv.some((arg) => /^(start|restart|enable)$/.test(arg));
   return starts
     ? argv.some((arg) => /^(consul|nomad|elasticsearch|opensearch)(\.service)?$/.test(arg))
-    : /run-(consul|nomad)$/.test(argv[0] ?? "");
+    : argv.slice(0, 3).some((word) => HELPER.test(word));
 }
 
-function raftAgents(machine: Machine): Agent[] {
+/** `elsewhere` says where a configuration is that the machine does not show. */
+export function agentsOn(machine: Machine, elsewhere: string): Agent[] {
+  return [
+    ...raftAgents(machine, elsewhere),
+    ...searchNodes(machine).map((node) => withMounts(node, machine)),
+  ];
+}
+
+function raftAgents(machine: Machine, elsewhere: string): Agent[] {
   const agents = machine.launches.map((launch) => {
     const { program, image, owner } = launch;
     const installed = image
       ? buildOfImage({ name: "image", owner, value: image })
       : buildInstalled(machine, program);
     const agent = launchedAgent(machine, launch, installed ?? {}, (path) =>
-      installed ? undefined : `${path} comes with the image`,
+      installed ? undefined : `${path} ${elsewhere}`,
     );
     // Both agents need a data directory. Without one, or their main file, the image holds more settings.
     const main = machine.files.get(`/etc/${program}.d/${program}.hcl`);
     if (!installed && !agent.settings.find("data_dir", "-dev") && (!main || main.appended)) {
-      agent.settings.hidden.push(`the rest of ${program}'s configuration comes with the image`);
+      agent.settings.hidden.push(`the rest of ${program}'s configuration ${elsewhere}`);
     }
     return withMounts(agent, machine);
   });

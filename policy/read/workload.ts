@@ -53,6 +53,7 @@ function groupOf(pod: Pod, path: string, container: unknown, agent: Agent): Grou
         : size,
     scope: `${resource.file}/${namespaceOf(resource)}`,
     templated: kind !== "Pod",
+    shared: sharesPeers(resource, name, labels, agent),
     podPrefix:
       kind === "StatefulSet" && name && !isUnknown(name) && !dig(resource.props, "spec.ordinals")
         ? `${name}-`
@@ -69,6 +70,15 @@ function groupOf(pod: Pod, path: string, container: unknown, agent: Agent): Grou
     ...formation(pod, container, agent),
     loadBalancers: inventory.selecting(resource, "Service", labels).flatMap(publicLoadBalancer),
   };
+}
+
+/** Two workloads behind one Service differ in a label, so pods with a single label have their Service to themselves. */
+function sharesPeers(resource: Resource, name: string, labels: unknown, agent: Agent): boolean {
+  const service = scalar(dig(resource.props, "spec.serviceName")) || name;
+  return joinAddresses(agent).some((address) => {
+    const [host = ""] = address.trim().split(/[.:]/);
+    return host.replace(/-\d+$/, "-") !== `${name}-` && (host !== service || entries(labels).length > 1);
+  });
 }
 
 function budgetOf(budget: Resource): Budget[] {

@@ -4,7 +4,7 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { checkEngine, followEngine } from "./quorum/engine";
-import { gateway } from "./quorum/gateway";
+import { BY_ADDRESS, gateway } from "./quorum/gateway";
 import { attributed } from "./quorum/resources/attribution";
 import { authorityProvider } from "./quorum/resources/authority";
 import { certificateProvider } from "./quorum/resources/certificate";
@@ -13,6 +13,7 @@ import { guardProvider } from "./quorum/resources/guard";
 import { handoverProvider } from "./quorum/resources/handover";
 import { identityProvider } from "./quorum/resources/identity";
 import { adminTokenProvider, gossipKeyProvider } from "./quorum/resources/keyring";
+import { keepingLabel, labelProvider } from "./quorum/resources/label";
 import { poolGuardProvider } from "./quorum/resources/pool-guard";
 import { poolRolloutProvider } from "./quorum/resources/pool-rollout";
 import type { PoolRuntime } from "./quorum/resources/pool-runtime";
@@ -23,6 +24,7 @@ import type { Runtime } from "./quorum/resources/runtime";
 import { seedProvider } from "./quorum/resources/seed";
 import { grantProvider } from "./systems/consul/grant";
 import { presenceProvider } from "./systems/consul/presence";
+import { nomadGrantProvider } from "./systems/nomad/grant";
 
 /** Systems that share their folder with another. */
 const FAMILIES: Record<string, string> = { elasticsearch: "search", opensearch: "search" };
@@ -35,26 +37,31 @@ const runtime: Runtime & PoolRuntime = {
   crew: async (platform, options) => require(`./platforms/${platform}/crew`).connect(options),
   registry: async (system, route, settings) =>
     require(`./systems/${system}/registry`).connect(route, settings),
-  gateway: async ({ platform, location, access }) =>
-    gateway(await runtime.fleet(platform, { location, access }), access),
+  async gateway(reach) {
+    const { platform, location, access } = reach;
+    if (platform === BY_ADDRESS) return (await import("./quorum/address-gateway.js")).addressGateway(reach);
+    return gateway(await runtime.fleet(platform, { location, access }), access);
+  },
   checkEngine,
 };
 
 const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Identity: identityProvider,
-  Authority: authorityProvider(runtime),
+  Authority: keepingLabel(authorityProvider(runtime)),
   AdminToken: adminTokenProvider,
   GossipKey: gossipKeyProvider,
   Certificate: certificateProvider,
-  Guard: guardProvider(runtime),
+  Guard: keepingLabel(guardProvider(runtime)),
   Rollout: rolloutProvider(runtime),
   Restoration: restorationProvider,
   Refusal: refusalProvider,
   Seed: seedProvider,
+  Label: labelProvider,
+  NomadGrant: nomadGrantProvider(runtime.gateway),
   Grant: grantProvider(runtime.gateway),
   Presence: presenceProvider(runtime.gateway),
   Handover: handoverProvider(runtime),
-  PoolGuard: poolGuardProvider(runtime),
+  PoolGuard: keepingLabel(poolGuardProvider(runtime)),
   PoolRollout: poolRolloutProvider(runtime),
 };
 

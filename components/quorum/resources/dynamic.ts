@@ -12,6 +12,8 @@ export type ResourceKind =
   | "Restoration"
   | "Refusal"
   | "Seed"
+  | "Label"
+  | "NomadGrant"
   | "Grant"
   | "Presence"
   | "Handover"

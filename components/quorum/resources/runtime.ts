@@ -65,7 +65,8 @@ async function openSession<Result>(
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const { location, template, access, settings, servers, formed, newToken, snapshots, trust } = inputs;
-  const fleet = await runtime.fleet(inputs.platform, { location, template, access });
+  const options = { location, template, access, formed: formed && !inputs.recover };
+  const fleet = await runtime.fleet(inputs.platform, options);
   let shelf: Promise<Shelf> | undefined;
   try {
     const driver = await runtime.driver(inputs.system, {

@@ -58,8 +58,8 @@ export interface AgentSet {
 export interface PoolContext {
   /** The component's name, which prefixes the name of each child. */
   name: string;
-  /** The name as a DNS label of at most 32 characters. */
-  label: string;
+  /** The component's first name, as a DNS label of at most 32 characters. It outlasts a rename. */
+  label: pulumi.Input<string>;
   /** Eight random hex digits. Each worker's name starts with `<label>-<id>-`. */
   id: pulumi.Output<string>;
   deleteData: pulumi.Output<boolean>;

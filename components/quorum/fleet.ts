@@ -88,6 +88,8 @@ export interface FleetOptions<Location = unknown, Template = unknown> {
   /** `Servers.template`. Absent in the guard, and at a preview that does not know it yet. */
   template?: Template;
   access: Access;
+  /** Whether the stack has seen this cluster formed, so that no trace of it means the wrong place. Absent outside a session. */
+  formed?: boolean;
 }
 
 /**

@@ -138,8 +138,8 @@ export const GENESIS_FILE = "50-genesis.json";
 export interface ClusterContext {
   /** The component's name, which prefixes the name of each child. */
   name: string;
-  /** The name as a DNS label of at most 32 characters. */
-  label: string;
+  /** The component's first name, as a DNS label of at most 32 characters. It outlasts a rename. */
+  label: pulumi.Input<string>;
   /** Eight random hex digits. Storage is named after them, so a new cluster never finds old data. */
   id: pulumi.Output<string>;
   system: SystemProfile;

@@ -37,7 +37,7 @@ const shape = {
 
 export function local({ transform, ...args }: LocalArgs = {}): Platform {
   const { values, problems } = readArguments(shape, args, undefined);
-  const hosted = new Map<number, string>();
+  const hosted = new Map<number, { name: string; parent: object }>();
   return {
     kind: "local",
     disposable: true,
@@ -61,7 +61,8 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
 
     locate(cluster) {
       const { system, label, tls, id, parent } = cluster;
-      const rival = hosted.get(system.slot);
+      const other = hosted.get(system.slot);
+      const rival = other?.parent === parent ? undefined : other?.name;
       const clash = `platform already hosts the ${system.name} cluster "${rival}" on the same ports; give this one its own local({ basePort })`;
       const unknown = Object.keys(transform ?? {}).filter((key) => key !== "process");
       refuse(
@@ -72,7 +73,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
         ],
         parent,
       );
-      hosted.set(system.slot, cluster.name);
+      hosted.set(system.slot, cluster);
 
       const directory = values.directory.apply((path) => resolve(path));
       const location = {

@@ -1,6 +1,14 @@
 /** The `local` platform's own logic, with a shell script for a server. test/faults runs it with real ones. */
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -247,8 +255,32 @@ test("a program's complaint keeps its keys and loses its values", () => {
   const texts = [
     '{"max_stale": "hunter2\\"x", "tokens": ["s3cret-one"]}',
     'plugin "raw_exec" { key = "s3cret-two" }',
+    '{"pool": "default"}',
   ];
-  expect(hideValues('max_stale: bad "hunter2"x", s3cret-one, raw_exec: s3cret-two', texts)).toBe(
-    'max_stale: bad "[hidden]", [hidden], raw_exec: [hidden]',
-  );
+  expect(
+    hideValues('max_stale: bad "hunter2"x", s3cret-one, raw_exec: s3cret-two, default_policy', texts),
+  ).toBe('max_stale: bad "[hidden]", [hidden], raw_exec: [hidden], default_policy');
+});
+
+test("a whole program is asked its version once, a small shim by every process, and a changed one again", () => {
+  const [bin, cache] = [folder(), folder()];
+  const write = (version: string, padding: number) => {
+    writeFileSync(join(bin, "nomad"), `#!/bin/sh\necho >>"$0.asked"; echo v${version}; exit\n`, {
+      mode: 0o755,
+    });
+    if (padding) truncateSync(join(bin, "nomad"), padding);
+  };
+  const script = `const { programOnPath } = require("./dist/components/platforms/local/programs");
+    programOnPath("nomad").then(() => programOnPath("nomad")).then(({ version }) => console.log(version))`;
+  const env = { PATH: bin, XDG_CACHE_HOME: cache };
+  const look = () => [
+    execFileSync(process.execPath, ["-e", script], { cwd: ROOT, env, encoding: "utf8" }).trim(),
+    readFileSync(join(bin, "nomad.asked")).length,
+  ];
+  write("1.0.0", 0);
+  expect([...look(), ...look()]).toEqual(["1.0.0", 1, "1.0.0", 2]);
+  write("1.0.1", 2 ** 25);
+  expect([...look(), ...look()]).toEqual(["1.0.1", 3, "1.0.1", 3]);
+  write("1.0.2", 2 ** 25);
+  expect(look()).toEqual(["1.0.2", 4]);
 });

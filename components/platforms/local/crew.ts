@@ -114,8 +114,12 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
 
   async function validate(): Promise<string[]> {
     const { agents, firstPort } = desired();
-    const trials = agents.map((plan) => placed(plan, `${prefix}trial`, firstPort));
-    return (await import("./trial.js")).rejections("the workers'", trials);
+    const trials = agents.map((plan) => ({
+      ...placed(plan, `${prefix}trial`, firstPort),
+      subject: "the workers' configuration",
+      argument: `${plan.program}Config`,
+    }));
+    return (await import("./trial.js")).rejections(trials);
   }
 
   findWorkers();

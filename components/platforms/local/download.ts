@@ -4,6 +4,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import execa from "execa";
 import { messageOf } from "../../quorum/errors";
+import { outputFor } from "../../quorum/output";
 import { archivePath, type Distribution } from "../../quorum/platform";
 import { HASHICORP_SITE, SIGNERS, type SigningKey } from "../../quorum/signing-keys";
 import { verifySignature } from "./signature";
@@ -46,7 +47,7 @@ async function checkSignature(makers: string, url: string, content: Buffer): Pro
     const problem = `${siteFor(makers)} lacks the makers' ${signature ? "key" : "signature"} for ${file}`;
     // Whoever names a mirror vouches for it, unless they say otherwise.
     if (siteFor(makers) === makers || process.env.QUORUM_REQUIRE_SIGNATURES) throw new Error(problem);
-    return console.log(`warning: ${problem}, so only the checksum is checked`);
+    return outputFor().warn(`${problem}, so only the checksum is checked`);
   }
   await verifySignature(content, signature, keys).catch((error: unknown) => {
     throw new Error(`${file} fails its makers' signature: ${messageOf(error)}`);

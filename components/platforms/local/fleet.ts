@@ -112,11 +112,12 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       const { files, secretFiles, companion, ...server } = launchOf(desired(), 0);
       const own = { ...server, program: location.program, files: { ...files, ...secretFiles } };
       const { rejections } = await import("./trial.js");
-      const found = [
-        rejections("the servers'", [own]),
-        rejections("the agents'", companion ? [companion] : []),
-      ];
-      return (await Promise.all(found)).flat();
+      return rejections([
+        { ...own, subject: "the servers' configuration", argument: "config" },
+        ...(companion
+          ? [{ ...companion, subject: "the configuration of the agent beside each server" }]
+          : []),
+      ]);
     },
 
     async list() {

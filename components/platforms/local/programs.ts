@@ -1,14 +1,13 @@
 /** Finds a program of a given version, and installs it into the user's cache if it has to. */
-import { execFile } from "node:child_process";
 import { mkdir, realpath, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import which from "which";
 import { FatalError, rethrowIfBlind } from "../../quorum/errors";
 import type { Distribution } from "../../quorum/platform";
 import { normalizeVersion } from "../../rules/version";
 import { entriesOf, isPresent } from "./disk";
+import { statedVersion } from "./stated-version";
 
 export interface Program {
   path: string;
@@ -20,20 +19,6 @@ export type Installer = (prefix: string) => Promise<unknown>;
 
 export function cacheDirectory(): string {
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pulumi-quorum");
-}
-
-/** A program is asked once in a process, however many clusters, pools and members need it. */
-const statements = new Map<string, Promise<{ stdout: string }>>();
-
-async function statedVersion(path: string): Promise<string | undefined> {
-  const options = { env: { ...process.env, CHECKPOINT_DISABLE: "1" }, timeout: 60_000 };
-  const statement = statements.get(path) ?? promisify(execFile)(path, ["version"], options);
-  statements.set(path, statement);
-  const { stdout } = await statement.catch((error: unknown) => {
-    statements.delete(path);
-    throw error;
-  });
-  return /v\d+\.\d+\.\d+\S*/.exec(stdout)?.[0];
 }
 
 async function libraryVersion(name: string, path: string): Promise<string | undefined> {
@@ -51,7 +36,8 @@ function identify(path: string, found: string = ""): Program {
 export async function programOnPath(name: string, distribution?: Distribution): Promise<Program | undefined> {
   const path = await which(name, { nothrow: true });
   if (!path) return undefined;
-  return identify(path, await (distribution ? libraryVersion(name, path) : statedVersion(path)));
+  const memory = join(cacheDirectory(), "versions");
+  return identify(path, await (distribution ? libraryVersion(name, path) : statedVersion(path, memory)));
 }
 
 export function fromCondaForge(...specs: string[]): Installer {

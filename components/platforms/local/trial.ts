@@ -9,7 +9,12 @@ import { BlindError } from "../../quorum/errors";
 import { type AgentLaunch, HOME_MARKER } from "./layout";
 import { environment } from "./processes";
 
-export type Trial = Omit<AgentLaunch, "args">;
+export interface Trial extends Omit<AgentLaunch, "args"> {
+  /** What the files are, for a message. */
+  subject: string;
+  /** The argument in which the user can correct them. */
+  argument?: string;
+}
 
 const TIMEOUT_MS = 60_000;
 
@@ -19,17 +24,16 @@ const SHORTEST_HIDDEN = 6;
 /** A preview and its rollout run in one process, and ask the same. */
 const verdicts = new Map<string, string[]>();
 
-/** What the programs reject. `subject` says whose files these are, such as `the workers'`. */
-export async function rejections(subject: string, trials: Trial[]): Promise<string[]> {
-  const key = digest([subject, trials]);
-  const found =
-    verdicts.get(key) ?? (await Promise.all(trials.map((trial) => verdict(subject, trial)))).flat();
+/** What the programs reject. */
+export async function rejections(trials: Trial[]): Promise<string[]> {
+  const key = digest(trials);
+  const found = verdicts.get(key) ?? (await Promise.all(trials.map(verdict))).flat();
   verdicts.set(key, found);
   return found;
 }
 
-async function verdict(subject: string, trial: Trial): Promise<string[]> {
-  const { program, version, files, env, validate } = trial;
+async function verdict(trial: Trial): Promise<string[]> {
+  const { program, version, files, env, validate, subject, argument } = trial;
   if (!validate) return [];
   const path = await (await import("./programs.js")).obtainProgram(program, version);
   const settings = Object.entries(files).filter(([name]) => /\.(json|hcl)$/.test(name));
@@ -41,9 +45,9 @@ async function verdict(subject: string, trial: Trial): Promise<string[]> {
     const args = validate.map((word) => word.replace(HOME_MARKER, () => home));
     const output = await complaint(path, args, home, env);
     if (output === undefined) return [];
-    const said = oneLine(output.replaceAll(config + sep, "").replaceAll(config, "its files"));
+    const said = oneLine(output.replaceAll(config + sep, "").replaceAll(` from ${config}`, ""));
     const safe = hideValues(said, [...settings.map(([, text]) => text), JSON.stringify(env)]);
-    return [`${program} ${version} rejects ${subject} configuration; correct config. It says: ${safe}`];
+    return [`${program} ${version} rejects ${subject}: ${safe}${argument ? `; correct ${argument}` : ""}`];
   } finally {
     await rm(home, { recursive: true, force: true });
   }
@@ -67,7 +71,7 @@ async function complaint(
 
 function oneLine(output: string): string {
   const lines = output.split("\n").filter((line) => !line.startsWith("WARNING"));
-  return lines.join(" ").replaceAll(/\s+/g, " ").trim();
+  return lines.join(" ").replaceAll(/\s+/g, " ").replaceAll("1 error occurred: * ", "").trim();
 }
 
 /** Any value may be a secret, and a message names the key as well. A key is followed by `:`, `=` or `{`. */
@@ -78,5 +82,13 @@ export function hideValues(message: string, texts: string[]): string {
     .map((value) => value.replaceAll(/\s+/g, " ").trim())
     .filter((value) => value.length >= SHORTEST_HIDDEN)
     .toSorted((a, b) => b.length - a.length);
-  return values.reduce((rest, value) => rest.replaceAll(value, "[hidden]"), message);
+  return values.reduce(hide, message);
+}
+
+/** Not where it is only a part of a longer word, such as a key. */
+function hide(message: string, value: string): string {
+  const isInWord = (at: number): boolean => /\w\w/.test(message.slice(Math.max(at - 1, 0), at + 1));
+  return message.replaceAll(value, (_, at: number) =>
+    isInWord(at) || isInWord(at + value.length) ? value : "[hidden]",
+  );
 }

@@ -95,7 +95,7 @@ export interface Workers {
 export interface PoolHost {
   /** It runs one Consul agent on each machine that it already has, so a pool has no size and no workloads. */
   readonly onEveryNode: boolean;
-  /** Validates and names things. It declares no resource. */
+  /** Validates and names things. It declares no resource, and may be called more than once. */
   locate(pool: PoolContext): PoolSite;
 }
 

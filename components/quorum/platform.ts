@@ -202,7 +202,7 @@ export interface Platform {
   readonly arguments?: object;
   /** The version to run when the user names none. Without this method, `version` is required. */
   installedVersion?(system: SystemProfile, component: pulumi.Resource): Promise<string>;
-  /** Validates and names things. It declares no resource. */
+  /** Validates and names things. It declares no resource, and may be called more than once. */
   locate(cluster: ClusterContext): Site;
   readonly pools: PoolHost;
   /** Why its servers could not be federated with others, naming the argument and the fix. */

@@ -3,25 +3,40 @@ import { defineConfig } from "vitest/config";
 const minutes = (count: number) => count * 60_000;
 
 /** Each folder below test/ is a suite. All but `unit` run real servers. */
-const suite = (name: string, timeout: number) => ({
+const suite = (name: string, timeout: number, options: object = {}) => ({
   test: {
     name,
     include: [`test/${name}/**/*.test.ts`],
     testTimeout: timeout,
     hookTimeout: timeout,
     maxConcurrency: 2,
+    ...options,
   },
 });
+
+/** `npm test`. Real servers spend much of their time waiting, which the unit tests and other servers fill. */
+const overlapped = { maxWorkers: 4, sequence: { groupOrder: 1 } };
+
+const START_BENCH = "test/bench/clone.bench.ts";
 
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      suite("unit", minutes(5)),
-      suite("local", minutes(10)),
+      suite("unit", minutes(5), overlapped),
+      suite("local", minutes(10), overlapped),
       suite("faults", minutes(10)),
-      suite("package", minutes(12)),
-      { test: { name: "bench", include: ["test/bench/*.bench.ts"], testTimeout: minutes(30) } },
+      suite("cli", minutes(12)),
+      suite("upgrade", minutes(12)),
+      {
+        test: {
+          name: "bench",
+          include: ["test/bench/*.bench.ts"],
+          exclude: [START_BENCH],
+          testTimeout: minutes(30),
+        },
+      },
+      { test: { name: "start-bench", include: [START_BENCH], testTimeout: minutes(30) } },
       suite("kubernetes", minutes(15)),
       suite("aws", minutes(15)),
       suite("policy", minutes(3)),

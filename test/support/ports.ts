@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import type { TestContext } from "vitest";
 
-/** Above the default `basePort`, and below the workers' ports. A block has room for Consul and Nomad. */
-const BLOCKS = { first: 18_000, end: 26_000, size: 200 };
+/** Above the default `basePort`, and below the ports of any suite's workers. A block has room for Consul and Nomad. */
+const BLOCKS = { first: 17_400, end: 21_400, size: 200 };
 
 /** Gives a `basePort`. The block's last port, which no member takes, is held until the test has ended. */
 export async function reservePorts(context: Pick<TestContext, "onTestFinished">) {

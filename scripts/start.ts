@@ -1,49 +1,66 @@
-/** `npm start -- [key=value ...]`: sets stack config, previews, and updates the `local` stack. */
-import { existsSync } from "node:fs";
-import { readFile, writeFile } from "node:fs/promises";
+/** `npm start -- [key=value ...]`: updates the `local` stack with these settings, and keeps them. */
+import { randomUUID } from "node:crypto";
+import { copyFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { LocalWorkspace } from "@pulumi/pulumi/automation";
-import { CONFIG_KEYS, program } from "../stacks/local";
-import { HOME, prepare, ROOT, run, show, STACK, writeEnvFile } from "./workspace";
+import { LOCAL_KEYS } from "../stacks/keys";
+import { ask, operate, withStack } from "./engine";
+import { CONFIG_FILE, HOME, type Outputs, run, writeEnvFile } from "./workspace";
+
+type Setting = [key: string, value: string];
+
+/** Settings wait here until an update has begun with them, so that no other run reads one that is refused. */
+const DRAFT = join(HOME, "draft.yaml");
 
 /** An empty value removes the key. */
-function readSetting(word: string): [key: string, value: string] {
+function readSetting(word: string): Setting {
   const [, typed, value = ""] = /^(?:--)?([^=]+)=(.*)$/s.exec(word) ?? [];
-  const key = CONFIG_KEYS.find((candidate) => candidate.toLowerCase() === typed?.trim().toLowerCase());
+  const key = LOCAL_KEYS.find((candidate) => candidate.toLowerCase() === typed?.trim().toLowerCase());
   if (!key)
     throw new Error(
-      `"${typed ?? word}" is not a setting; write key=value with one of ${CONFIG_KEYS.join(", ")}`,
+      `"${typed ?? word}" is not a setting; write key=value with one of ${LOCAL_KEYS.join(", ")}`,
     );
   return [key, value];
 }
 
-run(async () => {
-  const settings = process.argv.slice(2).map(readSetting);
-  await prepare();
-  if (!existsSync(join(HOME, "env"))) await writeEnvFile({});
-  const inline = { stackName: STACK, projectName: "quorum", program: async () => program() };
-  const stack = await LocalWorkspace.createOrSelectStack(inline, { workDir: ROOT });
-
-  const configFile = join(HOME, `Pulumi.${STACK}.yaml`);
-  const before = await readFile(configFile);
-  try {
-    for (const [key, value] of settings) {
-      await (value === ""
-        ? stack.removeConfig(key)
-        : stack.setConfig(key, { value, secret: key.endsWith("Config") }));
-    }
-    await stack.preview({ onOutput: show, suppressOutputs: true, suppressProgress: true });
-  } catch (error) {
-    await writeFile(configFile, before);
-    console.error("The preview failed, so nothing was changed.");
-    throw error;
+async function writeDraft(settings: Setting[]): Promise<void> {
+  await copyFile(CONFIG_FILE, DRAFT);
+  for (const [key, value] of settings) {
+    const set = ["set", key.endsWith("Config") ? "--secret" : "--plaintext"];
+    await ask(["config", ...(value === "" ? ["rm"] : set), key, "--config-file", DRAFT], `${value}\n`);
   }
+}
 
-  const { outputs } = await stack.up({ onOutput: show, suppressOutputs: true, suppressProgress: true });
+/** Whether the update with this message got past its preview. */
+async function hasBegun(message: string): Promise<boolean> {
+  const updates: { message: string }[] = JSON.parse(
+    await ask(["stack", "history", "--json", "--page-size=5"]),
+  );
+  return updates.some((update) => update.message === message);
+}
+
+async function update(settings: Setting[]): Promise<void> {
+  await writeDraft(settings);
+  const message = `npm start ${randomUUID()}`;
+  const finished = await operate(["up", "--config-file", DRAFT, "--message", message]);
+  if (!finished && !(await hasBegun(message)))
+    throw new Error("The update did not begin, so nothing was changed and no setting was kept.");
+  if (settings.length > 0) await rename(DRAFT, CONFIG_FILE);
+  if (!finished)
+    throw new Error("The update did not finish. Its settings are kept; to go on, run: npm start");
+}
+
+async function start(settings: Setting[]): Promise<void> {
+  await update(settings).finally(() => rm(DRAFT, { force: true }));
+  const outputs: Outputs = JSON.parse(await ask(["stack", "output", "--json", "--show-secrets"]));
   await writeEnvFile(outputs);
   for (const name of ["consul", "nomad"]) {
-    const { address, members } = outputs[name]?.value ?? {};
-    console.log(`${name}: ${members.length} x ${members[0].version} at ${address}`);
+    const { address, members = [] } = outputs[name] ?? {};
+    console.log(`${name}: ${members.length} x ${members[0]?.version} at ${address}`);
   }
   console.log("To use them, run: . .quorum/env");
+}
+
+run(async () => {
+  const settings = process.argv.slice(2).map(readSetting);
+  await withStack(() => start(settings));
 });

@@ -1,11 +1,11 @@
 /** `npm stop`: destroys the `local` stack. */
-import { LocalWorkspace } from "@pulumi/pulumi/automation";
-import { prepare, ROOT, run, show, STACK, writeEnvFile } from "./workspace";
+import { operate, withStack } from "./engine";
+import { run, writeEnvFile } from "./workspace";
 
-run(async () => {
-  await prepare();
-  // Opened without its program, which older engines cannot take for a destroy.
-  const stack = await LocalWorkspace.createOrSelectStack({ stackName: STACK, workDir: ROOT });
-  await stack.destroy({ onOutput: show, suppressOutputs: true, suppressProgress: true });
-  await writeEnvFile({});
-});
+run(() =>
+  withStack(async () => {
+    if (!(await operate(["destroy", "--skip-preview"])))
+      throw new Error("The stack was not destroyed; to go on, run: npm stop");
+    await writeEnvFile({});
+  }),
+);

@@ -3,7 +3,6 @@ import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { CommandError, ConcurrentUpdateError, type OutputMap } from "@pulumi/pulumi/automation";
 import { quote } from "shlex";
 import writeFileAtomic from "write-file-atomic";
 import { provideTools, pulumiEnvironment } from "./toolchain";
@@ -11,7 +10,17 @@ import { provideTools, pulumiEnvironment } from "./toolchain";
 export const ROOT = resolve(__dirname, "../..");
 export const HOME = join(ROOT, ".quorum");
 export const STACK = "local";
+export const CONFIG_FILE = join(HOME, `Pulumi.${STACK}.yaml`);
 const BIN = join(HOME, "bin");
+
+interface ClusterOutputs {
+  address: string;
+  members: { version: string }[];
+  token: string;
+  caCertificate: string;
+}
+
+export type Outputs = Record<string, ClusterOutputs | undefined>;
 
 /** Installs what is missing, and points this process at the checkout's own state. */
 export async function prepare(): Promise<void> {
@@ -21,16 +30,17 @@ export async function prepare(): Promise<void> {
   await provideTools(BIN, ["pulumi", "consul", "nomad"]);
   delete process.env.PULUMI_CONFIG_PASSPHRASE;
   Object.assign(process.env, pulumiEnvironment(HOME), { PATH: `${BIN}:${process.env.PATH}` });
+  if (!existsSync(join(HOME, "env"))) await writeEnvFile({});
 }
 
 /** Writes `.quorum/env`, with the address and credentials of each cluster among these outputs. */
-export async function writeEnvFile(outputs: OutputMap): Promise<void> {
+export async function writeEnvFile(outputs: Outputs): Promise<void> {
   const variables = pulumiEnvironment(HOME);
   for (const [system, addressKey, tokenKey] of [
     ["consul", "CONSUL_HTTP_ADDR", "CONSUL_HTTP_TOKEN"],
     ["nomad", "NOMAD_ADDR", "NOMAD_TOKEN"],
   ] as const) {
-    const cluster: Record<"address" | "token" | "caCertificate", string> | undefined = outputs[system]?.value;
+    const cluster = outputs[system];
     if (!cluster?.address) continue;
     const caFile = join(HOME, `${system}-ca.pem`);
     await writeFile(caFile, cluster.caCertificate);
@@ -46,25 +56,9 @@ export async function writeEnvFile(outputs: OutputMap): Promise<void> {
   await writeFileAtomic(join(HOME, "env"), `${lines.join("\n")}\n`, { mode: 0o600 });
 }
 
-export function show(output: string): void {
-  process.stdout.write(output);
-}
-
 export function run(main: () => Promise<void>): void {
   main().catch((error: Error) => {
     process.exitCode = 1;
-    if (error instanceof ConcurrentUpdateError) {
-      console.error(
-        "Another update holds the stack. If it was killed, run: . .quorum/env && pulumi cancel --yes",
-      );
-    } else if (error instanceof CommandError) {
-      // Pulumi's diagnostics have been shown already, and the rest of the message repeats them.
-      console.error(
-        /\n stderr: (?:Command failed.*\n)?(error: .*)/.exec(error.message)?.[1] ??
-          "Pulumi reported an error.",
-      );
-    } else {
-      console.error(error.message);
-    }
+    console.error(error.message);
   });
 }

@@ -9,26 +9,6 @@ import {
   type SearchClusterArgs,
 } from "../components";
 
-export const CLUSTER_KEYS = [
-  "servers",
-  "logLevel",
-  "consulVersion",
-  "nomadVersion",
-  "consulConfig",
-  "nomadConfig",
-  "searchVersion",
-  "searchProduct",
-  "searchConfig",
-  "searchTls",
-  "restart",
-  "pauseAfter",
-  "deleteData",
-  "snapshots",
-  "rotate",
-  "consulRecover",
-  "nomadRecover",
-];
-
 const LOG_LEVELS = ["trace", "debug", "info", "warn", "error"];
 
 function agentConfig(config: pulumi.Config, system: string): ClusterArgs["config"] {

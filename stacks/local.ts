@@ -2,9 +2,7 @@
 import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { local } from "../components/platforms/local";
-import { CLUSTER_KEYS, declareClusters } from "./clusters";
-
-export const CONFIG_KEYS = [...CLUSTER_KEYS, "basePort"];
+import { declareClusters } from "./clusters";
 
 export function program(): Record<string, unknown> {
   // This file runs from dist/stacks, and the working directory depends on how Pulumi was started.

@@ -1,0 +1,9 @@
+// Prints package.json with only the dependencies that the `local` stack needs. It runs before the compiler is there.
+import { readFileSync } from "node:fs";
+
+const { name, version, dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const needed = [
+  ...Object.entries(dependencies).filter(([each]) => !/^@(aws-sdk|kubernetes)\//.test(each)),
+  ...["@pulumi/pulumi", "typescript"].map((each) => [each, devDependencies[each]]),
+];
+console.log(JSON.stringify({ name, version, dependencies: Object.fromEntries(needed) }));

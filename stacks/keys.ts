@@ -1,0 +1,21 @@
+/** The config keys that `npm start` takes. They stand apart, so that it can check them without loading the SDK. */
+export const LOCAL_KEYS = [
+  "servers",
+  "logLevel",
+  "consulVersion",
+  "nomadVersion",
+  "consulConfig",
+  "nomadConfig",
+  "searchVersion",
+  "searchProduct",
+  "searchConfig",
+  "searchTls",
+  "restart",
+  "pauseAfter",
+  "deleteData",
+  "snapshots",
+  "rotate",
+  "consulRecover",
+  "nomadRecover",
+  "basePort",
+];

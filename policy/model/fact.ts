@@ -23,6 +23,8 @@ export interface Fact {
   absent?: boolean;
   /** A script sets it on a condition that may hold for some machines only. */
   conditional?: boolean;
+  /** What an unknown value was written as. Two facts of one agent with the same expression have the same value. */
+  expression?: string;
   /** Why the value is unknown, if there is more to say than that. */
   cause?: string;
 }
@@ -54,6 +56,26 @@ export function mayEqual(value: unknown, text: string): boolean {
   if (TAG.test(scalar(value))) return true;
   if (last === undefined) return first === text;
   return text.startsWith(first) && text.endsWith(last) && rest.every((part) => text.includes(part));
+}
+
+/** The text before the value of one of Consul's tokens, which is worth telling from the other tokens. */
+export const TOKEN_KEY = /(default|master|initial_management|agent|_token)"? *[=:] *"$/;
+
+/** An unknown value that is told from others by its name, so that two uses of it are known to be equal. */
+export function unknownCalled(name: string): string {
+  let hash = 0;
+  for (const letter of name.slice(0, 500)) hash = (hash * 31 + letter.charCodeAt(0)) % 1_000_000_007;
+  return `${UNKNOWN}x${hash}`;
+}
+
+/** Whether a value is one expression as a whole. */
+export function isExpression(value: unknown): boolean {
+  return (
+    typeof value === "string" &&
+    value.length < 500 &&
+    /^(\d{10}x\d+|\{\{[^}]*\}\}|\$\{[^}]*\})$/.test(value) &&
+    isUnknown(value)
+  );
 }
 
 export function label({ name, source }: Fact): string {

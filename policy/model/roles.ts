@@ -138,6 +138,7 @@ export function linkSiblings(agents: Agent[]): void {
 function siblingsOf(agents: Agent[]): Siblings {
   const groups = [...new Set(agents.flatMap(({ group }) => group ?? []))];
   return {
+    joins: agents.some((agent) => joinAddresses(agent).length > 0 || agent.settings.hidden.length > 0),
     voters: ifKnown(() => groups.reduce((sum, { size }) => sum + asCount(size), 0)),
     zones: groups.every(({ zones }) => zones)
       ? ifKnown(() => new Set(groups.flatMap(({ zones }) => (zones ? asList(zones) : []))))

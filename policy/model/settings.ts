@@ -1,6 +1,6 @@
 /** The settings in effect for one agent, whatever files, flags and variables they came from. */
 import { isObject, LimitError } from "../../components/rules/agent-config";
-import { type Fact, ifKnown, asFlag, isPlaceholder, isUnknown, items, UNKNOWN } from "./fact";
+import { type Fact, ifKnown, asFlag, isExpression, isPlaceholder, isUnknown, items, UNKNOWN } from "./fact";
 import type { Resource } from "./resource";
 
 export type System = "consul" | "nomad" | "search";
@@ -68,7 +68,8 @@ export class Settings {
         else this.hidden.push(cause);
         continue;
       }
-      const fact = { ...origin, name: path, value: withoutPlaceholders(path, value) };
+      const expression = isPlaceholder(value) || isExpression(value) ? String(value) : undefined;
+      const fact = { ...origin, name: path, value: withoutPlaceholders(path, value), expression };
       this.written.set(path, fact);
       this.set(path, fact);
       if (this.system !== "consul") continue;

@@ -24,6 +24,10 @@ export interface Agent extends Build {
   volatile?(directory: string): boolean;
   /** Only its configuration is shown, and not how it is started. */
   standalone?: boolean;
+  /** Its settings are laid over those of one of this package's components. */
+  overlay?: boolean;
+  /** It runs in a container with a network of its own, in which no Consul agent runs. */
+  isolated?: boolean;
   group?: Group;
 }
 
@@ -67,6 +71,8 @@ export interface Group {
 export interface Siblings {
   /** Missing where a group's size is unknown. */
   voters?: number;
+  /** Whether one of them has, or may have, an address to join. */
+  joins?: boolean;
   /** Missing where a group's zones are unknown. */
   zones?: Set<string>;
 }

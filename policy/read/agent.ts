@@ -1,6 +1,7 @@
 /** Works out an agent's settings from its command line and files, in the order that the agent does. */
 import { posix } from "node:path";
 import { UNKNOWN } from "../model/fact";
+import type { Resource } from "../model/resource";
 import { Settings } from "../model/settings";
 import type { Agent, Build } from "../model/subjects";
 import { boundPath } from "./docker";
@@ -90,6 +91,17 @@ function parseFlags({ program, args }: Launch): Flag[] {
   return flags;
 }
 
+/** Whether any of these texts runs the command that joins a running agent to its peers. */
+export function joinsByHand(program: string, texts: string[]): boolean {
+  const command = program === "consul" ? /\bconsul["', ]+join\b/ : /\bnomad["', ]+server["', -]+join\b/;
+  return texts.some((text) => command.test(text) || text.includes("/v1/agent/join"));
+}
+
+export function addJoin(settings: Settings, owner: Resource): void {
+  const key = settings.system === "consul" ? "start_join" : "server.server_join.start_join";
+  settings.set(key, { owner, name: "the join command", value: [UNKNOWN] });
+}
+
 /** The Consul or Nomad agent that a command line starts. `unseen` says why a path has no files, if it may have some. */
 export function launchedAgent(
   machine: Machine,
@@ -143,6 +155,13 @@ export function launchedAgent(
     if (key === "-dev") settings.set(String(FLAGS[program].server), fact);
   }
   for (const text of values(/^hcl$/)) loadFile(settings, { ...origin, source: "-hcl", text });
+  if (
+    joinsByHand(
+      program,
+      machine.commands.map((argv) => argv.join(" ")),
+    )
+  )
+    addJoin(settings, launch.owner);
   settings.hidden.push(...machine.gaps);
   return { ...build, kind: program, resource: machine.owner, settings, env: lookUp(launch.env, origin) };
 }

@@ -1,7 +1,7 @@
 /** Turns the variables of the common Ansible roles into the settings that those roles write. */
 import { isObject } from "../../components/rules/agent-config";
 import { isEnterprise } from "../../components/rules/version";
-import { type Fact, isUnknown, scalar, UNKNOWN } from "../model/fact";
+import { type Fact, isExpression, isUnknown, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { Settings, type System } from "../model/settings";
 import type { Agent, Build } from "../model/subjects";
@@ -137,7 +137,12 @@ export function agentsOfVars(owner: Resource, vars: Vars): Agent[] {
       const value = vars.get(prefix + name) ?? undefined;
       return value === undefined || value === ""
         ? undefined
-        : { owner, name: prefix + name, value: typed(value) };
+        : {
+            owner,
+            name: prefix + name,
+            value: typed(value),
+            expression: isExpression(value) ? String(value) : undefined,
+          };
     };
     const listed = Object.entries(keys).map(([name, key]): [string, Fact | undefined] => [key, get(name)]);
     const facts = [...listed, ...(derive?.(get) ?? [])].filter(([, fact]) => fact && !isObject(fact.value));

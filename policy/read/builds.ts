@@ -9,6 +9,7 @@ export type Program = "consul" | "nomad" | "elasticsearch" | "opensearch";
 /** The patch number given to a tag such as `1.20`, which follows the newest release of its line. */
 export const NEWEST_PATCH = 999;
 
+const FETCHES = /^(curl|wget|apt|apt-get|yum|dnf|zypper|apk|dpkg|rpm|unzip|tar|docker|aws|gsutil|az)$/;
 export const OFFICIAL_CONSUL = /^(docker\.io\/)?(hashicorp\/|library\/)?consul([:@]|$)/;
 
 /** The program that an image or a command's path is named after. */
@@ -33,16 +34,32 @@ export function buildOfImage(image: Fact): Build {
   };
 }
 
+export interface Installed extends Build {
+  /** Only a variable names it. Whatever installs it may configure it too. */
+  elsewhere: boolean;
+}
+
+/** The release in a variable such as `NOMAD_VERSION`, where some command is given that release. */
+function declaredVersion({ texts, commands }: Machine, program: Program): RegExpExecArray | undefined {
+  const assignment = new RegExp(`^${program}_?ver(?:sion)?=v?(\\d+\\.\\d+\\.\\d+)([-+]ent)?$`, "i");
+  const match = assignment.exec(texts.findLast(({ text }) => assignment.test(text))?.text ?? "");
+  const isUsed = ([name = "", ...args]: string[]): boolean =>
+    !/^(echo|printf|export|readonly|declare|local)$/.test(name) &&
+    args.some((arg) => arg.includes(match?.[1] ?? ""));
+  return match && commands.some(isUsed) ? match : undefined;
+}
+
 /** The build that a boot script downloads or installs, if it does. */
-export function buildInstalled(machine: Machine, program: Program): Build | undefined {
+export function buildInstalled(machine: Machine, program: Program): Installed | undefined {
   const named = new RegExp(
     `(?:^|/)${program}(-enterprise)?(?:$|[=_/:-]v?(\\d+\\.\\d+\\.\\d+)?([-+]ent|%2Bent)?)`,
     "i",
   );
-  const fetches = machine.commands.filter((argv) =>
-    /^(curl|wget|apt|apt-get|yum|dnf|zypper|apk|dpkg|rpm|unzip|tar|docker)$/.test(
-      posix.basename(argv[0] ?? ""),
-    ),
+  // The fetching program may follow a wrapper, such as `timeout 60` or `retry`.
+  const fetches = machine.commands.filter(
+    (argv) =>
+      !/^(echo|printf|log\w*)$/.test(argv[0] ?? "") &&
+      argv.slice(0, 4).some((word) => FETCHES.test(posix.basename(word))),
   );
   const matches = fetches.flatMap((argv) =>
     argv.flatMap((arg) => {
@@ -57,8 +74,9 @@ export function buildInstalled(machine: Machine, program: Program): Build | unde
     }),
   );
   const best = matches.findLast(({ match }) => match[2]) ?? matches.at(-1);
-  if (!best) return undefined;
-  const [, edition, version, suffix] = best.match;
+  const declared = best?.match[2] ? undefined : declaredVersion(machine, program);
+  if (!best && !declared) return undefined;
+  const [, edition, version = declared?.[1], suffix = declared?.[2]] = best?.match ?? [];
   const name = `the installed ${program}`;
   return {
     version: {
@@ -67,6 +85,7 @@ export function buildInstalled(machine: Machine, program: Program): Build | unde
       value: version ?? UNKNOWN,
       cause: `${name} has no pinned version`,
     },
-    enterprise: Boolean(edition ?? suffix) || (version || best.isPackage ? false : undefined),
+    elsewhere: !best,
+    enterprise: Boolean(edition ?? suffix) || (version || best?.isPackage ? false : undefined),
   };
 }

@@ -6,6 +6,7 @@ import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { dataDirectory, joinAddresses, linkSiblings } from "../model/roles";
 import { type Agent, type Gap, type Group, isAgent, type Subject } from "../model/subjects";
+import { addJoin, joinsByHand } from "./agent";
 import { programOf } from "./builds";
 import { agentsInside, programInside } from "./container";
 import { isWithin, Machine, splitAssignment, type Variables } from "./machine";
@@ -35,6 +36,8 @@ function servicesOf(value: unknown): unknown {
 interface Project {
   resource: Resource;
   value: unknown;
+  /** The programs whose agents some service joins by a command. */
+  joined: string[];
   /** A file or directory, by its path from the Compose file. */
   open: Neighbours;
 }
@@ -47,7 +50,9 @@ export async function readCompose(
   const open: Neighbours = (path) => (/^[/~]/.test(path) ? [] : neighbours(join(dirname(resource.id), path)));
   const outer: Variables = { values: new Map() };
   for (const [path, text] of open(".env")) readVariables(path, text, outer);
-  const project = { resource, open, value: interpolate(written, outer, { bytes: MAX_INPUT_BYTES }) };
+  const value = interpolate(written, outer, { bytes: MAX_INPUT_BYTES });
+  const joined = ["consul", "nomad"].filter((program) => joinsByHand(program, [JSON.stringify(value)]));
+  const project = { resource, open, value, joined };
   const services = entries(servicesOf(project.value));
   if (services.length > MAX_SERVICES) throw tooMany(MAX_SERVICES, "services");
   const hosts = services.flatMap(([name, service]) => [name, ...namesOf(service)]);
@@ -175,7 +180,9 @@ async function readService(
     const volatile = (directory: string): boolean => temporary.some((path) => isWithin(directory, path));
     const directory = scalar(dataDirectory(each).value);
     const kept = !volatile(directory) && mounts.some((mount) => isWithin(directory, mount));
-    return { ...each, volatile, group: groupOf(each, source, service, hosts, kept) };
+    const isolated = each.kind === "nomad" && dig(service, "network_mode") === undefined;
+    if (each.kind !== "search" && project.joined.includes(each.kind)) addJoin(each.settings, resource);
+    return { ...each, volatile, isolated, group: groupOf(each, source, service, hosts, kept) };
   });
 }
 

@@ -32,6 +32,8 @@ import type { YamlDocument } from "./yaml";
 
 export { fileResource, KINDS, type Kind, Unrecognised };
 
+const OPERATED = /:(Elasticsearch|ElasticsearchCluster|OpenSearchCluster|ConsulCluster|NomadCluster)$/i;
+
 const CALLED: Record<Kind, string> = {
   consul: "Consul's configuration",
   nomad: "Nomad's configuration",
@@ -173,8 +175,12 @@ async function readVariant(
       return { subjects: await readAnsible(resource, value) };
     case "plan":
       return readPlan(resource, value);
-    case "manifest":
-      return { resources: documents.flatMap((document) => manifestObjects(resource, document)) };
+    case "manifest": {
+      const resources = documents.flatMap((document) => manifestObjects(resource, document));
+      const cause = "an operator's resource is not read; check the StatefulSets that it makes";
+      const unread = resources.filter(({ type }) => OPERATED.test(type));
+      return { resources, subjects: unread.map((each) => ({ kind: "gap", resource: each, cause })) };
+    }
     case "values":
       if (!looksLikeValues(value, true) && entries(value).length > 0)
         gaps.push("it has no key that shows which chart it is for");

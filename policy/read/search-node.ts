@@ -15,6 +15,8 @@ export function searchNode(
 ): Agent {
   const settings = new Settings("search", owner);
   if (file) loadFile(settings, file, env);
+  // With no file of the user's, a container has the image's.
+  else settings.set("network.host", { owner, name: "network.host", value: "0.0.0.0", absent: true });
   if (env.hidden) settings.hidden.push(env.hidden);
   const options = args.flatMap((arg, index) =>
     arg === "-E" ? [args[index + 1] ?? ""] : arg.startsWith("-E") ? [arg.slice(2)] : [],

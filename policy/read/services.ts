@@ -75,7 +75,7 @@ function startUnits(shell: Shell, called: string | undefined): void {
     shell.env = { values: new Map() };
     for (const assignments of values("Environment")) shell.script(`export ${assignments}`);
     for (const file of values("EnvironmentFile")) readEnvironmentFile(shell, file, shell.env);
-    for (const command of [...values("ExecStartPre"), ...values("ExecStart")])
+    for (const command of [...values("ExecStartPre"), ...values("ExecStart"), ...values("ExecStartPost")])
       shell.script(command.replace(/^[-@+!:]+/, "").replace(/%[a-zA-Z]\b/g, UNKNOWN));
   }
   // A unit under another name replaces the package's.

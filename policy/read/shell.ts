@@ -2,13 +2,15 @@
 import { posix } from "node:path";
 import type * as Bash from "unbash" with { "resolution-mode": "import" };
 import { LimitError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/rules/agent-config";
-import { UNKNOWN } from "../model/fact";
+import { TOKEN_KEY, UNKNOWN, unknownCalled } from "../model/fact";
 import { perform } from "./commands";
+import { replace, trim } from "./expansions";
 import type { Machine, Variables } from "./machine";
 import { checkSize, MAX_INPUT_BYTES, tooLarge } from "./text";
 
 const MAX_STEPS = 2_000_000;
 const MAX_WORDS = 200_000;
+const RELEASE = /(?:^v?|[/_=-])(\d{1,2}\.\d{1,2}\.\d{1,2})(?![\d.])/;
 const MAX_LOOPS = 20;
 /** Marks where an unquoted expansion splits a word. */
 const SPLIT = "\0";
@@ -219,8 +221,17 @@ export class Shell {
     const unescape = (text: string): string => text.replace(/\\(?:([$`\\])|\n)/g, "$1");
     const text = delimiter?.quoted
       ? body.text
-      : (body.parts?.map((part) => this.part(part, true)).join("") ?? unescape(body.text));
+      : (body.parts?.reduce((done, part, index, all) => done + this.named(part, all[index - 1]), "") ??
+        unescape(body.text));
     return operator === "<<-" ? text.replace(/^\t+/gm, "") : text;
+  }
+
+  /** A token from a variable is known by the variable's name, where its value is not. */
+  private named(part: Bash.WordPart, before: Bash.WordPart | undefined): string {
+    const value = this.part(part, true);
+    const isToken =
+      value === UNKNOWN && part.type !== "CommandExpansion" && TOKEN_KEY.test(before?.text.slice(-60) ?? "");
+    return isToken ? unknownCalled(part.text.replace(/[${}]/g, "")) : value;
   }
 
   private chain({ commands, operators }: Bash.AndOr, input: string): string {
@@ -275,11 +286,11 @@ export class Shell {
     return item ? this.run(item.body, input) : "";
   }
 
-  /** Follows branches of which any, or none, may run. The variables that they change become unknown. */
+  /** Follows branches of which any, or none, may run. Most variables that they change become unknown. */
   private branch(bodies: Bash.SyntaxNode[], input: string): string {
     const { machine, env, conditional } = this;
     const { files, launches } = machine;
-    const changed = new Set<string>();
+    const changed = new Map<string, string>();
     const outcomes: Pick<Machine, "files" | "launches">[] = [];
     let printed = "";
     for (const body of bodies) {
@@ -287,7 +298,11 @@ export class Shell {
       Object.assign(machine, { files: new Map(files), launches: [...launches] });
       Object.assign(this, { env: { ...env, values: new Map(env.values) }, conditional: true });
       printed += this.run(body, input);
-      for (const [name, value] of this.env.values) if (env.values.get(name) !== value) changed.add(name);
+      for (const [name, value] of this.env.values) {
+        if (env.values.get(name) === value) continue;
+        const agrees = RELEASE.exec(changed.get(name) ?? value)?.[1] === RELEASE.exec(value)?.[1];
+        changed.set(name, agrees ? value : UNKNOWN);
+      }
       const wrote = [...machine.files].some(
         ([path, file]) => files.get(path) !== file && !path.startsWith("/var/log/"),
       );
@@ -295,7 +310,11 @@ export class Shell {
         outcomes.push({ files: machine.files, launches: machine.launches });
       }
     }
-    for (const name of changed) env.values.set(name, UNKNOWN);
+    for (const [name, value] of changed) {
+      // A release or its URL that is set only on a condition is a default, or is set for one kind of machine.
+      const isRelease = !env.values.has(name) && RELEASE.test(value);
+      env.values.set(name, isRelease ? value : UNKNOWN);
+    }
     this.alternatives = Math.max(this.alternatives, outcomes.length);
     Object.assign(machine, outcomes[this.choice] ?? outcomes.at(-1) ?? { files, launches });
     Object.assign(this, { env, conditional, status: undefined });
@@ -342,6 +361,13 @@ export class Shell {
     const { operation } = part;
     if (!operation) return value ?? UNKNOWN;
     if (operation.type === "Remove") return trim(value, operation.operator, this.text(operation.operand));
+    if (operation.type === "Replace")
+      return replace(
+        value,
+        operation.operator,
+        this.text(operation.pattern),
+        this.text(operation.replacement),
+      );
     if (operation.type !== "Default" || (value === undefined && this.env.hidden)) return UNKNOWN;
     if (operation.operator.endsWith("?")) return value ?? UNKNOWN;
     if (operation.operator.endsWith("+"))
@@ -355,11 +381,4 @@ export class Shell {
     if (name === "@" || name === "*") return this.args.join(SPLIT);
     return /^[1-9]$/.test(name) ? this.args[Number(name) - 1] : this.env.values.get(name);
   }
-}
-
-/** `${name#prefix}` and `${name%suffix}`, for plain text. */
-function trim(value: string | undefined, operator: string, affix: string): string {
-  if (value === undefined || /[*?[]/.test(affix) || affix.includes(UNKNOWN)) return UNKNOWN;
-  if (operator.startsWith("#")) return value.startsWith(affix) ? value.slice(affix.length) : value;
-  return value.endsWith(affix) ? value.slice(0, value.length - affix.length) : value;
 }

@@ -1,9 +1,12 @@
 /** Finds the agents that an instance's user data sets up. */
+import { isUnknown } from "../model/fact";
 import type { Resource } from "../model/resource";
+import { Settings } from "../model/settings";
 import type { Agent, Subject } from "../model/subjects";
 import { launchedAgent } from "./agent";
 import { buildInstalled, buildOfImage } from "./builds";
 import { boot } from "./cloud-init";
+import { lookUp } from "./layers";
 import { isWithin, Machine } from "./machine";
 import { MENTIONS_CLUSTER, STARTS_AGENT } from "./recognize";
 import { searchNodes } from "./search-host";
@@ -37,7 +40,12 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
       name: "user data",
       owner: resource,
     }));
-    subjects.push(...agents, { kind: "userData", resource, texts, agents });
+    subjects.push(...agents, ...installedOnly(machine, agents), {
+      kind: "userData",
+      resource,
+      texts,
+      agents,
+    });
     const elsewhere = agents.length === 0 && machine.commands.some(startsService);
     const unfollowed = agents.length === 0 && machine.texts.some((file) => STARTS_AGENT.test(file.text));
     const gaps = [...machine.gaps];
@@ -65,13 +73,37 @@ export function agentsOn(machine: Machine, elsewhere: string): Agent[] {
   ];
 }
 
+/** A release that is installed and not seen to be configured can still be judged as a release. */
+function installedOnly(machine: Machine, agents: Agent[]): Agent[] {
+  const { owner: resource } = machine;
+  return (["consul", "nomad", "elasticsearch", "opensearch"] as const).flatMap((program): Agent[] => {
+    const product = program === "consul" || program === "nomad" ? undefined : program;
+    const kind = program === "consul" || program === "nomad" ? program : "search";
+    const build = agents.some((agent) => agent.kind === kind) ? undefined : buildInstalled(machine, program);
+    const started = machine.commands.some((argv) => startsService(argv) && argv.join(" ").includes(program));
+    if (!build || isUnknown(build.version?.value) || !started) return [];
+    const settings = new Settings(kind, resource);
+    settings.hidden.push(`the configuration of ${program} is not in the user data`);
+    return [
+      {
+        ...build,
+        product,
+        kind,
+        resource,
+        settings,
+        env: lookUp({ values: new Map() }, { owner: resource }),
+      },
+    ];
+  });
+}
+
 function raftAgents(machine: Machine, elsewhere: string): Agent[] {
   const agents = machine.launches.map((launch) => {
     const { program, image, owner } = launch;
-    const installed = image
-      ? buildOfImage({ name: "image", owner, value: image })
-      : buildInstalled(machine, program);
-    const agent = launchedAgent(machine, launch, installed ?? {}, (path) =>
+    const found = image ? undefined : buildInstalled(machine, program);
+    const build = image ? buildOfImage({ name: "image", owner, value: image }) : found;
+    const installed = build && !found?.elsewhere;
+    const agent = launchedAgent(machine, launch, build ?? {}, (path) =>
       installed ? undefined : `${path} ${elsewhere}`,
     );
     // Both agents need a data directory. Without one, or their main file, the image holds more settings.

@@ -6,6 +6,7 @@ import { CLUSTER_PORTS } from "../model/ports";
 import { kubernetesKind, type Resource } from "../model/resource";
 import { joinAddresses } from "../model/roles";
 import type { Agent, Budget, Group, Subject } from "../model/subjects";
+import { addJoin, joinsByHand } from "./agent";
 import { readContainer } from "./container";
 import { isWithin, VOLATILE } from "./machine";
 import type { Pod } from "./pod";
@@ -29,6 +30,11 @@ export async function readWorkload(resource: Resource, inventory: Inventory): Pr
       ) {
         found.settings.set("server", { owner: resource, name: "server", value: false, absent: true });
       }
+      if (
+        (found.kind === "consul" || found.kind === "nomad") &&
+        joinsByHand(found.kind, [JSON.stringify(pod.spec)])
+      )
+        addJoin(found.settings, resource);
       subjects.push(found.kind === "gap" ? found : { ...found, group: groupOf(pod, path, container, found) });
     }
   }
@@ -36,7 +42,8 @@ export async function readWorkload(resource: Resource, inventory: Inventory): Pr
     subjects.push({ kind: "gap", resource, cause: `${path}.containers is not known yet` });
   }
   const consul = subjects.find((subject): subject is Agent => subject.kind === "consul");
-  return subjects.map((subject) => (subject.kind === "nomad" ? { ...subject, consul } : subject));
+  const isolated = !consul && !dig(pod.spec, "hostNetwork") && !subjects.some(({ kind }) => kind === "gap");
+  return subjects.map((subject) => (subject.kind === "nomad" ? { ...subject, consul, isolated } : subject));
 }
 
 function groupOf(pod: Pod, path: string, container: unknown, agent: Agent): Group {

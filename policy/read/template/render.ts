@@ -1,6 +1,6 @@
 /** Renders a template along each of its branches, with every expression as an unknown value. It runs nothing. */
 import { MAX_CONFIG_DEPTH, tooDeep } from "../../../components/rules/agent-config";
-import { UNKNOWN } from "../../model/fact";
+import { TOKEN_KEY, UNKNOWN, unknownCalled } from "../../model/fact";
 import { type Answers, holds } from "./conditions";
 import { dialectsOf } from "./dialects";
 import { type Tag, tagsOf } from "./tags";
@@ -202,7 +202,8 @@ function join(pieces: Tag[]): Pick<Rendering, "text" | "lines"> {
   const parts: string[] = [];
   let blank = true;
   for (const { verb, code, line } of pieces) {
-    const text = verb === "print" ? UNKNOWN : code;
+    const isToken = verb === "print" && TOKEN_KEY.test(parts.at(-1)?.slice(-60) ?? "");
+    const text = isToken ? unknownCalled(code) : verb === "print" ? UNKNOWN : code;
     // Two markers in a row would make a number too long to keep its digits.
     if (text === "" || (text === UNKNOWN && parts.at(-1) === UNKNOWN)) continue;
     parts.push(text);

@@ -1,131 +1,226 @@
-/** Judges files, with no stack. */
-import { basename } from "node:path";
-import { ConfigError } from "../components/rules/agent-config";
-import { isEnterprise } from "../components/rules/version";
-import { levelOf, type PolicyConfig, suppressionOf } from "./config";
-import { explain, filesOf, readBytes, statOf } from "./files";
-import { Judgement } from "./judge";
-import { locator } from "./locate";
+/** Judges files, with no stack. Every file that it meets ends as judged, skipped or an error. */
+import { dirname, resolve } from "node:path";
+import { type Baseline, applyBaseline } from "./baseline";
+import { idleSuppressions, levelOf, type Suppression } from "./config";
+import { directoryOf, explain, isInside, statOf, upToRoot } from "./files";
+import { type Input, type Passed, type Read, take } from "./intake";
+import { kustomizePatches } from "./kustomize";
 import { append } from "./model/inventory";
-import type { Resource } from "./model/resource";
-import { isAgent, type Subject } from "./model/subjects";
-import { readAll, withPartitions } from "./read";
-import { type Layer, mergedAgents } from "./read/config-file";
-import { fileResource, type Kind, readFileText, Unrecognised } from "./read/file";
-import { unpack } from "./read/text";
-import { ALL_RULES } from "./rules";
+import type { OnLimit } from "./read";
+import type { Kind } from "./read/reading";
+import { counted, isOpen, type Report, type Result } from "./report";
+import { ALL_RULES, NOT_CHECKED } from "./rules";
+import { isLayered, layeredBranches, manifestBranch, type Merge, ownBranches, unitsOf } from "./together";
+import { type Branch, judge, type Verdict, type VerdictOptions } from "./verdicts";
+import { walk } from "./walk";
 
-export interface CheckOptions {
+export { exitCode, type Report, type Result } from "./report";
+
+export interface CheckOptions extends VerdictOptions {
   kind?: Kind;
-  config?: PolicyConfig;
-  /** The release of agents for which the files name none. */
-  agentVersion?: string;
+  merge?: Merge;
+  baseline?: Baseline;
+  /** The configuration covers more than is checked, so a suppression may be of use elsewhere. */
+  subset?: boolean;
+  /** Told of a fault of this program, which then costs only the files that met it their verdicts. */
+  onFault?(error: unknown): void;
 }
 
-export interface Result {
-  rule: string;
-  level: "mandatory" | "advisory";
-  file: string;
-  line?: number;
-  /** The object within a manifest. */
-  resource?: string;
-  message: string;
-  /** The reason given for suppressing it. */
-  suppressed?: string;
-}
-
-export interface Report {
-  files: { file: string; kind: Kind }[];
-  findings: Result[];
-  /** The files that could not be read or recognised. */
-  errors: { file: string; message: string }[];
-}
+/** How much text waits to be judged together. Parsed, it takes many times as much memory. */
+const MAX_WAITING_BYTES = 12 * 1024 * 1024;
 
 export async function check(paths: string[], options: CheckOptions = {}): Promise<Report> {
-  const report: Report = { files: [], findings: [], errors: [] };
-  const subjects: Subject[][] = [];
-  const resources: Resource[][] = [];
-  const texts = new Map<string, string>();
-  const fail = (file: string, error: unknown): [] => {
-    report.errors.push({ file, message: explain(error) });
+  const run = new Run(paths, options);
+  for (const path of paths) {
+    if (!statOf(path)?.isDirectory()) await run.add({ file: path, named: true });
+    else
+      for (const { path: file, skipped, error } of walk(path)) {
+        if (error) run.pass({ file, named: false, why: "error", reason: explain(error) });
+        else if (skipped) run.pass({ file, named: false, why: "foreign", reason: skipped });
+        else await run.add({ file, named: false });
+      }
+  }
+  return run.finish();
+}
+
+type Outcome = Passed | (Input & { kind: Kind });
+
+class Run {
+  /** By absolute path, in the order met. */
+  private readonly outcomes = new Map<string, Outcome>();
+  private readonly verdicts: (Verdict & { alone?: string })[] = [];
+  private readonly errors: Report["errors"] = [];
+  private readonly merged: string[][] = [];
+  /** The files that were judged as a part of another, such as a Compose file that mounts them. */
+  private readonly used = new Map<string, Kind>();
+  private readonly roots: string[];
+  private waiting: Read[] = [];
+  private strays: Passed[] = [];
+  private waitingBytes = 0;
+
+  constructor(
+    private readonly paths: string[],
+    private readonly options: CheckOptions,
+  ) {
+    const directories = new Set([".", ...paths.filter((path) => statOf(path)?.isDirectory())]);
+    this.roots = [...directories, directoryOf(paths[0] ?? ".")].map((each) => String(upToRoot(each).at(-1)));
+  }
+
+  pass(passed: Passed): void {
+    if (!this.outcomes.has(resolve(passed.file))) this.outcomes.set(resolve(passed.file), passed);
+  }
+
+  async add(input: Input): Promise<void> {
+    const earlier = this.outcomes.get(resolve(input.file));
+    if (earlier && (earlier.named || !input.named || "kind" in earlier)) return;
+    if (this.waitingBytes + (statOf(input.file)?.size ?? 0) > MAX_WAITING_BYTES) await this.judgeWaiting();
+    await this.contain([input], async () => {
+      const taken = await take(input, this.options.kind, this.roots);
+      if (!("reading" in taken)) {
+        this.outcomes.set(resolve(input.file), taken);
+        if (taken.why === "unknown" || taken.why === "unread") this.strays.push(taken);
+        return;
+      }
+      const { file, reading, texts } = taken;
+      this.accept(taken);
+      for (const error of reading.errors) this.errors.push({ file, message: error.message });
+      for (const path of reading.used) if (path !== file) this.used.set(resolve(path), reading.kind);
+      const pooled = reading.kind === "manifest" && reading.variants.length === 1;
+      if (!pooled && !isLayered(taken))
+        return this.judge([taken], await ownBranches(taken, this.onLimit), file);
+      if (!pooled) for (const variant of reading.variants) variant.subjects = [];
+      this.waiting.push(taken);
+      this.waitingBytes += (texts.get(file)?.length ?? 0) * reading.variants.length;
+    });
+  }
+
+  private accept({ file, named, reading }: Read): void {
+    this.outcomes.set(resolve(file), { file, named, kind: reading.kind });
+  }
+
+  private readonly onLimit: OnLimit = ({ file = "" }, error) => {
+    this.errors.push({ file, message: error.message });
     return [];
   };
 
-  for (const path of new Set(paths)) {
-    const layers = new Map<"consul" | "nomad", Layer[]>();
-    let files: string[];
+  private async contain(inputs: Input[], work: () => Promise<void>): Promise<void> {
     try {
-      files = filesOf(path);
+      await work();
     } catch (error) {
-      files = fail(path, error);
+      if (!this.options.onFault) throw error;
+      this.options.onFault(error);
+      const reason = "could not be checked, by a fault of this program; please report it";
+      for (const { file, named } of inputs)
+        this.outcomes.set(resolve(file), { file, named, reason, why: "error" });
     }
-    const before = report.files.length + report.errors.length;
-    for (const file of files) {
-      try {
-        const text = unpack(await readBytes(file));
-        const reading = await readFileText(file, text, options.kind);
-        const { kind, settings } = reading;
-        texts.set(file, text);
-        report.files.push({ file, kind });
-        for (const error of reading.errors) fail(file, error);
-        resources.push(reading.resources);
-        if (file !== path && (kind === "consul" || kind === "nomad"))
-          append(layers, kind, { source: basename(file), settings });
-        else subjects.push(reading.subjects);
-      } catch (error) {
-        if (file === path || !(error instanceof Unrecognised)) fail(file, error);
+  }
+
+  private judge(reads: Read[], branches: Branch[], alone?: string): void {
+    const texts = new Map(reads.flatMap((read) => [...read.texts]));
+    for (const verdict of judge(branches, (file) => texts.get(file), this.options))
+      this.verdicts.push({ ...verdict, alone });
+  }
+
+  private async judgeWaiting(): Promise<void> {
+    const { waiting, strays, options } = this;
+    [this.waiting, this.strays, this.waitingBytes] = [[], [], 0];
+    const free = ({ file }: Input): boolean => !this.used.has(resolve(file));
+    const reread = async ({ file, named }: Input, kind: Kind): Promise<Read | undefined> => {
+      const taken = file === "-" ? undefined : await take({ file, named }, kind, this.roots);
+      return taken && "reading" in taken && isLayered(taken) ? taken : undefined;
+    };
+    const layers = waiting.filter(isLayered).filter(free);
+    const position = new Map([...this.outcomes.values()].map(({ file }, index) => [file, index]));
+    for (const unit of await unitsOf(layers, strays.filter(free), options.merge ?? "auto", reread)) {
+      const { files } = unit;
+      if (options.merge === "all")
+        files.sort((a, b) => Number(position.get(a.file)) - Number(position.get(b.file)));
+      for (const read of files) this.accept(read);
+      if (files.length > 1) this.merged.push(files.map(({ file }) => file));
+      await this.contain(files, async () => this.judge(files, layeredBranches(unit)));
+    }
+    await this.judgeManifests(waiting.filter(({ reading }) => reading.kind === "manifest"));
+  }
+
+  private async judgeManifests(reads: Read[]): Promise<void> {
+    const isPatch = kustomizePatches();
+    const reason =
+      "is a Kustomize patch, and no whole object; check the result: kustomize build | pulumi-quorum check -";
+    const whole = reads.filter(({ file, named, texts }) => {
+      const why = isPatch(file, texts.get(file) ?? "");
+      if (why) this.outcomes.set(resolve(file), { file, named, reason, why });
+      return !why;
+    });
+    const together = async (some: Read[]): Promise<void> =>
+      this.judge(some, [await manifestBranch(some, this.onLimit)]);
+    try {
+      await together(whole);
+    } catch (error) {
+      if (!this.options.onFault) throw error;
+      for (const read of whole) await this.contain([read], () => together([read]));
+    }
+  }
+
+  async finish(): Promise<Report> {
+    await this.judgeWaiting();
+    const { errors, merged } = this;
+    const report: Report = { files: [], findings: [], errors, partial: [], skipped: [], merged, notices: [] };
+    const judgedAny = [...this.outcomes.values()].some((outcome) => "kind" in outcome);
+    for (const [path, outcome] of this.outcomes) {
+      const { file, named } = outcome;
+      const kind =
+        "kind" in outcome ? outcome.kind : outcome.why === "error" ? undefined : this.used.get(path);
+      if (kind) report.files.push({ file, kind });
+      else if ("why" in outcome) {
+        const { why, reason } = outcome;
+        // A glob may well catch other programs' files, but a run that understood nothing is a mistake.
+        if (why === "error" || (named && !judgedAny && why !== "foreign"))
+          errors.push({ file, message: reason });
+        else report.skipped.push({ file, reason, unread: named || why === "unread" });
       }
     }
-    if (statOf(path)?.isDirectory() && before === report.files.length + report.errors.length) {
-      fail(
-        path,
-        new ConfigError(
-          "has no file that can be checked directly in it; name the files, or their own directory",
-        ),
+    if (!judgedAny && errors.length === 0)
+      for (const file of this.paths.filter((path) => statOf(path)?.isDirectory()))
+        errors.push({ file, message: "has no file that can be checked; see that it is the right directory" });
+    this.addFindings(report);
+    return report;
+  }
+
+  private addFindings(report: Report): void {
+    const { config = {}, baseline, subset } = this.options;
+    const verdicts = this.verdicts.filter(
+      ({ alone }) => alone === undefined || !this.used.has(resolve(alone)),
+    );
+    // A file that several agents share has its faults once.
+    const results = [...new Map(verdicts.map(({ result }) => [JSON.stringify(result), result])).values()];
+    const order = new Map([...this.outcomes.values()].map(({ file }, index) => [file, index]));
+    const place = ({ file }: Result): number => order.get(file) ?? order.size;
+    results.sort((a, b) => place(a) - place(b) || a.line - b.line);
+
+    const stale = baseline
+      ? applyBaseline(baseline, results).filter((known) => covers(this.paths, baseline, known.file))
+      : [];
+    if (stale.length > 0)
+      report.notices.push(
+        `the baseline lists ${counted(stale.length, "finding")} that no file has any more; drop them with --update-baseline`,
       );
-    }
-    subjects.push([...layers].flatMap(([system, list]) => mergedAgents(fileResource(path), system, list)));
-  }
+    const gaps = new Map<string, Result[]>();
+    for (const result of results) if (result.rule === NOT_CHECKED.name) append(gaps, result.file, result);
+    report.partial = [...gaps].map(([file, list]) => ({
+      file,
+      reasons: [...new Set(list.map(({ message }) => message.replace(/ \(not checked[^()]*\)$/, "")))],
+      accepted: !list.some(isOpen),
+    }));
+    const silent = levelOf(NOT_CHECKED, config) === "disabled";
+    report.findings = results.filter(({ rule }) => !(silent && rule === NOT_CHECKED.name));
 
-  const manifests = await readAll(resources.flat(), ({ file = "" }, error) => fail(file, error));
-  const judgement = new Judgement([
-    ...withPartitions(subjects.flat().map((subject) => withVersion(subject, options))),
-    ...manifests,
-  ]);
-  const locate = locator(texts);
-  const config = options.config ?? {};
-  for (const rule of ALL_RULES) {
-    const level = levelOf(rule, config);
-    if (level === "disabled") continue;
-    for (const finding of judgement.run(rule)) {
-      const { resource, message } = finding;
-      const { file = "", name } = resource;
-      const suppressed = suppressionOf(config[rule.name] ?? {}, resource);
-      report.findings.push({
-        rule: rule.name,
-        level,
-        file,
-        line: locate(finding),
-        resource: name === file ? undefined : name,
-        message,
-        suppressed,
-      });
-    }
+    const used = new Set<Suppression>(verdicts.flatMap(({ suppressions }) => suppressions));
+    for (const { name } of ALL_RULES)
+      report.notices.push(...idleSuppressions(name, config[name] ?? {}, (each) => subset || used.has(each)));
   }
-  const order = new Map([...paths, ...texts.keys()].map((file, index) => [file, index]));
-  report.findings.sort(
-    (a, b) => Number(order.get(a.file)) - Number(order.get(b.file)) || (a.line ?? 0) - (b.line ?? 0),
-  );
-  return report;
 }
 
-export function exitCode({ findings, errors }: Report): 0 | 1 | 2 {
-  if (errors.length > 0) return 2;
-  return findings.some(({ level, suppressed }) => level === "mandatory" && suppressed === undefined) ? 1 : 0;
-}
-
-function withVersion(subject: Subject, { agentVersion }: CheckOptions): Subject {
-  if (!agentVersion || !isAgent(subject) || subject.version) return subject;
-  const version = { owner: subject.resource, name: "--agent-version", value: agentVersion };
-  return { ...subject, version, enterprise: isEnterprise(agentVersion) };
+/** Whether a run on these paths speaks for a file of the baseline. */
+export function covers(paths: string[], baseline: Baseline, file: string): boolean {
+  return paths.some((path) => isInside(resolve(dirname(baseline.path), file), path));
 }

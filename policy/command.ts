@@ -1,24 +1,38 @@
 /** `pulumi-quorum check`. */
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
-import { readAgentConfig } from "../components/rules/agent-config";
+import { parseJson } from "../components/rules/agent-config";
 import { normalizeVersion } from "../components/rules/version";
-import { check, exitCode } from "./check";
-import { type PolicyConfig, readPolicyConfig } from "./config";
-import { explain, readBytes } from "./files";
+import { applyBaseline, type Baseline, baselineText, readBaseline, recordBaseline } from "./baseline";
+import { check, covers } from "./check";
+import { readPolicyConfig } from "./config";
+import { directoryOf, explain, isInside, pathFrom, readBytes, statOf, upToRoot } from "./files";
 import { FORMATS, printable } from "./formats";
-import { KINDS } from "./read/file";
+import { KINDS } from "./read/reading";
+import { counted, exitCode } from "./report";
+import { MERGES } from "./together";
 
-const USAGE = `Usage: pulumi-quorum check [options] FILE...
+const CONFIG_FILE = ".pulumi-quorum.json";
+const BASELINE_FILE = ".pulumi-quorum-baseline.json";
 
-Checks Consul and Nomad agent configuration, Consul Helm values, Kubernetes manifests,
-EC2 user data, elasticsearch.yml and opensearch.yml. It runs nothing that it reads.
-The agent files in a directory are merged as the agent merges them. "-" is standard input.
+const USAGE = `Usage: pulumi-quorum check [options] PATH...
 
-  --kind KIND              ${KINDS.join(", ")} (default: told from the content)
+Checks how Consul, Nomad, Elasticsearch and OpenSearch are configured: in agent files, Helm values,
+manifests, user data, Compose files, systemd units, Ansible and Terraform plans, and in templates of
+these. It runs nothing that it reads. A directory is walked. "-" is standard input.
+
+  --strict                 also fail on a file that was judged only in part, or left unread
   --format FORMAT          ${[...FORMATS.keys()].join(", ")} (default: text)
-  --config FILE            levels and suppressions, as for pulumi --policy-pack-config
+  --config FILE            levels and suppressions (default: the nearest ${CONFIG_FILE})
+  --baseline FILE          known findings, which do not fail (default: the nearest ${BASELINE_FILE})
+  --update-baseline        record the present findings in the baseline
+  --merge MODE             auto (default); all: the files are one agent's or release's, in this order; none
+  --kind KIND              ${KINDS.join(", ")}
+                           (default: told from the content)
   --agent-version VERSION  the release to assume where a file names none, such as 1.21.4+ent
-  --help
+  --verbose                list every file, and the findings of the baseline
+  --version, --help
 
 Exit status: 0 clean, 1 a mandatory violation, 2 a file that cannot be read or recognised.
 `;
@@ -31,48 +45,105 @@ function oneOf<Choice extends string>(option: string, given: string, choices: re
   return choice;
 }
 
-async function readConfig(file: string): Promise<PolicyConfig> {
+async function readJson<Value>(
+  option: string,
+  file: string,
+  read: (value: unknown) => Value,
+): Promise<Value> {
   try {
-    const { text, format } = readAgentConfig(String(await readBytes(file)));
-    return readPolicyConfig(format === "json" ? JSON.parse(text) : text);
+    return read(parseJson(new TextDecoder().decode(await readBytes(file))));
   } catch (error) {
-    throw new UsageError(`--config ${file} ${explain(error)}`);
+    throw new UsageError(`--${option} ${file} ${explain(error)}`);
+  }
+}
+
+/** Looks from the first path up to its repository's root, and then from the working directory. */
+function nearest(name: string, [first = "."]: string[]): string | undefined {
+  const directories = [...upToRoot(directoryOf(first)), ...upToRoot(".")];
+  const found = directories.map((directory) => join(directory, name)).find((file) => statOf(file));
+  return found && pathFrom(".", found);
+}
+
+async function loadBaseline(
+  given: string | undefined,
+  paths: string[],
+  updating: boolean,
+): Promise<Baseline | undefined> {
+  const found = given ?? nearest(BASELINE_FILE, paths);
+  if (updating && !(found && statOf(found))) return { path: found ?? BASELINE_FILE, findings: [] };
+  return found === undefined ? undefined : readJson("baseline", found, (value) => readBaseline(found, value));
+}
+
+function saveBaseline(baseline: Baseline): void {
+  try {
+    writeFileSync(baseline.path, baselineText(baseline));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new UsageError(
+      `--baseline ${baseline.path} cannot be written (${code}); check the path and its permissions`,
+    );
   }
 }
 
 async function main(): Promise<number> {
-  const text = { type: "string" } as const;
+  const [text, flag] = [{ type: "string" }, { type: "boolean" }] as const;
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
       kind: text,
       format: text,
       config: text,
+      baseline: text,
+      merge: text,
       "agent-version": text,
+      "update-baseline": flag,
+      strict: flag,
+      verbose: flag,
+      version: flag,
       help: { type: "boolean", short: "h" },
     },
   });
-  if (values.help) {
-    process.stdout.write(USAGE);
+  if (values.help || values.version) {
+    process.stdout.write(values.help ? USAGE : `${require(join(__dirname, "../../package.json")).version}\n`);
     return 0;
   }
   const [command, ...paths] = positionals;
   if (command !== "check" || paths.length === 0)
-    throw new UsageError(`name the command and at least one file\n\n${USAGE}`);
+    throw new UsageError(`name the command and at least one file or directory\n\n${USAGE}`);
   const format = FORMATS.get(oneOf("format", values.format ?? "text", [...FORMATS.keys()]));
   const version = values["agent-version"];
   const agentVersion = version && normalizeVersion(version);
   if (version !== undefined && !agentVersion)
     throw new UsageError(`--agent-version is "${version}"; give one exact release, such as 1.21.4`);
-  const kind = values.kind === undefined ? undefined : oneOf("kind", values.kind, KINDS);
+  const configFile = values.config ?? nearest(CONFIG_FILE, paths);
+  const home = dirname(configFile ?? ".");
+  const updating = Boolean(values["update-baseline"]);
+  const baseline = await loadBaseline(values.baseline, paths, updating);
   const report = await check(paths, {
-    kind,
+    kind: values.kind === undefined ? undefined : oneOf("kind", values.kind, KINDS),
+    merge: oneOf("merge", values.merge ?? "auto", MERGES),
     agentVersion,
-    config: values.config === undefined ? undefined : await readConfig(values.config),
+    config: configFile === undefined ? undefined : await readJson("config", configFile, readPolicyConfig),
+    home,
+    subset: values.config === undefined && !paths.some((path) => isInside(home, path)),
+    baseline: updating ? undefined : baseline,
+    onFault: (error) => console.error(error),
   });
-  for (const { file, message } of report.errors) console.error(printable(`${file} ${message}`));
-  process.stdout.write(format?.(report) ?? "");
-  return exitCode(report);
+  const notes =
+    values.config === undefined && configFile ? [`Levels and suppressions are from ${configFile}.`] : [];
+  // A file that could not be read would lose its entries.
+  if (updating && baseline && report.errors.length === 0) {
+    const recorded = recordBaseline(baseline, report.findings, ({ file }) => covers(paths, baseline, file));
+    saveBaseline(recorded);
+    applyBaseline(recorded, report.findings);
+    const total = recorded.findings.reduce((sum, { count }) => sum + count, 0);
+    notes.push(`Wrote ${counted(total, "finding")} to ${baseline.path}.`);
+  } else if (updating) notes.push("The baseline was not written, since not every file could be read.");
+  // An annotation holds the error, and a file's name at the start of a line could pass for a workflow command.
+  if (format !== FORMATS.get("github"))
+    for (const { file, message } of report.errors) console.error(printable(`${file} ${message}`));
+  process.stdout.write(format?.(report, { strict: values.strict, verbose: values.verbose, notes }) ?? "");
+  return exitCode(report, values.strict && !updating);
 }
 
 // A reader that has seen enough, such as `head`, must not turn the verdict into a crash.

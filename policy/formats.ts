@@ -1,15 +1,20 @@
-/** A report as text, JSON or SARIF. */
+/** A report as text, JSON, SARIF or annotations for GitHub. */
 import { isAbsolute, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Report, Result } from "./check";
+import { pathFrom } from "./files";
+import { isOpen, type Report, type Result } from "./report";
 import { ALL_RULES } from "./rules";
+import { statusOf, type Style, summary } from "./summary";
+
+const LEVELS = { mandatory: "error", advisory: "warning" };
 
 const json = (value: unknown): string => `${JSON.stringify(value, undefined, 2)}\n`;
 
-export const FORMATS = new Map<string, (report: Report) => string>([
+export const FORMATS = new Map<string, (report: Report, style: Style) => string>([
   ["text", text],
-  ["json", json],
-  ["sarif", (report) => json(sarif(report))],
+  ["json", (report) => json(report)],
+  ["sarif", (report, style) => json(sarif(report, style))],
+  ["github", github],
 ]);
 
 /** Names come from the files, and must not move a terminal's cursor or start a line of their own. */
@@ -21,28 +26,50 @@ function describe({ resource, message }: Result): string {
   return resource ? `${resource}: ${message}` : message;
 }
 
-function text({ files, findings, errors }: Report): string {
-  const status = ({ level, suppressed }: Result): string => (suppressed === undefined ? level : "suppressed");
-  const lines = findings.map((finding) => {
-    const { file, line, rule, suppressed } = finding;
-    const reason = suppressed === undefined ? "" : ` (reason: ${suppressed})`;
-    return printable(
-      `${file}${line ? `:${line}` : ""}: ${status(finding)} [${rule}] ${describe(finding)}${reason}`,
-    );
-  });
-  const counts = ["mandatory", "advisory", "suppressed"].map(
-    (name) => `${findings.filter((each) => status(each) === name).length} ${name}`,
-  );
-  if (errors.length > 0) counts.push(`${errors.length} unreadable`);
-  return [
-    ...lines,
-    `Checked ${files.length} ${files.length === 1 ? "file" : "files"}: ${counts.join(", ")}.`,
-    "",
-  ].join("\n");
+/** What the baseline lists is counted, and shown only on request. */
+function shown({ findings }: Report, { verbose }: Style): Result[] {
+  return findings.filter(({ baseline }) => verbose || !baseline);
 }
 
-function sarif({ findings, errors }: Report): object {
-  const levels = { mandatory: "error", advisory: "warning" };
+function text(report: Report, style: Style): string {
+  const lines = shown(report, style).map((finding) => {
+    const { file, line, rule, suppressed } = finding;
+    const reason = suppressed === undefined ? "" : ` (reason: ${suppressed})`;
+    return `${file}:${line}: ${statusOf(finding)} [${rule}] ${describe(finding)}${reason}`;
+  });
+  return [...lines, ...summary(report, style), ""].map(printable).join("\n");
+}
+
+/** GitHub's workflow commands, which put each finding beside its line in a pull request. */
+function github(report: Report, style: Style): string {
+  const data = (words: string): string => words.replace(/[%\r\n]/g, encodeURIComponent);
+  const command = (name: string, properties: Record<string, string | number>, lines: string[]): string => {
+    const list = Object.entries(properties).map(
+      ([key, value]) => `${key}=${data(printable(String(value))).replace(/[:,]/g, encodeURIComponent)}`,
+    );
+    return `::${name} ${list.join(",")}::${data(lines.map(printable).join("\n"))}\n`;
+  };
+  const { GITHUB_WORKSPACE: workspace = "." } = process.env;
+  return [
+    ...report.errors.map(({ file, message }) =>
+      command("error", { file: pathFrom(workspace, file) }, [`${file} ${message}`]),
+    ),
+    ...report.findings.filter(isOpen).map((finding) => {
+      const { file, line, level, rule } = finding;
+      const properties = { file: pathFrom(workspace, file), line, title: rule };
+      return command(LEVELS[level], properties, [`${file}:${line}: ${describe(finding)}`]);
+    }),
+    command("notice", { title: "pulumi-quorum" }, summary(report, style)),
+  ].join("");
+}
+
+/** In SARIF, square brackets make a link. */
+function plain(words: string): { text: string } {
+  return { text: words.replace(/[\\[\]]/g, "\\$&") };
+}
+
+function sarif(report: Report, style: Style): object {
+  const { findings, errors, partial, skipped, notices } = report;
   const locations = (file: string, startLine: number = 1): object[] => {
     const uri = isAbsolute(file)
       ? pathToFileURL(file).href
@@ -54,23 +81,34 @@ function sarif({ findings, errors }: Report): object {
     shortDescription: { text: summary },
     fullDescription: { text: reason },
     help: { text: fix },
-    defaultConfiguration: { level: levels[level] },
+    defaultConfiguration: { level: LEVELS[level] },
   }));
   const results = findings.map((finding) => ({
     ruleId: finding.rule,
-    level: levels[finding.level],
-    message: { text: describe(finding) },
+    level: LEVELS[finding.level],
+    message: plain(describe(finding)),
     locations: locations(finding.file, finding.line),
-    suppressions:
-      finding.suppressed === undefined
-        ? undefined
-        : [{ kind: "external", justification: finding.suppressed }],
+    baselineState: finding.baseline && "unchanged",
+    suppressions: isOpen(finding)
+      ? undefined
+      : [{ kind: "external", justification: finding.suppressed ?? "The baseline lists it." }],
   }));
-  const toolExecutionNotifications = errors.map(({ file, message }) => ({
-    level: "error",
-    message: { text: `${file} ${message}` },
+  const notification = (level: string, file: string, words: string): object => ({
+    level,
+    message: plain(`${file} ${words}`),
     locations: locations(file),
-  }));
+  });
+  const toolExecutionNotifications = [
+    ...errors.map(({ file, message }) => notification("error", file, message)),
+    ...partial.map(({ file, reasons }) =>
+      notification("warning", file, `was judged in part: ${reasons.join("; ")}`),
+    ),
+    ...skipped
+      .filter(({ unread }) => unread)
+      .map(({ file, reason }) => notification("warning", file, `was skipped: it ${reason}`)),
+    ...notices.map((notice) => ({ level: "warning", message: plain(notice) })),
+    { level: "note", message: plain(summary(report, style).map(printable).join("\n")) },
+  ];
   return {
     $schema: "https://json.schemastore.org/sarif-2.1.0.json",
     version: "2.1.0",

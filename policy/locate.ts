@@ -1,20 +1,96 @@
-/** Gives a finding in a file its line. */
+/** Gives a finding in a file its line. Parsers keep no positions, so this follows the setting's keys through the text. */
 import type { Finding } from "./judge";
 
-/** Finds the line where a setting's keys appear in order. Parsers keep no positions, so this is a search. */
-export function locator(texts: Map<string, string>): (finding: Finding) => number | undefined {
-  const split = new Map<string, string[]>();
-  return ({ resource: { file = "", lines }, setting }) => {
-    const all = split.get(file) ?? texts.get(file)?.toLowerCase().split("\n") ?? [];
-    split.set(file, all);
-    const [first, last] = [(lines?.[0] ?? 1) - 1, Math.min(lines?.[1] ?? all.length, all.length)];
-    let found: number | undefined;
-    for (const key of setting?.toLowerCase().match(/[\w-]+/g) ?? []) {
-      const pattern = new RegExp(`^(?!\\s*(#|//)).*?(?<![\\w-])${key}(?![\\w-])`);
-      let line = found ?? first;
-      while (line < last && !pattern.test(all[line] ?? "")) line++;
-      if (line < last) found = line;
-    }
-    return found === undefined ? lines?.[0] : found + 1;
+/** How many lines with the same key are tried at each level. */
+const MAX_CANDIDATES = 8;
+const COMMENT = /^\s*(#|\/\/|$)/;
+
+interface Match {
+  line: number;
+  /** How many of the keys it leaves unfound. */
+  missing: number;
+}
+
+export function locator(textOf: (file: string) => string | undefined): (finding: Finding) => number {
+  const split = new Map<unknown, string[]>();
+  return (finding) => {
+    const { file = "", lines: range, parsed } = finding.resource;
+    const lines = split.get(parsed ?? file) ?? (parsed?.text ?? textOf(file) ?? "").toLowerCase().split("\n");
+    split.set(parsed ?? file, lines);
+    const line = search(
+      finding,
+      lines,
+      (range?.[0] ?? 1) - 1,
+      Math.min(range?.[1] ?? Infinity, lines.length),
+    );
+    return parsed?.lines[line] ?? line + 1;
   };
+}
+
+function search(
+  { setting = "", source, absent }: Finding,
+  lines: string[],
+  from: number,
+  to: number,
+): number {
+  const keys = setting.toLowerCase().match(/\w[\w-]*/g) ?? [];
+  // The container, service or written file that holds the setting is named before it.
+  const place = source?.toLowerCase().match(/[\w./-]+$/)?.[0];
+  const anchor = place === undefined ? undefined : anchorOf(place, lines, from, to);
+  // An absent setting belongs in the deepest of its blocks that is there.
+  const wanted = absent ? keys.slice(0, -1) : keys;
+  const nested = follow(wanted, lines, anchor ?? from, to, anchor === undefined);
+  if (absent || nested?.missing === 0) return nested?.line ?? anchor ?? firstCode(lines, from, to);
+  return (
+    inOrder(keys, lines, anchor ?? from, to) ??
+    anchor ??
+    inOrder(keys, lines, from, to) ??
+    firstCode(lines, from, to)
+  );
+}
+
+function anchorOf(place: string, lines: string[], from: number, to: number): number | undefined {
+  const name = place.replaceAll(".", "\\.");
+  const declared = new RegExp(`^[\\s"'-]*(${name}["']?:(\\s*[|>].*)?|name: *["']?${name}["']?)\\s*$`);
+  const indents = (line: number): number => String(lines[line]).search(/\S/);
+  const [best] = matching(declared, lines, from, to).sort((a, b) => indents(a) - indents(b));
+  return best ?? matching(new RegExp(`(?<![\\w-])${name}(?![\\w-])`), lines, from, to)[0];
+}
+
+/** Finds each key within the block of the one before it. Of a repeated key, the last is the one in effect. */
+function follow(keys: string[], lines: string[], from: number, to: number, last: boolean): Match | undefined {
+  const [key, ...rest] = keys;
+  if (key === undefined) return undefined;
+  const indent = (line: number): number => String(lines[line]).search(/\S/);
+  const found = matching(new RegExp(`(?<![\\w-])-{0,2}${key}["']?\\s*[=:{.]`), lines, from, to);
+  if (last) found.sort((a, b) => indent(a) - indent(b) || b - a);
+  let best: Match | undefined;
+  for (const line of found.slice(0, MAX_CANDIDATES)) {
+    let end = line + 1;
+    while (end < to && (COMMENT.test(String(lines[end])) || indent(end) > indent(line))) end++;
+    const match = follow(rest, lines, line, end, last) ?? { line, missing: rest.length };
+    if (match.missing === 0) return match;
+    if (!best || match.missing < best.missing) best = match;
+  }
+  return best;
+}
+
+/** For text whose indentation says nothing, such as a command line or JSON on one line. */
+function inOrder(keys: string[], lines: string[], from: number, to: number): number | undefined {
+  let found: number | undefined;
+  for (const key of keys)
+    found = matching(new RegExp(`(?<![\\w-])-{0,2}${key}(?![\\w-])`), lines, found ?? from, to)[0] ?? found;
+  return found;
+}
+
+function matching(pattern: RegExp, lines: string[], from: number, to: number): number[] {
+  const found: number[] = [];
+  for (let line = from; line < to; line++)
+    if (pattern.test(String(lines[line])) && !COMMENT.test(String(lines[line]))) found.push(line);
+  return found;
+}
+
+function firstCode(lines: string[], from: number, to: number): number {
+  for (let line = from; line < to; line++) if (!/^\s*(#|\/\/|---|$)/.test(String(lines[line]))) return line;
+  return from;
 }

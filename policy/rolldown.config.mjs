@@ -1,9 +1,10 @@
 // Bundles the compiled `pulumi-quorum` command into one file, with the licences of the libraries in it.
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 
 function licences({ moduleIds }) {
   const roots = new Set(moduleIds.flatMap((id) => /^.*node_modules[\\/][^\\/]+/.exec(id) ?? []));
-  const notice = (root) => `/*! ${root.split(/[\\/]/).at(-1)}\n${readFileSync(`${root}/LICENSE`, "utf8")}*/`;
+  const licence = (root) => `${root}/${readdirSync(root).find((name) => /^licen[cs]e/i.test(name))}`;
+  const notice = (root) => `/*! ${root.split(/[\\/]/).at(-1)}\n${readFileSync(licence(root), "utf8")}*/`;
   return [...roots].map(notice).join("\n");
 }
 

@@ -1,15 +1,15 @@
-/** Works out the agents that HashiCorp's Consul chart renders from its values. */
+/** Tells which chart some values are for, and works out the agents that HashiCorp's Consul chart renders. */
 import { isObject } from "../../components/rules/agent-config";
-import { asFlag, dig, entries, type Fact, ifKnown, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
+import { asFlag, dig, entries, type Fact, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { Settings } from "../model/settings";
 import type { Agent, Budget, Build, Group, Subject } from "../model/subjects";
 import { buildOfImage } from "./builds";
 import { loadFile, lookUp } from "./layers";
 import { placement } from "./scheduling";
-import { orUnparsed } from "./text";
+import { readSearchChart, SEARCH_SECTIONS, type SearchChart, searchChartOf } from "./search-chart";
+import { hasAny, truth, Values } from "./values";
 import { isInternal } from "./workload";
-import { readYaml } from "./yaml";
 
 const OWN_VALUES = [
   "global.acls.manageSystemACLs",
@@ -40,63 +40,80 @@ const SHARED_VALUES = [
 const SECTIONS =
   /^(global|server|externalServers|client|dns|ui|syncCatalog|connectInject|controller|(mesh|api)Gateway|(ingress|terminating)Gateways|webhookCertManager|prometheus|telemetryCollector|tests|(fullname|name)Override)$/;
 
-/** With `loosely`, keys that other charts have too are enough. */
-export function looksLikeValues(values: unknown, loosely: boolean): boolean {
+export type Chart = "consul" | SearchChart;
+
+const NESTED = ["consul", "elasticsearch", "opensearch"] as const;
+
+/** The chart whose values these are. With `loosely`, keys that other charts have too are enough. */
+function chartOf(values: unknown, loosely: boolean): Chart | undefined {
+  if (!isObject(values)) return undefined;
   const named = ["global.name", "global.image", "server.image"].some((path) =>
     /consul/.test(scalar(dig(values, path))),
   );
-  const has = (paths: string[]): boolean => paths.some((path) => dig(values, path) !== undefined);
-  const nothingForeign = entries(values).every(([key]) => SECTIONS.test(key));
-  return isObject(values) && (named || has(OWN_VALUES) || (loosely && nothingForeign && has(SHARED_VALUES)));
+  if (named || hasAny(values, OWN_VALUES)) return "consul";
+  const search = searchChartOf(values, loosely);
+  return (
+    search ?? (loosely && fits("consul", values) && hasAny(values, SHARED_VALUES) ? "consul" : undefined)
+  );
 }
 
-class Values {
-  /** Switches given as the text "false", which a template takes for true. */
-  readonly misquoted = new Set<string>();
-
-  constructor(
-    readonly owner: Resource,
-    private readonly layers: unknown[],
-  ) {}
-
-  get(name: string, fallback?: unknown): Fact {
-    const value = this.layers.map((layer) => dig(layer, name)).findLast((each) => each !== undefined);
-    return { owner: this.owner, name, value: value ?? fallback, absent: value === undefined };
-  }
-
-  flag(name: string, fallback: boolean): Fact {
-    const fact = this.get(name, fallback);
-    if (scalar(fact.value).toLowerCase() === "false" && fact.value !== false) this.misquoted.add(name);
-    return fact;
-  }
-
-  /** A component's `enabled`, where `-` defers to `global.enabled`. */
-  enabled(name: string, fallback: boolean | "-"): Fact {
-    const fact = this.get(name, fallback);
-    return fact.value === "-" ? this.flag("global.enabled", true) : this.flag(name, fallback === true);
-  }
-
-  /** A value that the chart takes as YAML text, which may hold template actions. */
-  parsed(name: string): Fact {
-    const fact = this.get(name);
-    if (typeof fact.value !== "string") return fact;
-    const text = fact.value.replace(/\{\{.*?\}\}/g, UNKNOWN);
-    return {
-      ...fact,
-      value: orUnparsed(
-        () => readYaml(text),
-        () => UNKNOWN,
-      ),
-    };
-  }
+function fits(chart: Chart, values: unknown): boolean {
+  const sections = chart === "consul" ? SECTIONS : SEARCH_SECTIONS;
+  return entries(values).every(([key]) => sections.test(key) || key === UNKNOWN);
 }
 
-/** True or false, or `undefined` where the value is unknown. */
-const truth = (fact: Fact): boolean | undefined => ifKnown(() => asFlag(fact));
+/** A chart that depends on one of these has its values under that one's name. */
+function nestedChartOf(values: unknown): Chart | undefined {
+  return NESTED.find((name) => {
+    const inner = chartOf(dig(values, name), true);
+    return inner !== undefined && (inner === "consul") === (name === "consul");
+  });
+}
 
-/** Later layers win. Without a chart version, the defaults are the current chart's. */
-export function readValues(resource: Resource, layers: unknown[], chartVersion: string = ""): Subject[] {
-  const values = new Values(resource, layers);
+export function looksLikeValues(values: unknown, loosely: boolean): boolean {
+  return Boolean(chartOf(values, loosely) ?? (loosely && nestedChartOf(values)));
+}
+
+/** Whether an overlay could be for the same chart as a base. */
+export function sharesChart(base: unknown, overlay: unknown): boolean {
+  const [theirs, own] = [base, overlay].map((values) => chartOf(values, false) ?? nestedChartOf(values));
+  if (theirs && own) return theirs === own;
+  const chart = theirs ?? own ?? chartOf(base, true) ?? chartOf(overlay, true);
+  const vague = theirs ? [overlay] : own ? [base] : [base, overlay];
+  return chart !== undefined && vague.every((values) => fits(chart, dig(values, chart) ?? values));
+}
+
+export interface Source {
+  chart?: Chart;
+  /** The chart's own version. Without it, the defaults are the current chart's. */
+  version?: string;
+  /** The file of each layer. */
+  owners?: Resource[];
+}
+
+/** Later layers win. */
+export function readValues(resource: Resource, layers: unknown[], source: Source = {}): Subject[] {
+  const first = (tell: (layer: unknown) => Chart | undefined): Chart | undefined =>
+    layers.map(tell).find(Boolean);
+  const nested = source.chart ? undefined : first(nestedChartOf);
+  const chart =
+    source.chart ??
+    nested ??
+    first((layer) => chartOf(layer, false)) ??
+    first((layer) => chartOf(layer, true));
+  const values = new Values(resource, layers, source.owners, nested);
+  const { version = "" } = source;
+  const subjects =
+    chart && chart !== "consul" ? readSearchChart(values, chart, version) : readConsulChart(values, version);
+  for (const name of values.misquoted) {
+    const cause = `${name} is the text "false", which the chart may take for true; remove the quotes`;
+    subjects.push({ kind: "gap", resource, cause });
+  }
+  return subjects;
+}
+
+function readConsulChart(values: Values, chartVersion: string): Subject[] {
+  const resource = values.owner;
   // Chart 1.0 went from three servers and a client on every node to one server and no clients.
   const early = /^\D*0\./.test(chartVersion);
   const server = values.enabled("server.enabled", "-");
@@ -135,13 +152,6 @@ export function readValues(resource: Resource, layers: unknown[], chartVersion: 
   }
   if (isUnknown(partitions.value))
     subjects.push({ kind: "gap", resource, cause: `${partitions.name} is not known yet` });
-  for (const name of values.misquoted) {
-    subjects.push({
-      kind: "gap",
-      resource,
-      cause: `${name} is the text "false", which the chart may take for true; remove the quotes`,
-    });
-  }
   return subjects;
 }
 
@@ -225,7 +235,7 @@ function chartAgent(values: Values, role: "server" | "client", base: [string, Fa
   const text = typeof extra.value === "string" ? extra.value : JSON.stringify(extra.value ?? {});
   // The chart passes the text through `tpl`, and trims the quotes that `--set` leaves around it.
   loadFile(settings, {
-    owner,
+    owner: extra.owner,
     source: extra.name,
     text: text.replace(/^"+|"+$/g, "").replace(/\{\{.*?\}\}/g, UNKNOWN),
   });

@@ -1,8 +1,8 @@
-/** Finds the Consul chart's values in a Helm release: Pulumi's, Flux's, Argo CD's or k3s's. */
+/** Finds a known chart's values in a Helm release: Pulumi's, Flux's, Argo CD's or k3s's. */
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import type { Subject } from "../model/subjects";
-import { looksLikeValues, readValues } from "./helm";
+import { type Chart, looksLikeValues, readValues } from "./helm";
 import { orUnparsed } from "./text";
 import { readYaml } from "./yaml";
 
@@ -92,18 +92,16 @@ export function isRelease(type: string): boolean {
 export function readRelease(resource: Resource): Subject[] {
   const releases = READERS.find(([pattern]) => pattern.test(resource.type))?.[1](resource.props) ?? [];
   return releases.flatMap(({ chart, version, origin, layers }): Subject[] => {
-    const named = /(^|\/)consul(-v?\d[^/]*\.tgz|:[^/]*)?\/?$/.test(scalar(chart));
+    const named = /(?:^|\/)(consul|elasticsearch|opensearch)(-v?\d[^/]*\.tgz|:[^/]*)?\/?$/.exec(
+      scalar(chart),
+    );
     if (!named && !(isUnknown(chart) && looksLikeValues(layers.at(-1), false))) return [];
     if (/bitnami/.test(JSON.stringify([chart, origin]))) {
-      return [
-        {
-          kind: "gap",
-          resource,
-          cause: "only HashiCorp's Consul chart is understood, and this is Bitnami's",
-        },
-      ];
+      const maker =
+        named?.[1] === "consul" ? "HashiCorp's Consul chart is" : "the makers' own search charts are";
+      return [{ kind: "gap", resource, cause: `only ${maker} understood, and this is Bitnami's` }];
     }
-    return readValues(resource, layers.map(parsed), scalar(version));
+    return readValues(resource, layers.map(parsed), { chart: named?.[1] as Chart, version: scalar(version) });
   });
 }
 

@@ -280,9 +280,10 @@ const LABELS = join(SAMPLES, "expected.json");
 test.each(existsSync(LABELS) ? Object.keys(JSON.parse(readFileSync(LABELS, "utf8"))) : [])(
   "the sample %s",
   async (name) => {
-    const [, verdict, what = "", kind] = /^(\w+)-(.*)\.(\w+)\.\w+$/.exec(name)!;
-    const { files, findings } = await report(readFileSync(join(SAMPLES, name)));
-    expect(files[0]?.kind).toBe(kind);
+    const [, verdict, what = "", kind] = /^(\w+)-([\w-]*)\.(\w+)\./.exec(name)!;
+    // The name gives the kind away, so the text is checked under another.
+    const { files, findings, errors } = await report(readFileSync(join(SAMPLES, name)));
+    expect([files[0]?.kind ?? "other", errors]).toEqual([kind, []]);
     expect(rulesOf(findings)).toEqual(
       verdict === "safe" ? [] : expect.arrayContaining([REASONS[what] ?? expect.any(String)]),
     );

@@ -1,0 +1,68 @@
+/** Reads one file, and decides whether one that cannot be judged is an error or is skipped. */
+import { dirname, resolve, sep } from "node:path";
+import { ConfigError, LimitError } from "../components/rules/agent-config";
+import { explain, isInside, readBytes, readTexts, statOf } from "./files";
+import { readFileText } from "./read/file";
+import { type Kind, NotOurs, type Reading, Unrecognised } from "./read/reading";
+import { MENTIONS_CLUSTER } from "./read/recognize";
+import { unpack } from "./read/text";
+
+export interface Input {
+  file: string;
+  /** The command line names it, and not only a directory above it. */
+  named: boolean;
+}
+
+export interface Read extends Input {
+  reading: Reading;
+  /** Its own text, and that of the files that it names. */
+  texts: Map<string, string>;
+}
+
+export interface Passed extends Input {
+  reason: string;
+  /** `unknown` may yet prove to be a fragment of the files beside it. `unread` seems to configure a cluster. */
+  why: "error" | "unread" | "unknown" | "foreign";
+}
+
+/** Words that few files have unless they configure a cluster. */
+const SIGNS =
+  /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes)/im;
+
+/** `roots` are the directories outside which no other file is read. */
+export async function take(input: Input, kind: Kind | undefined, roots: string[]): Promise<Read | Passed> {
+  const { file } = input;
+  const texts = new Map<string, string>();
+  const neighbours = (path: string): [string, string][] => {
+    const near = file !== "-" && [dirname(file), ...roots].some((root) => isInside(path, root));
+    const found = near ? readTexts(path) : [];
+    for (const [name, text] of found) texts.set(name, text);
+    return found;
+  };
+  let bytes: Buffer | undefined;
+  try {
+    bytes = await readBytes(file);
+    const text = unpack(bytes);
+    texts.set(file, text);
+    return { ...input, texts, reading: await readFileText(file, text, kind, neighbours) };
+  } catch (error) {
+    // Without its zero bytes, UTF-16 shows its words too.
+    const text = texts.get(file) ?? bytes?.toString("latin1").replaceAll("\0", "");
+    return { ...input, reason: explain(error), why: classify(input, error, text) };
+  }
+}
+
+function classify({ file, named }: Input, error: unknown, text: string | undefined): Passed["why"] {
+  const mentions = text !== undefined && MENTIONS_CLUSTER.test(text);
+  const signs = text !== undefined && SIGNS.test(text);
+  if (error instanceof NotOurs)
+    return signs || (mentions && /\.tf(\.json)?$/.test(file)) ? "unread" : "foreign";
+  if (error instanceof Unrecognised) return !signs ? "unknown" : named ? "error" : "unread";
+  if (named || !(error instanceof ConfigError)) return "error";
+  // A repository is full of other programs' files, and one of those that is broken or huge is not our concern.
+  const placed = MENTIONS_CLUSTER.test(resolve(file).split(sep).slice(-2).join("/"));
+  const looksLikeSettings = /\.(hcl|json|ya?ml|sh|service)(\.\w+)?$/.test(file);
+  if (looksLikeSettings && (signs || (placed && !(error instanceof LimitError)))) return "error";
+  const unseen = text === undefined && statOf(file) !== undefined;
+  return signs || (looksLikeSettings && (mentions || placed || unseen)) ? "unread" : "foreign";
+}

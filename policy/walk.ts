@@ -13,7 +13,7 @@ const OWN_FILES = /^(\.git|\.gitignore|\.pulumi-quorum.*)$/;
 
 /** Prose, programs and binary data. Any other file is opened, since configuration goes by all sorts of names. */
 const NO_CONFIGURATION =
-  /\.(mdx?|rst|adoc|html?|s?css|[cm]?[jt]sx?|map|snap|go|py|pyc|rb|java|kt|scala|groovy|cs|rs|php|[ch]|[ch]pp|swift|vue|sql|proto|csv|tsv|ndjson|log|lock|sum|patch|diff|bak|backup|orig|swp|tfstate|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot|mp[34]|zip|tgz|tar|tar\.\w+|jar|so|dll|exe|bin|pem|crt|key|p12|jks)$|^(readme|license|changelog|package(-lock)?\.json$|pnpm-lock\.yaml$|\.terraform\.lock\.hcl$)/i;
+  /\.(mdx?|rst|adoc|html?|s?css|[cm]?[jt]sx?|map|snap|go|py|pyc|rb|java|kt|scala|groovy|cs|rs|php|[ch]|[ch]pp|swift|vue|sql|proto|csv|sarif|tsv|ndjson|log|lock|sum|patch|diff|bak|backup|orig|swp|tfstate|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot|mp[34]|zip|tgz|tar|tar\.\w+|jar|so|dll|exe|bin|pem|crt|key|p12|jks)$|^(readme|license|changelog|package(-lock)?\.json$|pnpm-lock\.yaml$|\.terraform\.lock\.hcl$)/i;
 
 export interface Entry {
   path: string;

@@ -50,7 +50,10 @@ export function summary(report: Report, style: Style): string[] {
     ),
     ...section(
       `Judged in part (${partial.length})`,
-      partial.map(({ file, reasons }) => `${file}: ${some(reasons, 2).join("; ")}`),
+      grouped(
+        partial.map(({ file, reasons }) => [some(reasons, 2).join("; "), file]),
+        (reasons, names) => `${names}: ${reasons}`,
+      ),
     ),
     ...section(
       `Skipped, with no verdict (${unread.length})`,
@@ -78,7 +81,9 @@ export function summary(report: Report, style: Style): string[] {
 
 /** Another program's file needs no advice, and no line of its own. */
 function causeOf(reason: string): string {
-  return reason.replace(/;.*/, "").replace(/ at line \d+.*/, "");
+  return /^(is not valid|starts like)/.test(reason)
+    ? "is in no format that is read"
+    : reason.replace(/;.*/, "");
 }
 
 function totals({ files, findings, errors, partial, skipped }: Report): string {

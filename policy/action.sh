@@ -24,9 +24,9 @@ esac
 [[ -z $QUORUM_AGENT_VERSION ]] || options+=("--agent-version=$QUORUM_AGENT_VERSION")
 
 paths=()
-while IFS=$' \t\r' read -r path; do
+while read -r path; do
   [[ -z $path ]] || paths+=("$path")
-done <<<"$QUORUM_PATHS"
+done <<<"${QUORUM_PATHS//$'\r'/}"
 
 status=0
 node "$cli" "${options[@]}" --format github -- "${paths[@]:-.}" || status=$?

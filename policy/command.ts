@@ -104,7 +104,7 @@ async function main(): Promise<number> {
     },
   });
   if (values.help || values.version) {
-    process.stdout.write(values.help ? USAGE : `${require(join(__dirname, "../../package.json")).version}\n`);
+    process.stdout.write(values.help ? USAGE : `${require("../../package.json").version}\n`);
     return 0;
   }
   const [command, ...paths] = positionals;

@@ -65,6 +65,8 @@ export function readSearchChart(values: Values, chart: SearchChart, chartVersion
   // The chart's own variables outrank the file, and `extraEnvs` outranks them.
   for (const [key, fact] of renderedBy(values, chart, build))
     if (!env.values.has(key)) node.settings.set(key, { ...fact, absent: false });
+  if (!node.settings.find("path.data"))
+    node.settings.set("path.data", { owner, name: "path.data", value: "data" });
   const agent: Agent = { ...node, group: groupOf(values, chart) };
   return [
     agent,

@@ -1,11 +1,12 @@
 // Measures how the pack and the check scale with the number of resources, and how fast the check starts.
+// An argument picks one part: scaling, files, memory or start.
 // Times are CPU time, which other work on the machine disturbs less than it does the clock. Linux only.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 
 const require = createRequire(import.meta.url);
@@ -21,6 +22,7 @@ const fixture = (name) => join(import.meta.dirname, "fixtures", name);
 const scratch = mkdtempSync(join(tmpdir(), "quorum-bench-"));
 // Extra CA certificates slow Node's own start, which would flatter the ratios.
 const env = { ...process.env, NODE_EXTRA_CA_CERTS: undefined, XDG_CACHE_HOME: join(scratch, "cache") };
+const SIZE = Number(process.env.QUORUM_BENCH_SIZE ?? 10_000);
 const verdict = (met) => (met ? "met" : "MISSED");
 
 /** Every hundred objects hold one cluster with a fault: a StatefulSet, its ConfigMap and its budget. */
@@ -93,16 +95,18 @@ writeFileSync(
 );
 
 function runNode(args) {
-  const { output } = spawnSync(process.execPath, ["--require", probe, ...args], {
+  const { output, status } = spawnSync(process.execPath, ["--require", probe, ...args], {
     env,
     stdio: ["ignore", "pipe", "inherit", "pipe"],
     maxBuffer: 2 ** 28,
   });
+  if (status === null) throw new Error(`node ${args.join(" ")} was aborted`);
   const usage = JSON.parse(output[3]);
   return {
     ms: (usage.userCPUTime + usage.systemCPUTime) / 1000,
     mb: usage.maxRSS / 1024,
-    findings: String(output[1]).split("\n").length - 2,
+    findings: String(output[1]).match(/^\S+:\d+: /gm)?.length ?? 0,
+    status,
   };
 }
 
@@ -117,10 +121,58 @@ function runCheck(count) {
   return runNode([cli, "check", file]);
 }
 
+/** A repository of ten files to a service. One service in ten has a cluster's files, split and overlaid. */
+function runWalk(count) {
+  const repository = mkdtempSync(join(scratch, "repository-"));
+  const text = (name) => readFileSync(fixture(name), "utf8");
+  const ours = {
+    "consul.d/consul.hcl": text("consul.hcl"),
+    "consul.d/log.hcl": 'log_level = "warn"\n',
+    "chart/values.yaml": text("values.yaml"),
+    "chart/values-prod.yaml": "server:\n  replicas: 5\n",
+    ...Object.fromEntries(
+      ["nomad.json", "opensearch.yml", "manifest.yaml", "user-data.sh"].map((name) => [name, text(name)]),
+    ),
+  };
+  const manifests = objects(100).slice(3, 11);
+  const others = Object.fromEntries(
+    manifests.map((object, index) => [`k8s/${index}.yaml`, stringify(object)]),
+  );
+  for (let service = 0; service < count / 10; service++) {
+    const files = {
+      "README.md": "# A service\n",
+      "app.json": '{ "port": 80 }',
+      ...(service % 10 ? others : ours),
+    };
+    for (const [name, content] of Object.entries(files)) {
+      const file = join(repository, `service-${service}`, name);
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, content);
+    }
+  }
+  return runNode([cli, "check", repository]);
+}
+
+/** Inputs just under the limit on size, each as costly to parse as its format allows. */
+function largeInputs() {
+  const fill = (start, piece, end = "") => start + piece.repeat(9_000_000 / piece.length) + end;
+  const pod = JSON.stringify(objects(100)[2]);
+  return {
+    "list.yaml": fill("cluster.name: a\nb: [", "1,", "1]"),
+    "keys.yaml": fill("cluster.name: a\nb:\n", "- a: 1\n"),
+    "documents.yaml": fill("", `${pod}\n---\n`.replace("{", "{ ").replace('"apiVersion"', "apiVersion")),
+    "objects.json": fill('{"bootstrap_expect": 3, "a": [', "{},", "{}]}"),
+    "blocks.hcl": fill("bootstrap_expect = 3\n", "a{}"),
+    "commands.sh": fill("#!/bin/sh\nconsul agent -server\n", "a;"),
+    "lines.sh": fill("#!/bin/sh\nconsul agent -server\n", "\n"),
+    "branches.hcl.j2": fill("bootstrap_expect = 3\n", "{% if a %}b = {{ c }}{% endif %}\n"),
+  };
+}
+
 async function scaling(title, run, judged = true) {
-  const [small, large] = [await run(1000), await run(10_000)];
+  const [small, large] = [await run(SIZE / 10), await run(SIZE)];
   const ratio = large.ms / small.ms;
-  const figures = `${small.ms.toFixed(0)} ms for 1,000, ${large.ms.toFixed(0)} ms for 10,000, ${large.findings} findings`;
+  const figures = `${small.ms.toFixed(0)} ms for ${SIZE / 10}, ${large.ms.toFixed(0)} ms for ${SIZE}, ${large.findings} findings`;
   const targets = judged ? ` (time ${verdict(ratio <= 12)}, memory ${verdict(large.mb < 300)})` : "";
   console.log(`${title}: ${figures}, ${ratio.toFixed(1)} times, peak ${large.mb.toFixed(0)} MB${targets}`);
 }
@@ -135,13 +187,24 @@ writeFileSync(
   });`,
 );
 
-const only = process.argv[2];
-if (only !== "start") {
+const wanted = (part) => [undefined, part].includes(process.argv[2]);
+if (wanted("scaling")) {
   await scaling("A pack of one empty policy (baseline)", (count) => runPack(empty, count), false);
   await scaling("The pack", (count) => runPack(join(root, "policy"), count));
   await scaling("check", runCheck);
 }
-if (only !== "scaling") {
+if (wanted("files")) await scaling("check on a repository of files", runWalk);
+if (wanted("memory")) {
+  for (const [name, text] of Object.entries(largeInputs())) {
+    writeFileSync(join(scratch, name), text);
+    const { ms, mb, status } = runNode([cli, "check", join(scratch, name)]);
+    const outcome = status === 2 ? "refused" : "judged";
+    console.log(
+      `check 9 MB of ${name}: ${outcome} in ${ms.toFixed(0)} ms, ${mb.toFixed(0)} MB (${verdict(mb < 500)})`,
+    );
+  }
+}
+if (wanted("start")) {
   const median = (runs) => runs.sort((a, b) => a - b)[4];
   const nothing = join(scratch, "nothing.js");
   writeFileSync(nothing, "");
@@ -161,7 +224,7 @@ if (only !== "scaling") {
     });
     const [start, first, later] = [0, 1, 2].map((index) => median(rounds.map((round) => round[index])));
     const figures = (ms) =>
-      `${ms.toFixed(0)} ms, ${(ms / start).toFixed(1)} times (${verdict(ms / start <= 5)})`;
+      `${ms.toFixed(0)} ms, ${(ms / start).toFixed(1)} times (${verdict(ms / start <= (name.endsWith(".hcl") ? 3 : 5))})`;
     console.log(
       `check ${name}: Node's own start ${start.toFixed(0)} ms; ${figures(later)}; with an empty code cache ${figures(first)}`,
     );

@@ -15,8 +15,11 @@ test.each<[object, string[]]>([
   [{ ...ELASTIC, nodeGroup: "data", roles: ["data"], replicas: 2, persistence: { enabled: false } }, []],
   [{ ...ELASTIC, persistence: { enabled: false } }, ["ephemeral-storage"]],
   [{ ...OPENSEARCH, maxUnavailable: 2 }, ["disruption-budget"]],
-  [{ ...ELASTIC, createCert: false, ...variable("xpack.security.enabled", "false") }, ["acls-enabled"]],
-  [{ ...ELASTIC, imageTag: "7.17.28" }, ["acls-enabled"]],
+  [
+    { ...ELASTIC, createCert: false, ...variable("xpack.security.enabled", "false") },
+    ["acls-enabled", "tls-enabled"],
+  ],
+  [{ ...ELASTIC, imageTag: "7.17.28" }, ["acls-enabled", "tls-enabled"]],
   [{ ...ELASTIC, esConfig: { "elasticsearch.yml": "xpack.security.enabled: false" } }, []],
   [{ ...OPENSEARCH, ...variable("DISABLE_SECURITY_PLUGIN", "true") }, ["acls-enabled"]],
   [{ config: { "opensearch.yml": { plugins: { security: { disabled: true } } } } }, ["acls-enabled"]],

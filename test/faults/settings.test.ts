@@ -1,6 +1,7 @@
 /** What a cluster keeps through snapshots, outages and resizes, with no update to put it right. */
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { LocalCluster, moves, SYSTEMS } from "../local/cluster";
 
 test.concurrent.for(SYSTEMS)(
@@ -31,23 +32,12 @@ test.concurrent("nomad grows just after a shrink, and no successor is left outsi
   const cluster = await LocalCluster.declare(context, "nomad");
   await cluster.up();
   await cluster.up({ servers: 1 });
-  const state = async () =>
-    (await cluster.api.call(cluster.outputs.address, "GET", "/v1/agent/members")).Members.map(
-      ({ Name, Status }: any) => `${Name} ${Status}`,
-    );
-  const growth = cluster.up({ servers: 3 });
-  // The last look at gossip before the first successor runs.
-  let before: string[] = [];
-  await vi.waitFor(
-    async () => {
-      const seen = await state();
-      if (Object.keys(cluster.pids()).length > 1) return;
-      before = seen;
-      throw new Error("no successor runs yet");
-    },
-    { timeout: 200_000, interval: 20 },
-  );
-  await growth;
-  expect(before.toSorted()).toEqual(["nomad-0.global alive", "nomad-1.global left", "nomad-2.global left"]);
+  await cluster.up({ servers: 3 });
+  // The leader adds a server to Raft when it joins gossip. One that takes over a name in use makes no such event.
+  const log = readFileSync(join(cluster.home, "nomad-0/server.log"), "utf8");
+  for (const name of ["nomad-1", "nomad-2"]) {
+    const events = [...log.matchAll(new RegExp(`EventMember(Join|Leave|Failed): ${name}`, "g"))];
+    expect(events.map(([, event]) => event === "Join")).toEqual([true, false, true]);
+  }
   await cluster.expectWhole(3);
 });

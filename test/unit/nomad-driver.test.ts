@@ -54,6 +54,7 @@ async function observe({
     };
   };
   const writes: ApiRequest[] = [];
+  const calls: string[] = [];
   const driver = connect({
     fleet: {
       owns: (name) => /^n\d$/.test(name),
@@ -61,6 +62,8 @@ async function observe({
       writeFile: async () => undefined,
       async request({ name }, request) {
         if (request.method !== "GET") writes.push(request);
+        calls.push(`${name} ${request.path}`);
+        if (request.path.includes("pprof")) return { status: 403, body: "Permission denied" };
         if (request.path.endsWith("configuration?stale") && forgetful.includes(name))
           return { status: 500, body: "autopilot config not initialized yet" };
         return { status: 200, body: JSON.stringify(reply(name, request.path)) };
@@ -76,7 +79,7 @@ async function observe({
     names.map((name, ordinal): Machine => ({ name, ordinal, ...template, address: name, peerAddress: name })),
   );
   expect(view.obstacle).toBeUndefined();
-  return { ...view, writes };
+  return { ...view, writes, calls };
 }
 
 test.for([
@@ -102,6 +105,20 @@ test.for([
 ] as const)("with a retired server %s in gossip, growth waits: %s", async ([state, waits]) => {
   const { awaits } = await observe({ servers: 5, retired: { n3: state } });
   expect(awaits?.reuse).toEqual(waits ? expect.stringContaining("n3") : undefined);
+});
+
+test("the heir and each other server call one another before a transfer, which needs no answer to that", async () => {
+  const { control, peers, calls } = await observe({});
+  calls.length = 0;
+  await control!.transfer!(peers[1]);
+  expect(calls.map((call) => call.replace(/\/.*=/, "to "))).toEqual([
+    "n0 to n1.global",
+    "n1 to n0.global",
+    "n2 to n1.global",
+    "n1 to n2.global",
+    "n0 to n1",
+  ]);
+  expect(calls.at(-1)).toContain("transfer-leadership");
 });
 
 test("an unknown token is told from a failure, in each of its forms", async () => {

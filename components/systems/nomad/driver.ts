@@ -9,6 +9,7 @@ import { nomadTokens } from "./admin-token";
 import { type FileSettings, isCurrent, reminderChores } from "./autopilot";
 import { Heartbeats } from "./heartbeats";
 import { agentGroups, movedGroups } from "./registry";
+import { transfer } from "./transfer";
 import { nomadVersions } from "./versions";
 
 const KEYSTORE = "server/keystore";
@@ -27,6 +28,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
   const suffix = `.${options.settings.scope}`;
   const memberName = (node: string): string => (node.endsWith(suffix) ? node.slice(0, -suffix.length) : node);
   const heartbeats = new Heartbeats();
+  let observed: Probe[] = [];
   /** The members whose files, when they last answered, held other settings for autopilot. */
   const outdated = new Set<string>();
   async function fullStatus(call: Call, name: string): Promise<Status> {
@@ -56,9 +58,10 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       );
     },
     forget: (call, name) => call("PUT", `/v1/agent/force-leave?node=${encodeURIComponent(name + suffix)}`),
-    transfer: (call, id) => call("PUT", `/v1/operator/raft/transfer-leadership?id=${encodeURIComponent(id)}`),
+    transfer: (call, id) => transfer(call, id, observed, options.settings.scope),
     noticeMs: (call, name) => heartbeats.noticeMs(call, name),
     async extras(leader, probes) {
+      observed = probes;
       const followers = probes.filter(
         (probe) => probe !== leader && probe.status?.details && outdated.has(probe.machine.name),
       );

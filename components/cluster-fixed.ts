@@ -23,13 +23,19 @@ export function fixedSettings(
       ];
     }),
   );
+  const storage = values.config.apply((config) =>
+    Object.entries((!platform.replacesDisks && system.storageKeys) || {}).map(([key, unset]) => [
+      `${key} in config`,
+      String(valuesAt(config.settings, key).at(-1) || unset),
+    ]),
+  );
   return pulumi
-    .all([facts, pulumi.unsecret(founding), id, site.fixed])
-    .apply(([{ fixed, primary }, keys, clusterId, placed]): Record<string, string> => ({
+    .all([facts, pulumi.unsecret(founding), pulumi.unsecret(storage), id, site.fixed])
+    .apply(([{ fixed, primary }, keys, formats, clusterId, placed]): Record<string, string> => ({
       ...fixed,
       ...placed,
       primary: primary ? Object.values(primary.fixed).join() : "none",
-      ...Object.fromEntries(keys),
+      ...Object.fromEntries([...keys, ...formats]),
       "the cluster's identity": clusterId,
       platform: platform.kind,
       tls: String(tls),

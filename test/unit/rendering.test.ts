@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { ConsulCluster, NomadCluster, rolloutOf, useMocks } from "./mocks";
+import { ConsulCluster, local, NomadCluster, rolloutOf, useMocks, valueOf } from "./mocks";
 
 beforeAll(() => useMocks());
 
@@ -81,4 +81,17 @@ test.for([
   ["2.0.3", { server_rejoin_age_max: "876000h" }],
 ] as const)("Consul %s starts however long it was off", async ([version, settings]) => {
   expect(await unrolled(ConsulCluster, { version })).toEqual(settings);
+});
+
+test("Nomad's log store is fixed wherever members keep their disks", async () => {
+  const backend = async (config: string, traits = {}) => {
+    const platform = { ...local({ directory: "/srv" }), ...traits };
+    const { nodes } = new NomadCluster("test", { platform, version: "2.0.5", config });
+    return (await valueOf<any>(nodes.guard.fixed))["server.raft_logstore.backend in config"];
+  };
+  const wal = 'server { raft_logstore { backend = "wal" } }';
+  expect(await backend("")).toBe("boltdb");
+  expect(await backend(wal.replace("wal", "boltdb"))).toBe("boltdb");
+  expect(await backend(wal)).toBe("wal");
+  expect(await backend(wal, { replacesDisks: true })).toBeUndefined();
 });

@@ -62,6 +62,8 @@ export const nomad: System<SettingsOf<typeof shape>> = {
     ...owned("server.license_path", ADVICE.license),
   },
   bootstrapKeys: ["server.default_scheduler_config"],
+  // With "wal" a server refuses a BoltDB file, and with "boltdb" it would overlook the log that it has.
+  storageKeys: { "server.raft_logstore.backend": "boltdb" },
 
   problems: (settings) => [
     ...licenseProblems(nomadVersions, settings),

@@ -11,7 +11,7 @@ import {
 } from "../../components/rules/version";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { nomadVersions } from "../../components/systems/nomad/versions";
-import { elasticsearchVersions } from "../../components/systems/search/versions";
+import { elasticsearchVersions, opensearchVersions } from "../../components/systems/search/versions";
 import { durationMs } from "../../components/systems/raft/status";
 
 const seeded = { seed: 2026, numRuns: 200 };
@@ -75,6 +75,9 @@ test.for([
   [nomadVersions, "2.0.1", 'node pool "all"'],
   [nomadVersions, "1.11.3", undefined],
   [nomadVersions, "1.10.3+ent", undefined],
+  [opensearchVersions, "1.2.0", "(CVE-2021-44228); use 1.2.4"],
+  [opensearchVersions, "1.2.1", "(CVE-2021-45046); use 1.2.4"],
+  [opensearchVersions, "1.2.4", undefined],
 ] as const)("%#: the warning about $1", ([table, version, warning]) => {
   expect(judgeVersion(table, version)).toEqual({
     problems: [],

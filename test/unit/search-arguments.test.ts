@@ -47,6 +47,7 @@ describe("bad input names the argument, the cause and the fix", () => {
     [{ config: { discovery: { "zen.minimum_master_nodes": 2 } } }, "config sets discovery.zen"],
     [{ config: { "plugins.security": { disabled: true } } }, "config sets plugins.security.disabled"],
     [{ config: { "http.port": 9201 } }, "config sets http.port"],
+    [{ config: "transport.ssl.enforce_hostname_verification: false" }, "config sets transport.ssl.enforce"],
     [{ config: "a.b: 1\na:\n  b: 2" }, "config sets a.b twice"],
     [{ config: "a: 1\nb: [secret" }, "config is not valid YAML at line 2; fix"],
     [{ config: 'log_level = "debug"' }, "config is not a set of settings"],

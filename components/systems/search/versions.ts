@@ -67,7 +67,15 @@ export const opensearchVersions: VersionTable<keyof typeof opensearch> = {
   byMajor: true,
   oldest: "1.0.0",
   since: opensearch,
-  hazards: [{ range: "<1.2.1", kind: "vulnerability", harm: LOG4SHELL, use: "1.2.1 or later" }],
+  hazards: [
+    { range: "<1.2.1", kind: "vulnerability", harm: LOG4SHELL, use: "1.2.4 or later" },
+    {
+      range: "1.2.1",
+      kind: "vulnerability",
+      harm: "ships Log4j 2.15.0, whose fix of lookups is incomplete (CVE-2021-45046)",
+      use: "1.2.4 or later",
+    },
+  ],
   stops: [
     { release: "2.19.0", before: ">=3.0.0" },
     { release: "1.1.0", before: ">=2.0.0" },

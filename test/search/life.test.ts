@@ -106,14 +106,15 @@ test("five shrink to three, although the engine is killed in mid-removal", async
 });
 
 test.skipIf(CORE)(
-  "a bad setting stops at the first member, with its log, and a revert mends it",
+  "a bad setting stops at the first member, with its log, and that member is put back",
   async () => {
     const before = cluster.pids();
     const failed = await cluster.attempt("up", { config: { "no.such": 1 } });
     expect(failed.text).toContain("unknown setting [no.such]");
     const [broken, ...others] = restarts(failed.steps);
     expect(others).toEqual([]);
-    expect(restarts((await cluster.up()).steps)).toEqual([broken]);
+    expect(failed.text).toContain("put back on its last good");
+    expect(restarts((await cluster.up()).steps)).toEqual([]);
     expect({ ...cluster.pids(), [broken]: 0 }).toEqual({ ...before, [broken]: 0 });
     await expectWhole(3);
   },

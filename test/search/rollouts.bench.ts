@@ -28,8 +28,9 @@ async function restartOnReadiness(cluster: LocalSearch) {
       await member.start(
         join(cluster.releases.prefix("opensearch", OLD), "bin/opensearch"),
         member.launched,
-        undefined,
+        { phase: "missing" },
       );
+      await member.letGo();
       await eventually(() => cluster.api.call(cluster.address(member.name), "GET", "/"));
     }
   };

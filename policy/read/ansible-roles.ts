@@ -67,6 +67,9 @@ const ROLES: Role[] = [
         ["bootstrap", is(role, "bootstrap") ? as(role, true) : undefined],
         ["bootstrap_expect", is(role, "client") || is(get("server"), false) ? undefined : count],
         ["encrypt", gossipKey(get("encrypt_enable"), get("raw_key"))],
+        // The role has no other way to give an agent a key or a certificate.
+        ["auto_config.enabled", as(is(tls, false) ? tls : get("encrypt_enable"), false)],
+        ["auto_encrypt.tls", is(tls, false) ? tls : undefined],
         ["tls.defaults.verify_outgoing", verify("outgoing") ?? tls],
         ["tls.defaults.verify_incoming", is(verify("incoming"), false) ? undefined : verify("incoming")],
         ["tls.internal_rpc.verify_incoming", verify("incoming_rpc") ?? verify("incoming")],

@@ -167,5 +167,9 @@ export function parseAs(kind: Kind, source: Source): Identified {
   const documents = parse(source, format);
   const error = documents.find((each) => each.error)?.error;
   if (error && kind !== "manifest") throw error;
+  const [first, second] = documents;
+  const isMap = !first || isObject(first.value) || isUnknown(first.value);
+  if (kind !== "manifest" && (second || (!isMap && kind !== "ansible")))
+    throw new ConfigError("is not one map of settings; check --kind");
   return { kind, documents };
 }

@@ -40,6 +40,8 @@ const VERBATIM = /^(tags|labels|annotations|data|binary_data|match_labels|node_s
 /** Attributes that the provider works out unless they are given, so that unknown means unset. */
 const COMPUTED =
   /^(user_data(_base64)?|availability_zones?|vpc_zone_identifier|subnet_id|desired_capacity|instance_market_options|spot_price|launch_template|mixed_instances_policy|ingress|name|id|pod_management_policy|replicas)$/;
+/** Until version 6, the AWS provider kept only a hash of an instance's user data. */
+const HASH = /^[\da-f]{40}$/;
 /** Where other clouds keep a boot script. */
 const BOOT_SCRIPTS = [
   "user_data",
@@ -184,10 +186,9 @@ function translate({ type, values }: Planned): Pick<Resource, "type" | "props"> 
   // The provider takes a Secret's data as plain text.
   if (kind === "secret")
     return { type: known, props: { ...props, stringData: props.data, data: props.binaryData } };
-  // Until version 6, the AWS provider kept only a hash of an instance's user data.
   return {
     type: known,
-    props: /^[\da-f]{40}$/.test(scalar(props.userData)) ? { ...props, userData: UNKNOWN } : props,
+    props: HASH.test(scalar(props.userData)) ? { ...props, userData: UNKNOWN } : props,
   };
 }
 
@@ -255,7 +256,8 @@ function bootScript(
   const rendered = secrets.length > 0 ? secrets : marked;
   const subjects: Subject[] =
     rendered.length > 0 ? [{ kind: "userData", resource, texts: [], agents: [], rendered }] : [];
-  const unread = !isRead || texts.some((text) => text === UNKNOWN || /^[\da-f]{40}$/.test(text));
+  const unread =
+    !isRead || keys.some((key) => dig(values, key) === UNKNOWN || HASH.test(scalar(dig(values, key))));
   const cause = `its boot script is ${isRead ? "not in the plan" : "read for AWS only"}; check the script's template`;
   return unread ? [...subjects, { kind: "gap", resource, cause }] : subjects;
 }

@@ -3,16 +3,15 @@
  * only the top level. From Node 22.1, `module.enableCompileCache` does the same.
  */
 import { isAscii } from "node:buffer";
-import { mkdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
 
 const OPENING = Buffer.from("(function (exports, require, module) {");
 const CLOSING = Buffer.from("\n})");
 
-/** Runs a CommonJS file, and caches its code. */
-export function runCached(file: string): void {
+/** Runs a CommonJS file, and caches its code and that of each bundle beside it that it loads. */
+export function runCached(file: string): unknown {
   const source = readFileSync(file);
   const cache = cacheOf(file);
   const saved = cache ? quietly(() => readFileSync(cache)) : undefined;
@@ -25,8 +24,15 @@ export function runCached(file: string): void {
   if (cache && (!cachedData || script.cachedDataRejected))
     process.once("exit", () => quietly(() => save(cache, [source, script.createCachedData()])));
 
+  const loaded = new Map<string, unknown>();
+  const load = (name: string): unknown => {
+    if (!name.endsWith(".bundle.js")) return require(name);
+    if (!loaded.has(name)) loaded.set(name, runCached(join(dirname(file), name)));
+    return loaded.get(name);
+  };
   const unit = { exports: {} };
-  script.runInThisContext().call(unit.exports, unit.exports, createRequire(file), unit);
+  script.runInThisContext().call(unit.exports, unit.exports, load, unit);
+  return unit.exports;
 }
 
 function cacheOf(file: string): string | undefined {
@@ -36,10 +42,11 @@ function cacheOf(file: string): string | undefined {
   return join(root, "pulumi-quorum", "code", `${basename(file)}-${process.version}-${process.arch}`);
 }
 
+/** Another run may be reading it. A library for that would add a tenth to a first run. */
 function save(cache: string, parts: Buffer[]): void {
-  const write: typeof import("write-file-atomic") = require("write-file-atomic");
   mkdirSync(dirname(cache), { recursive: true, mode: 0o700 });
-  write.sync(cache, Buffer.concat(parts));
+  writeFileSync(`${cache}.${process.pid}`, Buffer.concat(parts));
+  renameSync(`${cache}.${process.pid}`, cache);
 }
 
 /** A cache that cannot be read or written costs only time. */

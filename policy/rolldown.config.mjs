@@ -1,4 +1,4 @@
-// Bundles the compiled `pulumi-quorum` command into one file, with the licences of the libraries in it.
+// Bundles the compiled `pulumi-quorum` command with the licences of the libraries in it.
 import { readdirSync, readFileSync } from "node:fs";
 
 function licences({ moduleIds }) {
@@ -8,17 +8,28 @@ function licences({ moduleIds }) {
   return [...roots].map(notice).join("\n");
 }
 
-export default {
-  input: "dist/policy/command.js",
-  platform: "node",
-  // It is large, and most runs do not need it.
-  external: ["zod"],
-  output: {
-    file: "dist/policy/command.bundle.js",
-    format: "cjs",
-    codeSplitting: false,
-    comments: false,
-    minify: { compress: false, mangle: false, codegen: { asciiOnly: true, removeWhitespace: false } },
-    postFooter: licences,
-  },
-};
+/** Most runs need few of these, so each is a bundle of its own. */
+const LIBRARIES = ["yaml", "unbash", "ignore", "picomatch"];
+
+function bundle(name, input, external = []) {
+  return {
+    input,
+    platform: "node",
+    external,
+    output: {
+      file: `dist/policy/${name}.bundle.js`,
+      format: "cjs",
+      paths: Object.fromEntries(LIBRARIES.map((library) => [library, `./${library}.bundle.js`])),
+      dynamicImportInCjs: false,
+      codeSplitting: false,
+      comments: false,
+      minify: { compress: false, mangle: false, codegen: { asciiOnly: true, removeWhitespace: false } },
+      postFooter: licences,
+    },
+  };
+}
+
+export default [
+  bundle("command", "dist/policy/command.js", [...LIBRARIES, "zod"]),
+  ...LIBRARIES.map((library) => bundle(library, library)),
+];

@@ -77,16 +77,27 @@ export function judge(
       resource: name === file ? undefined : name,
       setting,
       message:
-        message + (where.size < branches.length && rule !== NOT_CHECKED ? conditionsOf([...where]) : ""),
+        message + (where.size < branches.length && rule !== NOT_CHECKED ? conditionsOf(where, branches) : ""),
       suppressed: suppressions.find((each) => !hasExpired(each))?.reason,
     };
     return { result, suppressions };
   });
 }
 
-function conditionsOf(branches: Branch[]): string {
-  const shared = branches[0]?.when.filter((each) => branches.every(({ when }) => when.includes(each))) ?? [];
-  return shared.length > 0 ? ` (when ${shared.join(", and ")})` : " (when some of its conditions hold)";
+/** The few conditions that set these branches apart from the others. */
+function conditionsOf(these: Set<Branch>, all: Branch[]): string {
+  const [first, ...rest] = these;
+  const shared = first?.when.filter((each) => rest.every(({ when }) => when.includes(each))) ?? [];
+  const telling: string[] = [];
+  let others = all.filter((branch) => !these.has(branch));
+  while (others.length > 0) {
+    const left = shared.map((each) => ({ each, others: others.filter(({ when }) => when.includes(each)) }));
+    const [best] = left.sort((a, b) => a.others.length - b.others.length);
+    if (!best || best.others.length === others.length) break;
+    telling.push(best.each);
+    others = best.others;
+  }
+  return telling.length > 0 ? ` (when ${telling.join(", and ")})` : " (along some of its branches)";
 }
 
 function withVersion(subject: Subject, { agentVersion }: VerdictOptions): Subject {

@@ -1,4 +1,5 @@
 /** Finds the resources that one resource refers to, in time that does not grow with the stack. */
+import { dirname, resolve, sep } from "node:path";
 import { dig, entries, isUnknown, items, scalar } from "./fact";
 import { kubernetesKind, type Resource } from "./resource";
 
@@ -22,6 +23,8 @@ export class Inventory {
   /** The workloads that have looked for an object, by its name or by each of their own labels. */
   private readonly seekers = new Map<string, Set<Resource>>();
   private readonly filesWithWorkloads = new Set<string | undefined>();
+  /** Each workload's directory and name. */
+  private readonly placed = new Set<string>();
 
   /** `complete` is false while more resources may arrive, so that a missing one proves nothing. */
   constructor(readonly complete: boolean) {}
@@ -35,7 +38,10 @@ export class Inventory {
       }
       return;
     }
-    if (WORKLOADS.includes(kind)) this.filesWithWorkloads.add(resource.file);
+    if (WORKLOADS.includes(kind)) {
+      this.filesWithWorkloads.add(resource.file);
+      if (resource.file) this.placed.add(key(directoryOf(resource), resource.name));
+    }
     const namespace = namespaceOf(resource);
     append(this.byKey, key(kind, namespace, dig(resource.props, "metadata.name")), resource);
     const selector = dig(resource.props, "spec.selector");
@@ -114,8 +120,33 @@ export class Inventory {
       (candidate) => this.byKey.get(key(kind, candidate, name)) ?? [],
     );
     const near = all.filter((other) => other.file === from.file);
-    return near.length > 0 ? near : all.filter((other) => !this.filesWithWorkloads.has(other.file));
+    if (near.length > 0) return near;
+    return this.nearest(
+      from,
+      all.filter((other) => !this.filesWithWorkloads.has(other.file)),
+    );
   }
+
+  /** A directory with its own copy of the workload is another environment, and so is one further off than another. */
+  private nearest(from: Resource, others: Resource[]): Resource[] {
+    const home = directoryOf(from);
+    const beside = others.filter((other) => directoryOf(other) === home);
+    if (beside.length > 0) return beside;
+    const free = others.filter((other) => !this.placed.has(key(directoryOf(other), from.name)));
+    for (let above = home; free.length > 0 && above !== dirname(above); above = dirname(above)) {
+      const within = free.filter((other) => (directoryOf(other) + sep).startsWith(above + sep));
+      if (within.length > 0) return within;
+    }
+    return free;
+  }
+}
+
+const directories = new WeakMap<Resource, string>();
+
+function directoryOf(resource: Resource): string {
+  const directory = directories.get(resource) ?? resolve(dirname(resource.file ?? ""));
+  directories.set(resource, directory);
+  return directory;
 }
 
 export function namespaceOf(resource: Resource): string {

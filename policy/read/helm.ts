@@ -217,7 +217,8 @@ function chartAgent(values: Values, role: "server" | "client", base: [string, Fa
   if (truth(acls) !== false)
     rendered.push(["acl.default_policy", { ...acls, value: truth(acls) ? "deny" : acls.value }]);
   const render = (list: [string, Fact][]): void => list.forEach(([key, fact]) => settings.set(key, fact));
-  render([["server", { owner, name: "server", value: false }], ...base, ...rendered]);
+  const peers: Fact = { owner, name: "retry_join", value: ["consul-server"] };
+  render([["server", { owner, name: "server", value: false }], ["retry_join", peers], ...base, ...rendered]);
   const secret = values.get("global.gossipEncryption.secretName");
   const generate = values.flag("global.gossipEncryption.autoGenerate", false);
   const keyed = secret.value ? secret : truth(generate) === false ? undefined : generate;

@@ -148,7 +148,10 @@ function renderedBy(values: Values, chart: SearchChart, build: Build): [string, 
   } else if (names.some((role) => role === "master" || isUnknown(role))) {
     const count = ifKnown(() => Math.min(asCount(size), MAX_FOUNDERS));
     const pods = count === undefined ? UNKNOWN : Array.from({ length: count }, (_, index) => `node-${index}`);
-    rendered.push(["cluster.initial_master_nodes", { ...size, value: pods }]);
+    rendered.push([
+      "cluster.initial_master_nodes",
+      { ...size, name: `the founder list from ${size.name}`, value: pods },
+    ]);
   }
   if (chart === "opensearch") return rendered;
   // Only the charts for version 8 make certificates and turn security on.

@@ -134,8 +134,9 @@ describe("the command", () => {
   test.each([
     ["nomad.json", []],
     ["consul.hcl", []],
-    ["values.yaml", []],
-  ])("reads for %s only %j of the libraries outside its bundle", (file, libraries) => {
+    ["values.yaml", ["yaml"]],
+    ["user-data.sh", ["unbash"]],
+  ])("loads for %s only the libraries %j", (file, libraries) => {
     const spy = join(
       save({
         "spy.cjs":
@@ -145,7 +146,7 @@ describe("the command", () => {
     );
     const { stderr } = run(["check", file], undefined, ["--require", spy]);
     expect(
-      ["js-hcl-parser", "yaml", "zod", "@pulumi"].filter((name) => stderr.includes(`node_modules/${name}/`)),
+      ["yaml", "unbash", "zod", "@pulumi"].filter((name) => new RegExp(`/${name}(/|\\.bundle)`).test(stderr)),
     ).toEqual(libraries);
   });
 });

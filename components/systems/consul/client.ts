@@ -72,6 +72,7 @@ export function consulClientAgent(client: ConsulClient): Omit<Agent, "network" |
     version,
     image: consulProfile.image(version),
     args: consulProfile.args,
+    validateArgs: consulProfile.validateArgs,
     ports,
     tlsName: tls ? consulClientName(client) : undefined,
     joinedPath: "/v1/status/leader",

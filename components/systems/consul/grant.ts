@@ -48,8 +48,8 @@ export function grantProvider(
       .catch(() => [])
       .finally(() => gateway.close());
     if (datacenters.length < 2) return;
-    console.warn(
-      `warning: adminPartition is "${grants.partition}", but consul is federated (${datacenters.join(", ")}), where ` +
+    outputFor().warn(
+      `adminPartition is "${grants.partition}", but consul is federated (${datacenters.join(", ")}), where ` +
         `Consul supports only "${DEFAULT_PARTITION}"; connect the datacenters by cluster peering, or use namespaces`,
     );
   }

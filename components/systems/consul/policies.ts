@@ -70,9 +70,10 @@ export function replicationRules(scope: PolicyScope): string {
 /** Everything inside one admin partition. */
 export function partitionAdminRules(scope: PolicyScope): string {
   const services = 'service_prefix "" { policy = "write" intentions = "write" }';
+  const peering = supports(consulVersions, scope.version, "peering") ? ['peering = "write"'] : [];
   return scoped(
     scope,
-    ['mesh = "write"', rule("agent", "", "write"), rule("node", "", "write")],
+    ['mesh = "write"', ...peering, rule("agent", "", "write"), rule("node", "", "write")],
     ['policy = "write"', 'acl = "write"', rule("key", "", "write"), rule("session", "", "write"), services],
   );
 }

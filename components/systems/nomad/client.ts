@@ -102,6 +102,7 @@ export function nomadClientAgent(client: NomadClient): Omit<Agent, "network" | "
     version: client.version,
     image: nomadProfile.image(client.version),
     args: nomadProfile.args,
+    validateArgs: nomadProfile.validateArgs,
     // Clients call each other's API to move an allocation's disk.
     ports: [{ name: "api", number: 4646, udp: false, audience: "agents" }],
     workloadPorts: [20_000, 32_000],

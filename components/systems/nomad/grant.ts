@@ -3,6 +3,7 @@ import type { dynamic } from "@pulumi/pulumi";
 import pRetry from "p-retry";
 import { messageOf } from "../../quorum/errors";
 import type { Gateway, Reach } from "../../quorum/gateway";
+import { outputFor } from "../../quorum/output";
 import { inputsChanged, isKnown } from "../../quorum/resources/props";
 import { type Call, callThrough } from "../raft/api";
 import { ensureNodePool, listNodes, setEligible } from "./registry";
@@ -116,12 +117,12 @@ export function nomadGrantProvider(
       const gateway = await open(grant.servers);
       const servers = await gateway.servers().finally(() => gateway.close());
       if (!servers.some(({ state }) => state === "running"))
-        return console.log(`${grant.name}: not revoked, because no Nomad server is running`);
+        return outputFor().warn(`not revoked, because no Nomad server is running`);
       const live = await persistently(grant, (call) => revoke(call, grant)).catch((error) => {
         throw new Error(`could not revoke the grant's token in Nomad: ${messageOf(error)}`);
       });
       if (live.length > 0)
-        console.log(`revoked; these workers still run, and now take no new work: ${live.join(", ")}`);
+        outputFor().note(`revoked; these workers still run, and now take no new work: ${live.join(", ")}`);
     },
   };
 }

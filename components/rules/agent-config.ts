@@ -77,10 +77,30 @@ export function parseJson(text: string): unknown {
     return JSON.parse(text);
   } catch (error) {
     // The parser's own message quotes the text, which may be a secret.
-    const position = /at position (\d+)/.exec(String(error))?.[1];
-    const line = position ? ` at line ${text.slice(0, Number(position)).split("\n").length}` : "";
-    throw new ConfigError(`starts like JSON but is not valid JSON${line}; fix its syntax`);
+    const line = text
+      .trimEnd()
+      .slice(0, positionOf(String(error), text))
+      .split("\n").length;
+    throw new ConfigError(`starts like JSON but is not valid JSON at line ${line}; fix its syntax`);
   }
+}
+
+function positionOf(message: string, text: string): number {
+  const UNEXPECTED = /^SyntaxError: Unexpected token/;
+  if (!UNEXPECTED.test(message)) return Number(/at position (\d+)/.exec(message)?.[1] ?? text.length);
+  // V8 gives no position for this error, so it is sought as the shortest start of the text that has it.
+  let [sound, broken] = [0, text.length];
+  while (broken - sound > 1) {
+    const middle = (sound + broken) >> 1;
+    try {
+      JSON.parse(text.slice(0, middle));
+      sound = middle;
+    } catch (error) {
+      if (UNEXPECTED.test(String(error))) broken = middle;
+      else sound = middle;
+    }
+  }
+  return sound;
 }
 
 function readHcl(text: string): unknown {

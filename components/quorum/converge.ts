@@ -29,6 +29,8 @@ export interface WaitTurn {
   reason: string;
   /** A value that has not been seen before restarts the timeout. */
   progress?: string;
+  /** The reason itself says until when. */
+  timed?: boolean;
   /** How much longer than the step timeout it may take. */
   extraMs?: number;
   /** What to say, and what to do, once this very wait has lasted for a minute without a break. */
@@ -197,7 +199,8 @@ class Loop<Result> {
       return async () => failure?.(headline) ?? new Error(headline);
     }
     const until = Math.min(this.deadline, turn.otherwise ? this.patienceEnds : Infinity);
-    if (!this.quiet) this.show(reason, describeWait(reason, until), until);
+    if (!this.quiet)
+      this.show(reason, turn.timed ? `wait for ${reason}` : describeWait(reason, until), until);
     if (advice && !this.advised && this.clock.now() >= this.patienceEnds) {
       this.advised = true;
       note(this.options, advice);

@@ -169,6 +169,14 @@ test.concurrent("a member that holds another cluster's data stops the rollout", 
   cpSync(join(theirs.home, "consul-0/data"), data, { recursive: true });
 
   const before = ours.pids();
+  const marked = await ours.attempt("up", { restart: "1" });
+  expect(marked.ok).toBe(false);
+  expect(marked.text).toContain("consul-0 holds another cluster's data");
+  expect(ours.pids()).toEqual(before);
+
+  // Data from before there were marks shows whose it is only once its server runs.
+  rmSync(join(data, built("components/quorum/cluster-mark").CLUSTER_MARK));
+  rmSync(join(ours.home, "consul-0/data-marked"));
   const refused = await ours.attempt("up", { restart: "1" });
   expect(refused.ok).toBe(false);
   expect(refused.text).toMatch(/consul-0.* answered for another cluster/);

@@ -40,6 +40,10 @@ const majority = (count: number) => Math.floor(count / 2) + 1;
 /** A server on a `crash` revision exits, and one on a `hang` revision never answers. */
 export const isBad = (revision: string) => /^(crash|hang)/.test(revision);
 
+/** It must restart to forget a CA. */
+export const isStale = (record: StoredRecord, name: string) =>
+  record.phase === "sealed" && record.stale?.includes(name);
+
 export class Dice {
   constructor(private readonly random: () => number) {}
 
@@ -253,6 +257,12 @@ export class Model extends Dice {
     };
   }
 
+  spares(name: string) {
+    const server = this.servers.find((candidate) => candidate.name === name)!;
+    const counts = this.leader && this.servers.length > 1 && server.phase === "up" && this.votes(server);
+    return !counts || this.healthyVoters(server) >= majority(this.voters.length);
+  }
+
   /** Throws if the step breaks an invariant, given the truth at the moment of the observation. */
   judge(step: Action, goal: Goal) {
     const insist = (holds: unknown, rule: string) => {
@@ -288,7 +298,10 @@ export class Model extends Dice {
     if (step.kind === "transfer")
       insist(this.healthy(this.servers.find((heir) => heir.name === step.to)!), "4: the heir is healthy");
     if (step.kind !== "restart") return;
-    insist(server!.revision !== goal.revision, "2: only an outdated member restarts");
+    insist(
+      server!.revision !== goal.revision || isStale(this.record, server!.name),
+      "2: only an outdated member restarts",
+    );
     if (this.replacement === "ordered") {
       insist(
         !this.servers.some((other) => other.ordinal > server!.ordinal && other.revision !== goal.revision),
@@ -327,12 +340,6 @@ export class Model extends Dice {
       return;
     }
     switch (step.kind) {
-      case "found":
-        this.record = { format: 1, phase: "open", founders: step.founders, config: "" };
-        break;
-      case "seal":
-        this.record = step.record;
-        break;
       case "configure":
         this.minQuorum = goal.servers;
         break;

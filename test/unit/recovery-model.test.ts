@@ -1,14 +1,17 @@
 /**
- * Recoveries in a simulated cluster, killed anywhere. The model shares no logic with the planner: it elects
+ * Recoveries by the real loop in a simulated cluster, killed anywhere. The model shares no logic with the planner: it elects
  * by Raft's rules, among whatever runs, and starts members as the platforms' scripts do.
  */
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Goal, Observation } from "../../components/quorum/observation";
-import { plan } from "../../components/quorum/planner";
-import { parseRecord } from "../../components/quorum/record";
 import type { Action } from "../../components/quorum/step";
-import { nomadVersions } from "../../components/systems/nomad/versions";
+import { built } from "../support/stack";
+import { generator, holds, seeds } from "./histories";
+import { BlindError, FatalError, Rig, withEachCallFailing } from "./rig";
+
+const { parseRecord } = built("components/quorum/record");
+const { nomadVersions } = built("components/systems/nomad/versions");
 
 interface Server {
   name: string;
@@ -35,6 +38,10 @@ class World {
     readonly goal: Goal,
     public servers: Server[],
   ) {}
+
+  get replacement() {
+    return this.goal.replacement;
+  }
 
   private setAside(server: Server) {
     if (server.data?.history === "old") this.keptAside.add(server.name);
@@ -65,7 +72,7 @@ class World {
     for (const each of [...below.filter(({ up }) => !up), server]) this.boot(each);
   }
 
-  private halt(keep?: string) {
+  halt(keep?: string) {
     for (const server of this.servers) Object.assign(server, { up: false, hidden: false });
     if (this.goal.replacement === "surge") {
       for (const server of this.servers) if (server.name !== keep) this.setAside(server);
@@ -125,20 +132,16 @@ class World {
     };
   }
 
-  /** With `killed`, a step's deed is done but its record is not written. */
-  apply(step: Action, killed: boolean) {
-    const named = (name: string) => this.servers.find((server) => server.name === name)!;
-    const deed = "deed" in step ? step.deed : undefined;
-    if (deed?.kind === "halt") this.halt(deed.keep);
-    if (deed?.kind === "restore") {
-      named(deed.member).data = { ...named(deed.member).data!, history: "snapshot" };
-      this.halt(deed.member);
-    }
-    if (killed) return;
-    if (step.kind === "seal") this.record = step.record;
-    else if (step.kind === "found")
-      this.record = { format: 1, phase: "open", founders: step.founders, config: "", ...step.ledger };
-    else if (step.kind === "start" || step.kind === "restart") this.start(named(step.member));
+  private named(name: string) {
+    return this.servers.find((server) => server.name === name)!;
+  }
+
+  restore(name: string) {
+    this.named(name).data = { ...this.named(name).data!, history: "snapshot" };
+  }
+
+  apply(step: Action) {
+    if (step.kind === "start" || step.kind === "restart") this.start(this.named(step.member));
     else if (step.kind === "add") {
       const ordinal = this.goal.replacement === "surge" ? this.launched++ : step.ordinal;
       this.servers.push({ name: `s${ordinal}`, ordinal, up: false, hidden: false });
@@ -159,70 +162,100 @@ const outage = fc.record({
     { maxLength: 3 },
   ),
   fromSnapshot: fc.boolean(),
-  kills: fc.infiniteStream(fc.constantFrom(false, false, false, true)),
-  ticks: fc.infiniteStream(fc.boolean()),
+  seed: seeds,
 });
 
-test.for(["in-place", "ordered", "surge"] as const)(
-  "%s: a recovery ends with one history, once, and keeps all old data",
-  (replacement) => {
-    const ends = new Set<string>();
-    const property = fc.property(outage, ({ size, order, holders, fromSnapshot, kills, ticks }) => {
-      const ordinals = order.filter((ordinal) => ordinal < size);
-      const voters = ordinals.map((ordinal) => `s${ordinal}`);
-      const servers = ordinals.map((ordinal, rank): Server => {
-        const held = rank < (size - 1) / 2 ? holders[rank] : undefined;
-        const up = held ? held.state !== "stopped" || replacement === "ordered" : replacement !== "in-place";
-        return {
-          name: `s${ordinal}`,
-          ordinal,
-          up,
-          hidden: held?.state === "hidden",
-          data: held && { ...held, history: "old", voters },
-        };
-      });
-      const withData = servers.filter(({ data }) => data).map(({ name }) => name);
-      const [best] = servers
-        .filter(({ data, hidden }) => data && !hidden)
-        .toSorted(
-          (a, b) => b.data!.term - a.data!.term || b.data!.index - a.data!.index || a.ordinal - b.ordinal,
-        );
-      const recover = { id: "once", snapshot: fromSnapshot ? "latest" : undefined };
-      const goal: Goal = {
-        ...template,
-        servers: size,
-        formed: true,
-        replacement,
-        checksPrograms: true,
-        versions: nomadVersions,
-        snapshots: { beforeUpgrade: true },
-        recover,
-      };
-      const world = new World(goal, servers);
-      const recoverable = fromSnapshot || best !== undefined;
+type Outage = typeof outage extends fc.Arbitrary<infer Value> ? Value : never;
 
-      let step = plan(world.observe(), goal);
-      for (let count = 0; count < 300 && step.kind !== "done" && step.kind !== "refuse"; count++) {
-        const action = step.kind === "wait" ? step.otherwise : step;
-        if (action) world.apply(action as Action, kills.next().value);
-        if (!action || ticks.next().value) world.tick();
-        step = plan(world.observe(), goal);
-      }
-      ends.add(step.kind);
-      if (!recoverable)
-        return void expect([step.kind === "done", world.record.epoch]).toEqual([false, undefined]);
-      expect(step.kind).toBe("done");
-      expect(world.servers.map(({ data }) => data?.history)).toEqual(
-        Array(size).fill(fromSnapshot ? "snapshot" : `from ${best.name}`),
-      );
-      expect([world.record.spent.length, world.record.recovery, world.founded.length]).toEqual([
-        1,
-        undefined,
-        Number(fromSnapshot),
-      ]);
-      expect([...world.keptAside].toSorted()).toEqual(withData.toSorted());
+/** Without `hazard`, calls fail, probes are missed and updates are killed at random. Gives how the last one ended. */
+async function recoverFrom(
+  { size, order, holders, fromSnapshot, seed }: Outage,
+  replacement: Goal["replacement"],
+  hazard?: Rig["hazard"],
+) {
+  const ordinals = order.filter((ordinal) => ordinal < size);
+  const voters = ordinals.map((ordinal) => `s${ordinal}`);
+  const servers = ordinals.map((ordinal, rank): Server => {
+    const held = rank < (size - 1) / 2 ? holders[rank] : undefined;
+    const up = held ? held.state !== "stopped" || replacement === "ordered" : replacement !== "in-place";
+    return {
+      name: `s${ordinal}`,
+      ordinal,
+      up,
+      hidden: held?.state === "hidden",
+      data: held && { ...held, history: "old", voters },
+    };
+  });
+  const withData = servers.filter(({ data }) => data).map(({ name }) => name);
+  const [best] = servers
+    .filter(({ data, hidden }) => data && !hidden)
+    .toSorted(
+      (a, b) => b.data!.term - a.data!.term || b.data!.index - a.data!.index || a.ordinal - b.ordinal,
+    );
+  const recover = { id: "once", snapshot: fromSnapshot ? "latest" : undefined };
+  const goal: Goal = {
+    ...template,
+    servers: size,
+    formed: true,
+    replacement,
+    checksPrograms: true,
+    versions: nomadVersions,
+    snapshots: { beforeUpgrade: true },
+    recover,
+  };
+  const world = new World(goal, servers);
+  const recoverable = fromSnapshot || best !== undefined;
+
+  const rig = new Rig(world);
+  const random = generator(seed);
+  rig.hazard =
+    hazard ??
+    ((call, when) => {
+      if (call === "readRecord" && random() < 0.5) rig.passTime();
+      if (when === "after" && random() < 0.2) throw new FatalError("killed");
+      if (random() < 0.005) throw new BlindError("503");
     });
-    fc.assert(property, { seed: 2026, numRuns: 100, includeErrorInReport: true });
-    expect([...ends].toSorted()).toEqual(["done", "refuse", "wait"]);
+  rig.lens = (observation) => {
+    for (const member of observation.members) if (!hazard && random() < 0.01) member.report = undefined;
+    return observation;
+  };
+
+  let end = await rig.up(goal, recoverable ? 3000 : 150);
+  while (end.message?.includes("killed")) end = await rig.up(goal, recoverable ? 3000 : 150);
+  if (!recoverable) {
+    expect([end.kind, world.record.epoch]).toEqual([undefined, undefined]);
+    return /^(quorum is lost|no progress)/.exec(end.message)?.[0];
+  }
+  if (end instanceof Error) throw end;
+  expect(world.servers.map(({ data }) => data?.history)).toEqual(
+    Array(size).fill(fromSnapshot ? "snapshot" : `from ${best.name}`),
+  );
+  expect([world.record.spent.length, world.record.recovery, world.founded.length]).toEqual([
+    1,
+    undefined,
+    Number(fromSnapshot),
+  ]);
+  expect([...world.keptAside].toSorted()).toEqual(withData.toSorted());
+  return end.kind;
+}
+
+const REPLACEMENTS = ["in-place", "ordered", "surge"] as const;
+
+test.for(REPLACEMENTS)(
+  "%s: a recovery ends with one history, once, and keeps all old data",
+  async (replacement) => {
+    const ends = new Set<string>();
+    await holds(0.06, outage, async (each) => void ends.add(await recoverFrom(each, replacement)));
+    expect([...ends].toSorted()).toEqual(["done", "no progress", "quorum is lost"]);
   },
 );
+
+test.for(REPLACEMENTS)("%s: an error at any one call does not end a recovery", async (replacement) => {
+  for (const fromSnapshot of [false, true]) {
+    const holders = [{ index: 9, term: 2, state: "stopped" as const }];
+    const lost = { size: 3 as const, order: [1, 0, 2], holders, fromSnapshot, seed: 1 };
+    await withEachCallFailing(async (hazard) =>
+      expect(await recoverFrom(lost, replacement, hazard)).toBe("done"),
+    );
+  }
+});

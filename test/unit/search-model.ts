@@ -7,7 +7,7 @@ import type { Cargo, Goal, Observation } from "../../components/quorum/observati
 import type { StoredRecord } from "../../components/quorum/record";
 import type { Action } from "../../components/quorum/step";
 import { chooseVoters, hasQuorum } from "../search/stand-in/voters.cjs";
-import { Dice, isBad, VERSIONS } from "./model";
+import { Dice, isBad, isStale, VERSIONS } from "./model";
 
 interface Node {
   name: string;
@@ -213,7 +213,9 @@ export class SearchModel extends Dice {
     if (this.record.phase === "open") return this.servers;
     if (this.replacement !== "surge") return this.servers.filter(({ ordinal }) => ordinal < servers);
     // One member too many beside outdated ones is a replacement.
-    const replacing = this.servers.some((node) => node.revision !== revision);
+    const replacing = this.servers.some(
+      (node) => node.revision !== revision || isStale(this.record, node.name),
+    );
     return this.servers.length <= servers + Number(replacing) ? this.servers : [];
   }
 
@@ -290,6 +292,11 @@ export class SearchModel extends Dice {
     };
   }
 
+  spares(name: string) {
+    const node = this.servers.find((candidate) => candidate.name === name)!;
+    return !this.leader || this.servers.length === 1 || node.phase !== "up" || this.quorate(node);
+  }
+
   /** Throws if the step breaks an invariant, given the truth at the moment of the observation. */
   judge(step: Action, goal: Goal) {
     const node = this.servers.find(({ name }) => "member" in step && name === step.member)!;
@@ -316,7 +323,7 @@ export class SearchModel extends Dice {
       insist(node === this.servers.at(-1), "4: ordinals go down");
     if (step.kind !== "restart") return;
     insist(
-      node.revision !== goal.revision && !step.fresh,
+      (node.revision !== goal.revision || isStale(this.record, node.name)) && !step.fresh,
       "2: only an outdated member restarts, with its data",
     );
     if (this.replacement === "ordered")
@@ -340,23 +347,6 @@ export class SearchModel extends Dice {
     if (killed && this.replacement === "in-place" && (step.kind === "restart" || step.kind === "stop"))
       return this.down(node, "stopped");
     switch (step.kind) {
-      case "found": {
-        const foreseen = Array.from(
-          { length: this.replacement === "surge" ? 0 : step.founders },
-          (_, ordinal) => `s${ordinal}`,
-        );
-        this.record = {
-          format: 1,
-          phase: "open",
-          founders: step.founders,
-          names: step.names ?? foreseen,
-          config: "",
-        };
-        break;
-      }
-      case "seal":
-        this.record = step.record;
-        break;
       case "add": {
         const ordinal = this.replacement === "surge" ? this.ids : step.ordinal;
         const phase = this.scarce ? "pending" : "booting";

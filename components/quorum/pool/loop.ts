@@ -51,6 +51,7 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
             reason,
             // A reason may quote an error, and so be new each time. The worker that it names is the progress.
             progress: `wait for ${worker?.name}`,
+            timed: worker?.holdup !== undefined,
             extraMs: worker?.duty === "draining" ? drainTimeoutSec * 1000 : 0,
             failure: (headline) => failure(session, headline, worker, mayAct),
           };
@@ -108,5 +109,17 @@ async function failure(
       .then(() => drain(session, [worker], session.drainTimeoutSec))
       .catch(() => undefined);
   }
-  return new Error([headline, `Log of ${worker.name}:`, log].join("\n"));
+  const failedNew = worker.fresh && worker.revision === session.goal.revision && worker.duty !== "draining";
+  const outcome = failedNew && session.crew.rollBack ? await putBack(session, mayAct) : [];
+  return new Error([headline, `Log of ${worker.name}:`, log, ...outcome].join("\n"));
+}
+
+/** A platform that launches workers by itself would go on launching them from the template that fails. */
+function putBack({ crew }: PoolSession, mayAct: () => Promise<unknown>): Promise<string[]> {
+  return mayAct()
+    .then(() => crew.rollBack?.())
+    .then(
+      (done) => (done ? ["The pool was put back on its last good configuration."] : []),
+      (error) => [`The pool could not be put back on its last good configuration: ${messageOf(error)}`],
+    );
 }

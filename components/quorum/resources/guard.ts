@@ -3,8 +3,10 @@
  * `destroy` it goes last and cleans up, even after a rollout that never finished.
  */
 import type { dynamic } from "@pulumi/pulumi";
+import { upgradeWarnings } from "../../rules/version";
 import { systemClock } from "../clock";
 import { BlindError, FatalError, messageOf } from "../errors";
+import { outputFor } from "../output";
 import { refusal } from "../planner/refusals";
 import { survey } from "../planner/survey";
 import { briefly, read, type Reading, type Session } from "../session";
@@ -77,17 +79,22 @@ export function guardProvider(
         if (problem) return [problem];
       }
       if (source) await (await session.shelf()).preview({ ...source, version: news.version });
-      return isPlaced("id") ? session.fleet.preflight(news) : [];
+      const problems = isPlaced("id") ? await session.fleet.preflight(news) : [];
+      if (versionChanged && problems.length === 0) {
+        for (const line of upgradeWarnings(session.goal.versions, olds.version as string, news.version))
+          outputFor(news.label).warn(line);
+      }
+      return problems;
     };
     const access = isKnown(news.access) ? news.access : NO_ACCESS;
     const recover = olds.recover?.id === news.recover?.id ? undefined : news.recover;
     const check = (): Promise<string[]> => open({ ...news, access, recover }, work);
-    // A new cluster has nothing to lose, and its platform may be yet to come.
-    const atStake = olds.fixed !== undefined || source !== undefined;
+    // A new cluster has nothing to lose, and its platform may be yet to come. The update checks again with all known.
+    const atStake = olds.fixed !== undefined || (source !== undefined && isKnown(news.location));
     return (atStake ? briefly(check, clock) : check()).catch((error) => {
       if (error instanceof FatalError) return [error.message];
       const problem = `could not check the change against the live cluster: ${messageOf(error)}`;
-      if (versionChanged || source || (atStake && error instanceof BlindError))
+      if (atStake && (versionChanged || source || error instanceof BlindError))
         return [`${problem}; nothing was changed, so mend that and run the update again`];
       printer(news)(problem);
       return [];

@@ -1,13 +1,12 @@
 /** How a rollout of servers ends when it cannot go on. */
 import { converge, type Turn } from "./converge";
 import { BlindError, messageOf } from "./errors";
-import type { Member } from "./observation";
 import { type Acting, perform } from "./perform";
-import { lastGoodRevision } from "./planner/roll-back";
+import { discarding, lastGoodRevision } from "./planner/roll-back";
 import { awaitSeat } from "./planner/safety";
 import { survey } from "./planner/survey";
 import { readOnce, type Reading, type Session } from "./session";
-import type { Hold } from "./step";
+import { describeStep, type Hold } from "./step";
 
 /** The error, with the log of the member that held the rollout up. That member is first put back or retired. */
 export async function failure(
@@ -30,18 +29,35 @@ export async function failure(
     outcome === undefined && hold.advice,
     `Log of ${member.name}:`,
     log,
-    hold.discard ? await discard(session, member, acting) : outcome,
+    hold.discard ? await discard(session, member.name, acting) : outcome,
   );
 }
 
-async function discard({ fleet }: Session, member: Member, { mayAct }: Acting): Promise<string> {
-  const outcome = await mayAct()
-    .then(() => fleet.retire(member))
-    .then(
-      () => "was retired",
-      (error) => `could not be retired: ${messageOf(error)}`,
-    );
-  return `${member.name} never voted, and ${outcome}.`;
+/** Retires a newcomer, unless it has got in after all, or may hold a shard by now. */
+async function discard(session: Session, name: string, acting: Acting): Promise<string> {
+  async function next(): Promise<Turn<string>> {
+    const reading = await readOnce(session);
+    const cluster = survey(reading.observation, session.goal);
+    const seat = cluster.seats.find((candidate) => candidate.name === name);
+    if (!seat) return { kind: "end", result: `${name} never voted, and was retired.` };
+    const step = discarding(cluster, seat);
+    if (!step) return { kind: "end", result: `${name} was left as it is, because it may be needed.` };
+    return { kind: "act", line: describeStep(step), run: () => perform(session, reading, step, acting) };
+  }
+  return aftermath(session, `retire ${name}`, next, acting).catch(
+    (error) => `${name} never voted, and could not be retired: ${messageOf(error)}`,
+  );
+}
+
+/** Work after a failure has its own time, and goes on although the user has asked to stop. */
+function aftermath<Result>(
+  { fleet }: Session,
+  purpose: string,
+  next: () => Promise<Turn<Result>>,
+  acting: Acting,
+): Promise<Result> {
+  const task = { purpose, pollMs: fleet.pollMs, mayAct: acting.mayAct, next };
+  return converge(task, { ...acting, stopRequested: undefined });
 }
 
 /** Returns a member to `revision`, and waits until it is healthy. Says how that went, if the platform could try. */
@@ -77,8 +93,7 @@ async function putBack(
     return { kind: "act", line: step.description, run: () => perform(session, reading, step, acting) };
   }
 
-  const task = { purpose: `put ${name} back`, pollMs: fleet.pollMs, mayAct: acting.mayAct, next };
-  return converge(task, { ...acting, stopRequested: undefined }).then(
+  return aftermath(session, `put ${name} back`, next, acting).then(
     (healthy) =>
       healthy ? `${name} was put back on its last good configuration, and is healthy.` : undefined,
     (error) => `${name} could not be brought back on its last good configuration: ${messageOf(error)}`,

@@ -161,6 +161,19 @@ test.for([
   },
 );
 
+test.for([
+  ["raft", ["add", "stop"]],
+  ["search", ["add", "evacuate", "stop"]],
+] as const)(
+  "%s: a newcomer that never gets in is retired, and can take no shard with it",
+  async ([system, moves]) => {
+    const { rig, goal, model } = await founded(system, "surge");
+    const { message } = await rig.up(goal({ config: "hang" }));
+    expect(message).toContain("never voted, and was retired");
+    expect([rig.moves().map((move) => move.split(" ")[0]), model.servers.length]).toEqual([moves, 3]);
+  },
+);
+
 test("a member that fails on a new version is not put back on its data", async () => {
   const { rig, goal } = await founded();
   expect((await rig.up(goal({ config: "crash", version: "1.8.4" }))).message).toContain("cannot start");

@@ -101,13 +101,17 @@ class Pool extends Bench {
     return this.outcome(rollOutPool(session, this.options()));
   }
 
-  async expectToFinish(revision: string, size: number, batchSize?: number) {
+  async finish(revision: string, size: number, batchSize?: number) {
     const end = await this.up(revision, size, batchSize);
     if (end instanceof Error) throw end;
-    expect(this.workers).toMatchObject(Array(size).fill({ revision, duty: "serving", cordoned: false }));
-    expect(this.leased).toBe(false);
+    return { workers: this.workers, leased: this.leased };
   }
 }
+
+const whole = (revision: string, size: number) => ({
+  workers: Array(size).fill({ revision, duty: "serving", cordoned: false }),
+  leased: false,
+});
 
 test("whatever fails, is killed or is stopped, capacity holds and the last update ends", async () => {
   await holds(0.1, seeds, async (seed) => {
@@ -125,12 +129,15 @@ test("whatever fails, is killed or is stopped, capacity holds and the last updat
       if (end instanceof Error) expect(end.message).toMatch(/killed|stopped on request/);
     }
     Object.assign(pool, { stop: false, hazard: undefined });
-    await pool.expectToFinish(...goal());
+    const [revision, size, batchSize] = goal();
+    expect(await pool.finish(revision, size, batchSize)).toMatchObject(whole(revision, size));
   });
 });
 
 test("an error at any one call does not end the rollout", async () => {
-  await withEachCallFailing((hazard) => Object.assign(new Pool(3), { hazard }).expectToFinish("new", 3));
+  await withEachCallFailing(async (hazard) =>
+    expect(await Object.assign(new Pool(3), { hazard }).finish("new", 3)).toMatchObject(whole("new", 3)),
+  );
 });
 
 test("a stop waits for newcomers, and not for a drain", async () => {
@@ -158,5 +165,5 @@ test("a bad template costs no worker", async () => {
   expect((await pool.up("crash", 2)).message).toMatch(
     /w2 cannot start.*the log of w2\nThe pool was put back/s,
   );
-  await pool.expectToFinish("old", 2);
+  expect(await pool.finish("old", 2)).toMatchObject(whole("old", 2));
 });

@@ -1,8 +1,9 @@
-/** Whether a member that holds a rollout up may be returned to the template that worked. */
-import { restart } from "./safety";
-import type { Survey } from "./survey";
+/** Undoing the change to a member that holds a rollout up. */
+import type { Action } from "../step";
+import { restart, retire } from "./safety";
+import type { Seat, Survey } from "./survey";
 
-/** That template's revision, if only the member's configuration has changed and restarting it risks nothing. */
+/** The revision of the template that worked, if only the member's configuration has changed and restarting it risks nothing. */
 export function lastGoodRevision(survey: Survey, name: string): string | undefined {
   const { seats, record, goal, leader, obstacle } = survey;
   const seat = seats.find((candidate) => candidate.name === name);
@@ -18,4 +19,12 @@ export function lastGoodRevision(survey: Survey, name: string): string | undefin
       !seat.leader &&
       restart(survey, seat).kind === "restart");
   return harmless ? record.revision : undefined;
+}
+
+/** The next step toward retiring a newcomer that never got in. `undefined` if that cannot be shown to be safe. */
+export function discarding(survey: Survey, seat: Seat): Action | undefined {
+  if (!survey.leader || survey.obstacle !== undefined || seat.admitted) return undefined;
+  if (!survey.goal.traits?.choosesVoters) return { kind: "stop", member: seat.name };
+  const step = retire(survey, seat);
+  return step.kind === "evacuate" || step.kind === "stop" ? step : undefined;
 }

@@ -1,6 +1,7 @@
 /** What the loop does about time, errors and requests to stop. */
 import { expect, test } from "vitest";
 import type { Member, Observation } from "../../components/quorum/observation";
+import { built } from "../support/stack";
 import { founded } from "./clusters";
 import { BlindError, FatalError, type Rig, StoppedError } from "./rig";
 
@@ -130,6 +131,17 @@ test.for([undefined, { id: "1" }])(
     expect(rig.steps).toEqual([]);
   },
 );
+
+test("a preview looks again after an error, and gives no plan while it is turned away", async () => {
+  const { rig } = await founded();
+  const look = () => built("components/quorum/session").look(rig, rig.clock);
+  rig.hazard = () => {
+    if (rig.now === 0) throw new BlindError("503");
+  };
+  expect((await look()).step.kind).toBe("done");
+  show(rig, () => ({ report: undefined, rejection: "403" }), LEADERLESS);
+  await expect(look()).rejects.toThrow(new BlindError("s2 does not accept our credentials: 403"));
+});
 
 test("a configuration that the program rejects stops nobody, and an old one is not tried again", async () => {
   const { rig, goal } = await founded();

@@ -43,5 +43,5 @@ async function main() {
 main().then(
   (result) => process.send(result, () => process.exit(0)),
   (error) =>
-    process.stdout.write(`\n${error.commandResult?.stderr ?? error.message}\n`, () => process.exit(1)),
+    process.stderr.write(`\n${error.commandResult?.stderr ?? error.message}\n`, () => process.exit(1)),
 );

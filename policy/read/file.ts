@@ -1,4 +1,5 @@
 /** Reads one file, whatever its kind, along each branch if it is a template. */
+import { basename } from "node:path";
 import { KUBERNETES_KINDS } from ".";
 import { ConfigError, isObject, LimitError, valuesAt } from "../../components/rules/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
@@ -9,7 +10,7 @@ import { readCompose } from "./compose";
 import { standaloneAgent } from "./config-file";
 import { strangeKeys } from "./foreign";
 import { looksLikeValues, readValues } from "./helm";
-import { type Identified, identify, isFinished, parseAs, type Source } from "./identify";
+import { type Identified, identify, isFinished, OTHER_KIND, parseAs, type Source } from "./identify";
 import { readPlan } from "./plan";
 import {
   fileResource,
@@ -21,7 +22,7 @@ import {
   Unrecognised,
   type Variant,
 } from "./reading";
-import { MENTIONS_CLUSTER, productOf, showsOurs, systemOf } from "./recognize";
+import { MENTIONS_CLUSTER, productNamed, productOf, showsOurs, systemOf } from "./recognize";
 import { secretsAmong } from "./secret-names";
 import { TEMPLATE_SUFFIX } from "./template/dialects";
 import { asItIs, render, type Rendering } from "./template/render";
@@ -57,7 +58,11 @@ export async function readFileText(
     return await readOurs(file, text, forced, neighbours);
   } catch (error) {
     const broken = error instanceof ConfigError && !(error instanceof Unrecognised);
-    throw broken && !forced && !showsOurs(file, text) ? new Unrecognised(error.message) : error;
+    if (!broken || forced || showsOurs(file, text)) throw error;
+    // A file that is named for another format, as `grafana.ini` and `Makefile` are, is not broken for being in it.
+    const name = basename(file).replace(TEMPLATE_SUFFIX, "");
+    const other = /\.(?!(hcl|json|ya?ml|sh)$)\w*$|file$/.test(name) && !(error instanceof LimitError);
+    throw new Unrecognised(other ? OTHER_KIND : error.message);
   }
 }
 
@@ -189,7 +194,7 @@ async function readVariant(
       if (!systemOf(settings, ["search"], true) && !productOf("", name))
         gaps.push("it has no key that shows it to be a search node's");
       const agent = standaloneAgent(resource, kind, [{ settings }]);
-      return { subjects: [{ ...agent, product: productOf(text, name) }], layer };
+      return { subjects: [{ ...agent, product: productOf(text, name) ?? productNamed(name) }], layer };
     }
     default: {
       // A key is quoted only if it is short and plain, so that it is no secret.
@@ -212,12 +217,17 @@ function withSecrets(subjects: Subject[], expressions: Rendering["rendered"]): S
     resource,
     expressions.map(({ code }) => code),
   );
-  const silent = !subjects.some((subject) => isAgent(subject) || subject.kind === "gap");
+  const marked = subjects.map((subject) =>
+    subject.kind === "userData" ? { ...subject, rendered } : subject,
+  );
+  if (subjects.some((subject) => isAgent(subject) || subject.kind === "gap")) return marked;
+  // A repository's other scripts, such as its tests, only talk to a cluster, and are nobody's user data.
+  const isOther =
+    resource.id.endsWith(".sh") &&
+    !/user[-_]?data|cloud[-_]?init|boot|start-?up/i.test(basename(resource.id));
   return [
-    ...subjects.map((subject) => (subject.kind === "userData" ? { ...subject, rendered } : subject)),
-    ...(silent
-      ? [{ kind: "gap" as const, resource, cause: "it shows no agent's settings or command line" }]
-      : []),
+    ...(isOther ? [] : marked),
+    { kind: "gap", resource, cause: "it shows no agent's settings or command line" },
   ];
 }
 

@@ -11,7 +11,7 @@ import { looksLikePlan } from "./plan";
 import { type Kind, KINDS, NotOurs, Unrecognised } from "./reading";
 import { productOf, systemOf } from "./recognize";
 import { checkSize } from "./text";
-import { looksLikeUnit } from "./unit";
+import { isEnvironmentFile, looksLikeUnit } from "./unit";
 import { checkDepth, readYamlDocuments, type YamlDocument } from "./yaml";
 
 export interface Identified {
@@ -27,7 +27,8 @@ export interface Source {
   templated: boolean;
 }
 
-export const NO_SETTINGS = "has no settings in it; check that it is the right file";
+export const OTHER_KIND = `is not a kind of file that is checked; if it is, name its kind with --kind ${KINDS.join("|")}`;
+const NO_SETTINGS = "has no settings in it; check that it is the right file";
 
 const whole = (value: unknown): YamlDocument[] => [{ value, lines: [1, Infinity] }];
 
@@ -42,7 +43,11 @@ function firstCode(text: string): string {
 /** The name decides where it can, so that a broken file is called broken in its own format. */
 function formatOf({ name, text }: Source): "shell" | "unit" | "hcl" | "json" | "yaml" {
   if (looksLikeUserData(text) || /\.(ba)?sh$/.test(name)) return "shell";
-  if (looksLikeUnit(text) || (name.endsWith(".service") && /^ExecStart=/m.test(text))) return "unit";
+  if (
+    (!/\.(hcl|json|ya?ml)$/.test(name) && looksLikeUnit(text)) ||
+    (name.endsWith(".service") && /^ExecStart=/m.test(text))
+  )
+    return "unit";
   const start = firstCode(text);
   if (name.endsWith(".json") || /^(\{\s*("|\}|$|\d{10})|\[)/.test(start)) return "json";
   if (/\.(hcl|nomad)$/.test(name)) return "hcl";
@@ -108,6 +113,8 @@ function isKubernetesObject(value: unknown): boolean {
 export function identify(source: Source): Identified {
   const { name, text } = source;
   const format = formatOf(source);
+  if (format !== "unit" && !looksLikeUserData(text) && isEnvironmentFile(text))
+    throw new NotOurs("is a file of variables, which is read with the Compose file or unit that names it");
   if (format === "shell" || format === "unit")
     return { kind: format === "unit" ? format : "userdata", documents: [] };
   if (format === "hcl" || !/\.(json|ya?ml)$/.test(name) || name.endsWith(".tf.json"))
@@ -154,9 +161,7 @@ function hasNodeKeys(value: unknown): boolean {
 }
 
 function unrecognised(): never {
-  throw new Unrecognised(
-    `is not a kind of file that is checked; if it is, name its kind with --kind ${KINDS.join("|")}`,
-  );
+  throw new Unrecognised(OTHER_KIND);
 }
 
 /** Parses a text as the kind that the user says it is. */

@@ -46,6 +46,11 @@ export function productOf(text: string, name: string): Build["product"] {
   return /^plugins\b|^[^#\n]*cluster_manager/m.test(text) ? "opensearch" : undefined;
 }
 
+/** The product that a node's file, or its directory, is named after. */
+export function productNamed(file: string): Build["product"] {
+  return /.*(elasticsearch|opensearch)/.exec(file.split("/").slice(-3).join("/"))?.[1] as Build["product"];
+}
+
 export const STARTS_AGENT = /\b(consul|nomad)["']? +agent\b/;
 export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/i;
 

@@ -4,6 +4,8 @@ import { secondaryProblems } from "./agents/pool-problems";
 import { type ClusterInput, referTo } from "./connection";
 import type { ConsulCluster } from "./consul-cluster";
 import { declareProvider, loadConsulSdk } from "./consul-provider";
+import { declare } from "./quorum/resources/dynamic";
+import type { Labelled } from "./quorum/resources/label";
 import { isPlain, flag, readArguments, refuse, refuseLate } from "./rules/inputs";
 import { partitionName } from "./rules/names";
 import { DEFAULT_PARTITION, partitionProblems } from "./rules/partition";
@@ -16,7 +18,7 @@ export interface AdminPartitionArgs {
   consul: ClusterInput<ConsulCluster>;
   /**
    * The partition's name.
-   * @default the component's name
+   * @default the name that the component had when it was created
    */
   name?: pulumi.Input<string>;
   description?: pulumi.Input<string>;
@@ -101,16 +103,26 @@ export class AdminPartition extends pulumi.ComponentResource {
       return { version, partition };
     });
 
+    const named = (args.name ?? undefined) !== undefined;
     const sdk = loadConsulSdk("AdminPartition", this);
     const provider = declareProvider(sdk, name, connection, this);
     const options = { parent: this, provider };
     const resource = new sdk.AdminPartition(
       name,
       { name: scope.partition, description: values.description },
-      { ...options, retainOnDelete: !known.deleteData },
+      { ...options, retainOnDelete: !known.deleteData, ...(!named && { ignoreChanges: ["name"] }) },
     );
-    const partition = pulumi.all([scope.partition, resource.urn]).apply(([text]) => text);
-    this.nodes = { provider, partition: resource };
+    // Without `name`, the partition keeps the name that the component had when it was made.
+    const label = named
+      ? undefined
+      : declare<Labelled>(
+          "Label",
+          `${name}-label`,
+          { label: scope.partition, found: resource.name },
+          { parent: this },
+        );
+    const partition = pulumi.all([label?.label ?? scope.partition, resource.urn]).apply(([text]) => text);
+    this.nodes = { provider, partition: resource, ...(label && { label }) };
     const issue = (key: string, rules: pulumi.Input<string>): pulumi.Output<string> => {
       const policy = new sdk.AclPolicy(`${name}-${key}`, { name: key, partition, rules }, options);
       const token = new sdk.AclToken(
@@ -124,7 +136,10 @@ export class AdminPartition extends pulumi.ComponentResource {
       );
     };
     this.name = partition;
-    this.token = issue(ADMIN, scope.apply(partitionAdminRules));
+    this.token = issue(
+      ADMIN,
+      pulumi.output({ version: scope.version, partition }).apply(partitionAdminRules),
+    );
     this.tokens = pulumi.secret(
       Object.fromEntries(
         keys.map((key) => [

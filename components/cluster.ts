@@ -7,6 +7,7 @@ import { fixedSettings } from "./cluster-fixed";
 import { type ClusterSettings, readCluster } from "./cluster-settings";
 import { type ClusterConnection, register } from "./connection";
 import { Credentials } from "./credentials";
+import { labelSettings, withLabel } from "./labels";
 import type { Linkers } from "./links/link";
 import { linkCluster } from "./links/linking";
 import { outlineOf } from "./outline";
@@ -17,6 +18,7 @@ import { type Blueprint, joinPort } from "./quorum/platform";
 import { declare } from "./quorum/resources/dynamic";
 import type { IdentityOutputs } from "./quorum/resources/identity";
 import type { KeyringOutputs } from "./quorum/resources/keyring";
+import { LABEL_STAND_IN, type Labelled } from "./quorum/resources/label";
 import type { Restoration } from "./quorum/resources/restoration";
 import type { ClusterMember, RolloutOutputs } from "./quorum/resources/rollout";
 import type { System } from "./quorum/system";
@@ -62,21 +64,15 @@ export abstract class Cluster extends pulumi.ComponentResource {
   ) {
     super(type, name, {}, opts);
     const ownArgs = Object.entries(args ?? {}).filter(([key]) => !Object.hasOwn(linkers, key));
-    const cluster = readCluster(
-      system,
-      Object.fromEntries(ownArgs) as ClusterArgs,
-      this,
-      Object.keys(linkers),
-    );
-    const { platform, values, settings, tls, acl, gossipEncryption, deletionProtection } = cluster;
-    const label = labelOf(name);
+    const read = readCluster(system, Object.fromEntries(ownArgs) as ClusterArgs, this, Object.keys(linkers));
+    const { platform, values, tls, acl, gossipEncryption, deletionProtection } = read;
     const keep = (secretOutputs: string[]): pulumi.CustomResourceOptions => ({
       parent: this,
       additionalSecretOutputs: secretOutputs,
       ...(deletionProtection && { protect: true }),
     });
 
-    const links = linkCluster(system, linkers, args, { name, label, cluster, parent: this });
+    const links = linkCluster(system, linkers, args, { name, cluster: read, parent: this });
     const brought = links.credentials ?? values;
     const identity = declare<IdentityOutputs>(
       "Identity",
@@ -88,17 +84,17 @@ export abstract class Cluster extends pulumi.ComponentResource {
     const { deleteData } = values;
     const context = {
       name,
-      label,
       id: identity.id,
       system: system.profile,
       tls,
       deleteData,
       deletionProtection,
       companionNetwork: links.companionNetwork,
+      parent: this,
     };
-    const site = platform.locate({ ...context, parent: this });
+    const draft = platform.locate({ ...context, label: LABEL_STAND_IN });
 
-    const place = { label, platform: platform.kind, location: site.location };
+    const place = { label: labelOf(name), platform: platform.kind, location: draft.location };
     const { rotate } = values;
     const keys = new Credentials({
       name,
@@ -120,14 +116,14 @@ export abstract class Cluster extends pulumi.ComponentResource {
       ...(client && { clientCertificate: client.certificate, clientKey: client.privateKey }),
     });
 
-    const serverName = settings.apply(system.serverName);
-    const shared = {
+    const serverName = read.settings.apply(system.serverName);
+    const drafted = {
       ...place,
       system: system.profile.name,
       version: values.version,
       servers: values.servers,
       settings: pulumi
-        .all([settings, links.facts])
+        .all([read.settings, links.facts])
         .apply(([own, { primary }]) => ({ ...system.driverSettings(own), primary: primary?.fixed })),
       recover: values.recover,
       fromSnapshot: values.fromSnapshot,
@@ -138,15 +134,26 @@ export abstract class Cluster extends pulumi.ComponentResource {
       }),
     };
     const guardProps = {
-      ...shared,
-      fixed: fixedSettings(system, cluster, identity.id, links.facts, site),
+      ...drafted,
+      fixed: fixedSettings(system, read, identity.id, links.facts, draft),
       deleteData,
       tls,
       acl,
       gossipEncryption,
       disposable: platform.disposable,
     };
-    const guard = declare("Guard", `${name}-guard`, guardProps, keep(["access"]));
+    const guard = declare<Labelled>("Guard", `${name}-guard`, guardProps, keep(["access"]));
+
+    const { label } = guard;
+    const site = platform.locate({ ...context, label });
+    const cluster = labelSettings(read, Object.keys(system.shape), label);
+    const { settings } = cluster;
+    const shared = {
+      ...drafted,
+      label,
+      location: site.location,
+      settings: withLabel(drafted.settings, label),
+    };
 
     Object.assign(this.nodes, { identity, guard }, keys.nodes);
     const guarded = { parent: this, dependsOn: [guard] };
@@ -164,7 +171,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
           )
         : undefined;
     Object.assign(this.nodes, gossipKey && { gossipKey });
-    const attached = links.attach(identity.id, guarded);
+    const attached = links.attach({ id: identity.id, label }, guarded);
     const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
       attached.extend(
         drawBlueprint(system, cluster, keys, recoveryToken, pair, credentials, gossipKey?.keyring.key),
@@ -211,7 +218,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
     };
     const outline = outlineOf(
       {
-        ...values,
+        ...cluster.values,
         config: values.config.settings,
         consul: links.facts.apply(({ consul }) => ({ version: consul?.version })),
         platform: platform.arguments,
@@ -241,7 +248,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       join,
       restored: restoration?.restored ?? "",
     };
-    const { facts } = links;
+    const facts = withLabel(links.facts, label);
     const connected = connectCluster({
       cluster,
       keys,

@@ -62,6 +62,12 @@ export interface ClusterConnection {
   wiring: ClusterWiring;
 }
 
+/** The part of a connection that client agents need. A grant's has neither `issuer` nor `rotation`. */
+export interface AgentConnection extends Pick<ClusterConnection, "caCertificate"> {
+  wiring: Omit<ClusterWiring, "format" | "issuer" | "consul"> &
+    Partial<Pick<ClusterWiring, "issuer">> & { consul?: Pick<ClusterConnection, "caCertificate"> };
+}
+
 /** A cluster, or its `connection` output. */
 export type ClusterInput<Cluster> = Cluster | pulumi.Input<ClusterConnection>;
 
@@ -124,7 +130,7 @@ export function settledFacts(
 export function declareHandover(
   name: string,
   dependent: pulumi.Input<string>,
-  connections: pulumi.Output<(ClusterConnection | undefined)[]>,
+  connections: pulumi.Output<(AgentConnection | undefined)[]>,
   opts: pulumi.CustomResourceOptions,
 ): pulumi.CustomResource {
   const clusters = pulumi.secret(connections.apply((all) => all.flatMap((to) => to?.wiring.rotation ?? [])));

@@ -2,7 +2,9 @@ import type { Input } from "@pulumi/pulumi";
 import type { AdminPartition } from "./admin-partition";
 import type { ClusterInput } from "./connection";
 import type { ConsulCluster } from "./consul-cluster";
+import type { GrantConnection } from "./grant-connection";
 import type { NodePool } from "./node-pool";
+import type { NodePoolGrant } from "./node-pool-grant";
 import type { NomadCluster } from "./nomad-cluster";
 import type { Platform } from "./quorum/platform";
 
@@ -19,6 +21,12 @@ export interface NodePoolArgs {
    * @default the Consul cluster of `nomad`
    */
   consul?: ClusterInput<ConsulCluster>;
+  /**
+   * What the servers' stack has granted this pool, in place of `consul`, `nomad`, `adminPartition` and `nodePool`:
+   * a `NodePoolGrant`, or its `connection` as it is or as JSON.
+   * @example new pulumi.Config().requireSecret("grant")
+   */
+  grant?: NodePoolGrant | Input<GrantConnection | string>;
   /**
    * The number of workers, from 0 to 1000. Not on `kubernetes`, where each node has one.
    * @default 1

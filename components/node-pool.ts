@@ -1,16 +1,19 @@
 /** A group of workers: seed, guard, credentials, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import { drawPool } from "./agents/pool-agents";
+import { certifyPool, drawPool, grantedCertificates } from "./agents/pool-agents";
 import { designPool, poolClusters, poolGrants } from "./agents/pool-design";
 import { envProblems } from "./agents/pool-problems";
 import { readPool } from "./agents/pool-settings";
 import { declareHandover } from "./connection";
+import type { GrantWiring } from "./grant-connection";
 import type { NodePoolArgs } from "./node-pool-args";
 import { outlineOf } from "./outline";
+import type { PoolSite } from "./quorum/agent";
 import { declare } from "./quorum/resources/dynamic";
+import { LABEL_STAND_IN, type Labelled } from "./quorum/resources/label";
 import type { PoolRolloutOutputs, PoolWorker } from "./quorum/resources/pool-rollout";
 import { deriveUuid, type SeedOutputs } from "./quorum/resources/seed";
-import { refuse } from "./rules/inputs";
+import { refuse, refuseLate } from "./rules/inputs";
 import { labelOf } from "./rules/names";
 import { DEFAULT_PARTITION } from "./rules/partition";
 import { consulClientName } from "./systems/consul/client";
@@ -43,8 +46,7 @@ export class NodePool extends pulumi.ComponentResource {
       this,
     );
     const settings = readPool(args, this);
-    const { platform, values, plan, clusters } = settings;
-    const label = labelOf(name);
+    const { platform, values, plan, clusters, grant } = settings;
     const secretly = (outputs: string[], dependsOn: pulumi.Resource[]): pulumi.CustomResourceOptions => ({
       parent: this,
       dependsOn,
@@ -58,24 +60,26 @@ export class NodePool extends pulumi.ComponentResource {
       secretly(["secret"], []),
     );
     const { deleteData, size, batchSize, drainTimeoutSec, stepTimeoutSec } = values;
-    const site = platform.pools.locate({
-      name,
-      label,
-      id: seed.id,
-      deleteData,
-      envProblems: (env, argument) =>
-        pulumi
-          .all([env, plan])
-          .apply(([variables, { partition }]) => envProblems(variables, partition, argument)),
-      parent: this,
-    });
+    const locate = (label: pulumi.Input<string>): PoolSite =>
+      platform.pools.locate({
+        name,
+        label,
+        id: seed.id,
+        deleteData,
+        envProblems: (env, argument) =>
+          pulumi
+            .all([env, plan])
+            .apply(([variables, { partition }]) => envProblems(variables, partition, argument)),
+        parent: this,
+      });
+    const draft = locate(LABEL_STAND_IN);
     const programs = plan.apply(({ consulVersion, nomadVersion }) => ({
       ...(consulVersion && { consul: consulVersion }),
       ...(nomadVersion && { nomad: nomadVersion }),
     }));
-    const shared = { label, platform: platform.kind, location: site.location, size, batchSize, programs };
+    const shared = { platform: platform.kind, size, batchSize, programs };
     const fixed = pulumi
-      .all([site.fixed, plan, pulumi.unsecret(clusters)])
+      .all([draft.fixed, plan, pulumi.unsecret(clusters)])
       .apply(([placed, { partition }, { consul, nomad }]) => ({
         ...placed,
         platform: platform.kind,
@@ -85,31 +89,31 @@ export class NodePool extends pulumi.ComponentResource {
         ...(consul && { "consul (by its ID)": consul.wiring.id }),
       }));
     const predecessors = earlier.map((pool) => pool.nodes.rollout as pulumi.Resource);
-    const guard = declare(
+    const first = grant ? pulumi.unsecret(grant.label) : labelOf(name);
+    const guard = declare<Labelled>(
       "PoolGuard",
       `${name}-guard`,
-      { ...shared, fixed, deleteData },
+      { ...shared, label: first, location: draft.location, fixed, deleteData },
       secretly([], predecessors),
     );
+    const label = grant ? grantedLabel(guard.label, grant, this) : guard.label;
+    const site = locate(label);
     const guarded = { parent: this, dependsOn: [guard] };
 
     const design = pulumi
-      .all([plan, clusters, seed.id, values.datacenter])
-      .apply(([planned, joined, id, datacenter]) => designPool(planned, joined, { label, id, datacenter }));
-    const { set, nodes, certificateExpiry } = drawPool(
-      name,
-      settings,
-      design,
-      seed.secret,
-      site.hostnames,
-      guarded,
-    );
-    const seeded = pulumi.all([design, seed.secret]);
-    const grants = seeded.apply((both) => poolGrants(...both));
-    const grant = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants"], [guard]));
+      .all([plan, clusters, label, seed.id, values.datacenter, grant])
+      .apply(([planned, joined, kept, id, datacenter, granted]) =>
+        designPool(planned, joined, { label: kept, id, datacenter }, granted),
+      );
+    const secret = grant?.seed ?? seed.secret;
+    const certified = grant ? grantedCertificates(grant) : certifyPool(name, design, site.hostnames, guarded);
+    const set = drawPool(settings, design, secret, certified);
+    const seeded = pulumi.all([design, secret]);
+    const grants = seeded.apply((both) => (grant ? undefined : poolGrants(...both)));
+    const tokens = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants"], [guard]));
 
-    const recoveryToken = seed.secret.apply((secret) => deriveUuid(secret, "recovery"));
-    const workers = site.declare(set, recoveryToken, { parent: this, dependsOn: [guard, grant] });
+    const recoveryToken = secret.apply((text) => deriveUuid(text, "recovery"));
+    const workers = site.declare(set, recoveryToken, { parent: this, dependsOn: [guard, tokens] });
 
     const tls = design.apply(({ consul }) =>
       consul?.client.tls
@@ -128,7 +132,7 @@ export class NodePool extends pulumi.ComponentResource {
         nomadConfig: values.nomadConfig.settings,
         platform: platform.arguments,
         issuer: clusters.apply(({ consul, nomad }) => [consul?.caCertificate, nomad?.caCertificate]),
-        certificate: certificateExpiry,
+        certificate: certified.certificateExpiry,
       },
       seed.secret,
     );
@@ -137,6 +141,8 @@ export class NodePool extends pulumi.ComponentResource {
       `${name}-rollout`,
       {
         ...shared,
+        label,
+        location: site.location,
         access: pulumi.secret({ tls, secrets: { token: "", recoveryToken } }),
         agentPort: set.agents.apply(([first]) => first?.ports.find((port) => port.name === "api")?.number),
         clusters: seeded.apply((both) => poolClusters(...both)),
@@ -147,15 +153,15 @@ export class NodePool extends pulumi.ComponentResource {
         stepTimeoutSec,
         workers: undefined,
       },
-      secretly(["access", "clusters", "template"], [guard, grant, ...Object.values(workers.nodes)]),
+      secretly(["access", "clusters", "template"], [guard, tokens, ...Object.values(workers.nodes)]),
     );
     const servers = clusters.apply(({ consul, nomad }) => [consul, nomad]);
     const handover = declareHandover(name, design.group, servers, { parent: this, dependsOn: [rollout] });
     this.nodes = {
       seed,
       guard,
-      ...nodes,
-      tokens: grant,
+      ...certified.nodes,
+      tokens,
       ...workers.nodes,
       rollout,
       handover,
@@ -166,12 +172,14 @@ export class NodePool extends pulumi.ComponentResource {
     this.workers = rollout.workers;
     this.adminPartition = ready.apply(({ partition }) => partition ?? DEFAULT_PARTITION);
     this.nodePool = ready.nodePool;
-    this.constraint = ready.apply(({ nomadVersion, partition }) =>
-      jobConstraint({ version: nomadVersion ?? "0.0.0", pool: label, partition }),
-    );
+    this.constraint = pulumi
+      .all([ready, label])
+      .apply(([{ nomadVersion, partition }, pool]) =>
+        jobConstraint({ version: nomadVersion ?? "0.0.0", pool, partition }),
+      );
     this.agentAddress = ready.apply(() => pulumi.output(workers.agentAddress));
-    this.certificateExpiry = certificateExpiry;
-    const { adminPartition, nodePool, constraint, agentAddress } = this;
+    this.certificateExpiry = certified.certificateExpiry;
+    const { adminPartition, nodePool, constraint, agentAddress, certificateExpiry } = this;
     this.registerOutputs({
       workers: this.workers,
       adminPartition,
@@ -181,4 +189,19 @@ export class NodePool extends pulumi.ComponentResource {
       certificateExpiry,
     });
   }
+}
+
+/** A grant's tokens write only nodes that are named after it, and workers keep their pool's first label. */
+function grantedLabel(
+  kept: pulumi.Output<string>,
+  grant: pulumi.Output<GrantWiring>,
+  pool: pulumi.Resource,
+): pulumi.Output<string> {
+  return pulumi.all([kept, pulumi.unsecret(grant.label)]).apply(async ([label, granted]) => {
+    const problem =
+      `grant is for workers named ${granted}-…, but this pool's are ${label}-…; ` +
+      "declare a new NodePool with the grant, and then remove this one";
+    await refuseLate(label === granted ? [] : [problem], pool);
+    return label;
+  });
 }

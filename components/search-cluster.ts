@@ -2,8 +2,8 @@ import * as pulumi from "@pulumi/pulumi";
 import { Cluster } from "./cluster";
 import type { ClusterArgs } from "./cluster-args";
 import type { KeyPair } from "./quorum/pki";
+import { LABEL_STAND_IN } from "./quorum/resources/label";
 import { refuse } from "./rules/inputs";
-import { labelOf } from "./rules/names";
 import { search, type Settings } from "./systems/search";
 import { describeJoin, type SearchJoin } from "./systems/search/join";
 import { NAMES, USERNAME } from "./systems/search/security";
@@ -25,7 +25,7 @@ export interface SearchClusterArgs extends Omit<ClusterArgs, Unused> {
   product: Product;
   /**
    * The setting `cluster.name`. Fixed once the cluster exists.
-   * @default the component's name
+   * @default the name that the component had when it was created
    */
   clusterName?: pulumi.Input<string>;
   /**
@@ -89,7 +89,7 @@ export class SearchCluster extends Cluster {
     opts?: pulumi.ComponentResourceOptions,
   ) {
     const product = readProduct(given);
-    const complete = { acl: args.tls, ...args, clusterName: args.clusterName ?? labelOf(name) };
+    const complete = { acl: args.tls, ...args, clusterName: args.clusterName ?? LABEL_STAND_IN };
     super("quorum:index:SearchCluster", name, search(product), complete, opts);
     const { settings, seeds, client, issue, allCertificates } = this.parts;
     const tls = this.nodes.certificate !== undefined;

@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { AGENT_FILE, USER_FILE } from "../blueprint";
 import { type Certificate, declareCertificate } from "../certificates";
-import type { ClusterConnection } from "../connection";
+import type { AgentConnection } from "../connection";
 import type { Agent, AgentSet } from "../quorum/agent";
 import { digest, json } from "../quorum/digest";
 import type { KeyPair } from "../quorum/pki";
@@ -53,7 +53,7 @@ export interface Extras {
 /** A certificate from the cluster's CA that no server would accept as a server's. Without a cluster, it is empty. */
 export function certify(
   name: string,
-  connection: pulumi.Output<ClusterConnection | undefined>,
+  connection: pulumi.Output<AgentConnection | undefined>,
   hostnames: pulumi.Output<string[]>,
   opts: pulumi.CustomResourceOptions,
 ): Certificate {
@@ -65,7 +65,7 @@ export function certify(
   );
 }
 
-function tlsFiles({ caCertificate, wiring }: ClusterConnection, { certificate, privateKey }: KeyPair): Files {
+function tlsFiles({ caCertificate, wiring }: AgentConnection, { certificate, privateKey }: KeyPair): Files {
   if (!wiring.facts.tls) return {};
   return {
     [CLIENT_FILES.ca]: caCertificate,
@@ -75,7 +75,7 @@ function tlsFiles({ caCertificate, wiring }: ClusterConnection, { certificate, p
 }
 
 /** A client of this cluster that runs the servers' version, in the default admin partition. */
-export function consulClientOf({ wiring: { facts, join } }: ClusterConnection, group: string): ConsulClient {
+export function consulClientOf({ wiring: { facts, join } }: AgentConnection, group: string): ConsulClient {
   const { version, tls, acl, licensed, fixed, primary } = facts;
   const datacenter = fixed.datacenter ?? "";
   const primaryDatacenter = primary?.fixed.datacenter ?? datacenter;
@@ -84,7 +84,7 @@ export function consulClientOf({ wiring: { facts, join } }: ClusterConnection, g
 
 export function consulAgent(
   client: ConsulClient,
-  consul: ClusterConnection,
+  consul: AgentConnection,
   { pair, seed, env, config }: Extras,
 ): Drawing {
   const { network, license, gossipKey, facts, restored } = consul.wiring;
@@ -105,7 +105,7 @@ export function consulAgent(
 
 export function nomadAgent(
   client: NomadClient,
-  nomad: ClusterConnection,
+  nomad: AgentConnection,
   { pair, seed, env, config }: Extras,
 ): Drawing {
   const { network, consul, restored } = nomad.wiring;

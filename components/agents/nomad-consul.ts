@@ -45,7 +45,7 @@ export function consulFiles(
   version: string,
   use: ConsulUse,
   role: "server" | "client",
-  consul: ClusterConnection,
+  consul: Pick<ClusterConnection, "caCertificate">,
   token: string,
 ): { files: Files; secretFiles: Files } {
   return {

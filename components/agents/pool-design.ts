@@ -1,5 +1,6 @@
 /** What a node pool's workers are, and what they need from their clusters. */
-import type { ClusterConnection } from "../connection";
+import type { AgentConnection } from "../connection";
+import type { GrantWiring } from "../grant-connection";
 import type { PoolRolloutInputs } from "../quorum/resources/pool-rollout";
 import { deriveUuid } from "../quorum/resources/seed";
 import { DEFAULT_PARTITION } from "../rules/partition";
@@ -19,28 +20,37 @@ import type { PoolClusters, PoolPlan } from "./pool-settings";
 export interface PoolDesign {
   /** `<label>-<id>`, which starts the name of everything that the pool puts into its clusters. */
   group: string;
-  consul?: { client: ConsulClient; servers: ClusterConnection };
-  nomad?: { client: NomadClient; servers: ClusterConnection };
+  /** Its tokens are a grant's. */
+  granted?: true;
+  consul?: { client: ConsulClient; servers: AgentConnection };
+  nomad?: { client: NomadClient; servers: AgentConnection };
 }
 
 export function designPool(
   plan: PoolPlan,
   { consul, nomad }: PoolClusters,
   { label, id, datacenter }: { label: string; id: string; datacenter: string },
+  grant?: Pick<GrantWiring, "issuers">,
 ): PoolDesign {
   const { partition, nodePool } = plan;
   const group = `${label}-${id}`;
-  const design: PoolDesign = { group };
+  const design: PoolDesign = { group, ...(grant && { granted: true }) };
   if (consul && plan.consulVersion) {
     design.consul = {
       servers: consul,
-      client: { ...consulClientOf(consul, group), version: plan.consulVersion, partition },
+      client: {
+        ...consulClientOf(consul, group),
+        version: plan.consulVersion,
+        partition,
+        ca: grant?.issuers.consul,
+      },
     };
   }
   if (nomad && plan.nomadVersion) {
     const { facts, join, authMethod = "" } = nomad.wiring;
     // An auth method serves one admin partition, and the cluster's own is in the default one.
-    const method = (partition ?? DEFAULT_PARTITION) === DEFAULT_PARTITION ? authMethod : group;
+    const own = grant ? label : group;
+    const method = (partition ?? DEFAULT_PARTITION) === DEFAULT_PARTITION ? authMethod : own;
     const client = {
       version: plan.nomadVersion,
       region: facts.fixed.region ?? "",
@@ -52,6 +62,7 @@ export function designPool(
       partition,
       join: join.peer ?? [],
       consul: consul && consulUse(consul.wiring.facts, method),
+      ca: grant?.issuers.nomad,
     };
     design.nomad = { servers: nomad, client };
   }
@@ -94,7 +105,7 @@ export function poolGrants({ group, consul, nomad }: PoolDesign, seed: string): 
 
 /** How the rollout follows the workers in each cluster. */
 export function poolClusters(
-  { group, consul, nomad }: PoolDesign,
+  { group, granted, consul, nomad }: PoolDesign,
   seed: string,
 ): PoolRolloutInputs["clusters"] {
   const clusters: PoolRolloutInputs["clusters"] = [];
@@ -105,6 +116,7 @@ export function poolClusters(
       version,
       partition,
       recoveryToken: deriveUuid(seed, "recovery"),
+      granted,
     };
     clusters.push({ system: "consul", reach: consul.servers.wiring.reach, settings });
   }
@@ -115,6 +127,7 @@ export function poolClusters(
       nodePool: supports(nomadVersions, client.version, "nodePools") ? client.nodePool : undefined,
       consul: consul !== undefined,
       partition: detectsPartition(client) ? client.partition : undefined,
+      granted,
     };
     clusters.push({ system: "nomad", reach: nomad.servers.wiring.reach, settings });
   }

@@ -38,6 +38,29 @@ export function poolProblems(pool: PoolChoices): string[] {
   ];
 }
 
+/** A grant is judged as the pool that would run the servers' versions on their platform. */
+export function grantProblems(
+  grant: Omit<PoolChoices, "platform">,
+  addresses: Partial<Record<"consul" | "nomad", string>>,
+): string[] {
+  const own = (["consul", "nomad"] as const).flatMap((system) => {
+    const [servers, address] = [grant[system], addresses[system]];
+    if (!servers) return address ? [`addresses.${system} is set, but there is no ${system}; remove it`] : [];
+    const scheme = servers.tls ? "https" : "http";
+    return [
+      ...(servers.acl
+        ? []
+        : [`${system} has no ACLs, so nothing would limit what a grant allows; turn acl on`]),
+      ...(address === undefined || address.startsWith(`${scheme}:`)
+        ? []
+        : [
+            `addresses.${system} is ${address}, but that cluster speaks ${scheme}; start it with ${scheme}://`,
+          ]),
+    ];
+  });
+  return [...poolProblems({ ...grant, platform: (grant.nomad ?? grant.consul)?.platform ?? "" }), ...own];
+}
+
 function aheadOfServers(table: VersionTable, argument: string, version: string, servers: string): string[] {
   return isNewer(release(version), release(servers))
     ? [

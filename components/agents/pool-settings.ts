@@ -1,9 +1,9 @@
 /** Turns a node pool's arguments into checked values: the plain ones at once, the rest on arrival. */
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { AdminPartition } from "../admin-partition";
 import { configField, refuseNonPlatform, restartField, versionField } from "../cluster-settings";
-import { type ClusterConnection, referTo } from "../connection";
+import type { AgentConnection } from "../connection";
+import { type GrantWiring, readGrant } from "../grant-connection";
 import type { NodePoolArgs } from "../node-pool-args";
 import type { Platform } from "../quorum/platform";
 import { flag, readArguments, refuseLate, reportProblems, type Resolved, wholeNumber } from "../rules/inputs";
@@ -13,6 +13,13 @@ import { consulClientOwnedKeys } from "../systems/consul/client";
 import { consulVersions } from "../systems/consul/versions";
 import { nomadClientOwnedKeys } from "../systems/nomad/client";
 import { nomadVersions } from "../systems/nomad/versions";
+import {
+  type Joined,
+  nodePoolName,
+  partitionArgument,
+  type PerCluster,
+  referToClusters,
+} from "./pool-clusters";
 import { envProblems, poolProblems } from "./pool-problems";
 
 const MAX_WORKERS = 1000;
@@ -20,11 +27,7 @@ const MAX_WORKERS = 1000;
 const shape = {
   size: wholeNumber(0, MAX_WORKERS).default(1),
   adminPartition: partitionName.optional(),
-  nodePool: z
-    .string()
-    .trim()
-    .regex(/^[\w-]{1,128}$/, "is not a node pool's name; use up to 128 letters, digits, - and _")
-    .optional(),
+  nodePool: nodePoolName.optional(),
   datacenter: dnsLabel.default("dc1"),
   consulVersion: versionField(consulVersions).optional(),
   nomadVersion: versionField(nomadVersions).optional(),
@@ -56,106 +59,107 @@ export interface PoolPlan {
   env: Record<string, string>;
 }
 
-export interface PoolClusters {
-  consul?: ClusterConnection;
-  nomad?: ClusterConnection;
-}
+export type PoolClusters = PerCluster<AgentConnection>;
 
-export interface PoolSettings {
+export interface PoolSettings extends Pick<Joined<AgentConnection>, "clusters"> {
   platform: Platform;
   values: Resolved<typeof shape>;
   plan: pulumi.Output<PoolPlan>;
-  /** Resolves once the servers' rollouts are done and the admin partition exists. */
-  clusters: pulumi.Output<PoolClusters>;
+  grant?: pulumi.Output<GrantWiring>;
 }
 
-export function readPool(
-  { platform, consul, nomad, adminPartition, ...args }: Omit<NodePoolArgs, "after">,
-  component: pulumi.Resource,
-): PoolSettings {
+/** What a grant decides for its pool. */
+const GRANTED = ["consul", "nomad", "adminPartition", "nodePool"] as const;
+
+function joinedBy(grant: pulumi.Output<GrantWiring>): Joined<AgentConnection> {
+  const clusters = grant.apply(({ consul, nomad }): PoolClusters => ({ consul, nomad }));
+  const facts = clusters.apply(({ consul, nomad }) => ({
+    consul: consul?.wiring.facts,
+    nomad: nomad?.wiring.facts,
+  }));
+  return { clusters, facts: pulumi.unsecret(facts) };
+}
+
+function sourceProblems({ platform, grant, size, ...args }: Omit<NodePoolArgs, "after">): string[] {
+  const { onEveryNode } = platform.pools;
+  return [
+    ...GRANTED.filter((key) => grant && args[key]).map(
+      (key) => `${key} is set, but with a grant that is the servers' choice; set it on the NodePoolGrant`,
+    ),
+    ...(args.consul || args.nomad || grant
+      ? []
+      : ["consul and nomad are both missing, so a worker would run nothing; give one or both, or a grant"]),
+    ...(onEveryNode && args.nomad
+      ? [`nomad is set, but a pool on ${platform.kind} runs only Consul agents; remove it`]
+      : []),
+    ...(onEveryNode && (size ?? undefined) !== undefined
+      ? [
+          `size is set, but a pool on ${platform.kind} has one agent on each node; remove it, and use the platform's nodeSelector`,
+        ]
+      : []),
+  ];
+}
+
+export function readPool(all: Omit<NodePoolArgs, "after">, component: pulumi.Resource): PoolSettings {
+  const { platform, consul: _consul, nomad: _nomad, grant: granted, adminPartition, ...args } = all;
   refuseNonPlatform(platform, component);
-  const declared = adminPartition instanceof AdminPartition ? adminPartition : undefined;
-  const given: Record<string, unknown> = { ...args, adminPartition: declared?.name ?? adminPartition };
+  const given: Record<string, unknown> = { ...args, adminPartition: partitionArgument(adminPartition) };
   const { values, problems } = readArguments(shape, given, component, [
     "platform",
     "consul",
     "nomad",
+    "grant",
     "after",
   ]);
   const isSet = (key: string): boolean => (given[key] ?? undefined) !== undefined;
-  const { onEveryNode } = platform.pools;
-  reportProblems(
-    [
-      ...problems,
-      ...(consul || nomad
-        ? []
-        : ["consul and nomad are both missing, so a worker would run nothing; give one or both"]),
-      ...(onEveryNode && nomad
-        ? [`nomad is set, but a pool on ${platform.kind} runs only Consul agents; remove it`]
-        : []),
-      ...(onEveryNode && isSet("size")
-        ? [
-            `size is set, but a pool on ${platform.kind} has one agent on each node; remove it, and use the platform's nodeSelector`,
-          ]
-        : []),
-    ],
-    component,
-  );
+  reportProblems([...problems, ...sourceProblems(all)], component);
 
-  const own = consul ? referTo("consul", "consul", consul, component) : undefined;
-  const scheduler = nomad ? referTo("nomad", "nomad", nomad, component) : undefined;
+  const grant = granted ? readGrant(granted, component) : undefined;
+  const { facts, clusters } = grant ? joinedBy(grant) : referToClusters(all, component);
   const particular = {
     consul: ["consulVersion", "consulConfig", "adminPartition"].filter(isSet),
     nomad: ["nomadVersion", "nomadConfig", "nodePool", "datacenter"].filter(isSet),
   };
-  const { consulVersion, nomadVersion, nodePool, env } = values;
+  const { consulVersion, nomadVersion, env } = values;
+  const chosen = pulumi.output({
+    consulVersion,
+    nomadVersion,
+    env,
+    partition: grant ? pulumi.unsecret(grant.apply(({ partition }) => partition)) : values.adminPartition,
+    nodePool: grant ? pulumi.unsecret(grant.apply(({ nodePool }) => nodePool)) : values.nodePool,
+  });
   const plan = pulumi
-    .output({ consul: own?.facts, nomad: scheduler?.facts, consulVersion, nomadVersion, nodePool, env })
-    .apply((resolved) =>
-      pulumi
-        .all([values.adminPartition, pulumi.isSecret(env)])
-        .apply(async ([partition, secretEnv]): Promise<PoolPlan> => {
-          const choices = { ...resolved, consul: resolved.consul ?? resolved.nomad?.consul, partition };
-          await refuseLate(
-            [
-              ...poolProblems({ ...choices, platform: platform.kind, particular }),
-              ...envProblems(resolved.env, partition, "env"),
-              ...(secretEnv
-                ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"]
-                : []),
-            ],
-            component,
-          );
-          const warnings = [
-            ...(choices.consulVersion ? judgeVersion(consulVersions, choices.consulVersion).warnings : []),
-            ...(choices.nomadVersion ? judgeVersion(nomadVersions, choices.nomadVersion).warnings : []),
-          ];
-          for (const warning of warnings) void pulumi.log.warn(warning, component);
-          return {
-            consulVersion: choices.consul && (choices.consulVersion ?? choices.consul.version),
-            nomadVersion: choices.nomad && (choices.nomadVersion ?? choices.nomad.version),
-            partition,
-            nodePool: partition ?? choices.nodePool ?? "default",
-            env: resolved.env,
-          };
-        }),
-    );
-
-  const clusters = pulumi
-    .all([own?.connection, scheduler?.connection, declared?.clusterId])
-    .apply(async ([direct, nomadServers, partitionOwner]): Promise<PoolClusters> => {
-      const consulServers = direct ?? nomadServers?.wiring.consul;
-      const others = {
-        "the Nomad cluster's consul": nomadServers?.wiring.consul?.wiring.id,
-        "adminPartition's consul": partitionOwner,
-      };
+    .all([facts, chosen, pulumi.isSecret(env)])
+    .apply(async ([servers, own, secretEnv]): Promise<PoolPlan> => {
+      const choices = { ...servers, ...own };
+      const { partition } = choices;
       await refuseLate(
-        Object.entries(others)
-          .filter(([, id]) => id !== undefined && consulServers && id !== consulServers.wiring.id)
-          .map(([other]) => `consul is another cluster than ${other}; give the same one`),
+        [
+          ...poolProblems({ ...choices, platform: platform.kind, particular }),
+          ...envProblems(own.env, partition, "env"),
+          ...(secretEnv
+            ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"]
+            : []),
+          ...(grant && servers.nomad && platform.pools.onEveryNode
+            ? [
+                `grant is for Nomad clients, but a pool on ${platform.kind} runs only Consul agents; grant only consul`,
+              ]
+            : []),
+        ],
         component,
       );
-      return { consul: consulServers, nomad: nomadServers };
+      const warnings = [
+        ...(choices.consulVersion ? judgeVersion(consulVersions, choices.consulVersion).warnings : []),
+        ...(choices.nomadVersion ? judgeVersion(nomadVersions, choices.nomadVersion).warnings : []),
+      ];
+      for (const warning of warnings) void pulumi.log.warn(warning, component);
+      return {
+        consulVersion: choices.consul && (choices.consulVersion ?? choices.consul.version),
+        nomadVersion: choices.nomad && (choices.nomadVersion ?? choices.nomad.version),
+        partition,
+        nodePool: partition ?? choices.nodePool ?? "default",
+        env: own.env,
+      };
     });
-  return { platform, values, plan, clusters };
+  return { platform, values, plan, clusters, grant };
 }

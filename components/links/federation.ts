@@ -76,17 +76,18 @@ function follow(
 
 export function consulPrimary(given: unknown, context: LinkContext): Link {
   const [primary, link, shared] = follow("consul", "datacenter", given, context);
-  const { name, label, cluster } = context;
+  const { name, cluster } = context;
   const { wiring } = primary.connection;
   return {
     ...link,
-    attach(id, opts) {
+    attach({ id, label }, opts) {
       const options = { ...opts, additionalSecretOutputs: ["secret", "grants"] };
       const seed = declare<SeedOutputs>("Seed", `${name}-replication`, { secret: undefined }, options);
       const secret = seed.secret.apply((value) => deriveUuid(value, "replication"));
-      const grants = pulumi.all([wiring, secret, id]).apply(([to, token, own]): GrantInputs["grants"] => {
+      const group = pulumi.interpolate`${label}-${id}`;
+      const grants = pulumi.all([wiring, secret, group]).apply(([to, token, own]): GrantInputs["grants"] => {
         const grant = {
-          name: `${label}-${own}-replication`,
+          name: `${own}-replication`,
           rules: replicationRules(to.facts),
           secret: token,
         };

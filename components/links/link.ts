@@ -9,7 +9,6 @@ import type { ClusterMember } from "../quorum/resources/rollout";
 
 export interface LinkContext {
   name: string;
-  label: string;
   cluster: ClusterSettings;
   /** The cluster's own facts, before any link adds to them. */
   facts: pulumi.Output<ClusterFacts>;
@@ -48,8 +47,11 @@ export interface Link {
   /** Whether its primary has an earlier CA. */
   primaryRotating?: pulumi.Output<boolean>;
   companionNetwork?: pulumi.Output<Record<string, string>>;
-  /** `id` is the cluster's. Every resource takes `opts`, which holds it back until the guard passes. */
-  attach(id: pulumi.Output<string>, opts: pulumi.CustomResourceOptions): Attachment;
+  /** `id` and `label` are the cluster's. Every resource takes `opts`, which holds it back until the guard passes. */
+  attach(
+    cluster: Record<"id" | "label", pulumi.Output<string>>,
+    opts: pulumi.CustomResourceOptions,
+  ): Attachment;
 }
 
 /** By the name of the argument that asks for it. */

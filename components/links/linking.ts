@@ -47,8 +47,8 @@ export function linkCluster(
     credentials: links.find((link) => link.credentials)?.credentials,
     primaryRotating: links.find((link) => link.primaryRotating)?.primaryRotating,
     companionNetwork: links.find((link) => link.companionNetwork)?.companionNetwork,
-    attach(id, opts) {
-      const all = links.map((link) => link.attach(id, opts));
+    attach(...given) {
+      const all = links.map((link) => link.attach(...given));
       return {
         nodes: Object.assign({}, ...all.map(({ nodes }) => nodes)),
         wiring: Object.assign({}, ...all.map(({ wiring }) => wiring)),

@@ -19,7 +19,7 @@ import {
 } from "../systems/nomad/consul";
 import type { Link, LinkContext } from "./link";
 
-export function nomadConsul(given: unknown, { name, label, cluster, facts, parent }: LinkContext): Link {
+export function nomadConsul(given: unknown, { name, cluster, facts, parent }: LinkContext): Link {
   const consul = referTo("consul", "consul", given, parent);
   const { version, config } = cluster.values;
   const checked = pulumi
@@ -43,7 +43,7 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
   return {
     facts: pulumi.unsecret(checked),
     companionNetwork: pulumi.unsecret(connection.wiring.network),
-    attach(id, opts) {
+    attach({ id, label }, opts) {
       const options = { ...opts, additionalSecretOutputs: ["secret", "grants", "reach"] };
       const seed = declare<SeedOutputs>("Seed", `${name}-consul`, { secret: undefined }, options);
       const group = pulumi.interpolate`${label}-${id}`;
@@ -67,15 +67,15 @@ export function nomadConsul(given: unknown, { name, label, cluster, facts, paren
       };
 
       const tokens = pulumi
-        .all([consul.facts, version, id, seed.secret])
-        .apply(([scope, wanted, own, secret]) => {
+        .all([consul.facts, version, id, group, seed.secret])
+        .apply(([scope, wanted, own, owner, secret]) => {
           const prefix = companionName(own, "");
           const rules = {
             agent: agentRules(scope, prefix),
             nomad: nomadRules(scope, prefix, "server", allowsLegacyTokens(wanted)),
           };
           return Object.entries(rules).map(([holder, text]) => ({
-            name: `${label}-${own}-${holder}`,
+            name: `${owner}-${holder}`,
             rules: text,
             secret: deriveUuid(secret, holder),
           }));

@@ -93,8 +93,16 @@ test("servers, then staging, then production are upgraded under a running job", 
   const broken = { nomadConfig: { ...CLIENT, no_such_setting: 1 } };
   const failed = await site.attempt("up", { staging: broken, production: broken });
   expect(failed.ok).toBe(false);
-  expect(failed.text).toMatch(/staging-\w+-\w+ cannot start[^]*no_such_setting/);
-  expect(actions(failed.text)).toEqual(["staging: add 1 worker"]);
+  expect(failed.text).toMatch(/nomad [\d.]+ rejects the workers' configuration.*no_such_setting/);
+  expect(actions(failed.text)).toEqual([]);
+
+  // This one passes that check.
+  const volume = { host_volume: [{ lost: [{ path: "/no/such/folder" }] }] };
+  const crashing = { nomadConfig: { client: { ...CLIENT.client, ...volume } } };
+  const crashed = await site.attempt("up", { staging: crashing, production: crashing });
+  expect(crashed.ok).toBe(false);
+  expect(crashed.text).toMatch(/staging-\w+-\w+ cannot start[^]*no\/such\/folder/);
+  expect(actions(crashed.text)).toEqual(["staging: add 1 worker"]);
 
   const staying = site.workers("staging");
   const shrunk = await site.up({ production: { size: 1 } });
@@ -160,6 +168,68 @@ test.skipIf(CORE)(
     await site.up({ grey: pool({ nomad: "@nomad" }) });
     await site.up({ green: null, grey: null });
     expect(await scheduler("GET", "/v1/nodes")).toEqual([]);
+  },
+);
+
+test.skipIf(CORE)(
+  "a revert lifts the cordon, a drain says what it waits for, and it can be skipped",
+  async (context) => {
+    const site = await Site.declare(context, {
+      nomad: nomad({ version: "1.11.3" }),
+      blue: pool({ nomad: "@nomad", size: 3 }),
+    });
+    await site.up();
+    const scheduler = site.caller("nomad");
+    const nodes = async () =>
+      Object.fromEntries((await scheduler("GET", "/v1/nodes")).map((node: any) => [node.Name, node]));
+    const eligibility = async (...names: string[]) => {
+      const all = await nodes();
+      return names.map((name) => all[name].SchedulingEligibility);
+    };
+    const [first, second, third] = site.workers("blue");
+    // A drain lets a batch job run until its deadline.
+    const start = async (worker: string) => {
+      const job = {
+        Type: "batch",
+        Constraints: [{ LTarget: "${node.unique.name}", RTarget: worker, Operand: "=" }],
+      };
+      const group = { Services: [], Migrate: null, Update: null };
+      await scheduler("PUT", "/v1/jobs", webJob(worker, 1, { job, group }));
+      const allocations = () => scheduler("GET", `/v1/job/${worker}/allocations`);
+      await vi.waitFor(
+        async () => expect(await allocations()).toMatchObject([{ ClientStatus: "running" }]),
+        60_000,
+      );
+      return (await allocations())[0].ID.slice(0, 8);
+    };
+    const [slow] = await Promise.all([first, second, third].map(start));
+    await scheduler("PUT", `/v1/node/${(await nodes())[third].ID}/eligibility`, {
+      Eligibility: "ineligible",
+    });
+
+    const cut = await site.attempt("up", { blue: { restart: 1 } }, { killAt: /^wait for .* to drain/ });
+    expect(cut.steps).toContain(`cordon ${second}`);
+    expect(cut.steps.at(-1)).toMatch(
+      new RegExp(
+        `^wait for ${first} to drain: allocation ${slow} \\(${first}.web\\[0]\\) to move, by [\\d :-]+ UTC`,
+      ),
+    );
+    expect(await eligibility(second)).toEqual(["ineligible"]);
+    await scheduler("DELETE", `/v1/job/${first}`);
+    // Servers hear of the cordon's mark some seconds after the client has it.
+    const meta = async () => (await scheduler("GET", `/v1/node/${(await nodes())[second].ID}`)).Meta;
+    await vi.waitFor(
+      async () => expect(await meta()).toHaveProperty(["unique.pulumi_quorum_cordon"]),
+      30_000,
+    );
+    expect((await site.up()).steps).toContain(`uncordon ${second}`);
+    expect(await eligibility(second, third)).toEqual(["eligible", "ineligible"]);
+
+    // With a neighbour, this removal would wait an hour for the batch jobs.
+    await site.up({ green: pool({ nomad: "@nomad" }) });
+    site.stack.env.QUORUM_SKIP_DRAIN = "true";
+    await site.up({ blue: null });
+    expect(Object.keys(await nodes())).toEqual(site.workers("green"));
   },
 );
 

@@ -1,14 +1,17 @@
 // Declares components from a list. An argument "@name" stands for an earlier one, "@name.connection" for its
-// output, and "@stack/name" for the connection that another stack exports.
-const pulumi = require("@pulumi/pulumi");
-const quorum = require("pulumi-quorum");
+// output, and "@stack/name" for the connection that another stack exports. A component is named by its key, or
+// by `as`; `under` gives it a parent, and `aliased` says that it once had its key as its name and no parent.
+const { createRequire } = require("node:module");
 
 const OUTPUTS =
   "address members token tokens caCertificate certificateExpiry connection name workers constraint nodePool adminPartition agentAddress snapshotLocation".split(
     " ",
   );
 
-module.exports = ({ kind = "local", platform: common, components, keys }) => {
+module.exports = ({ kind = "local", platform: common, components, keys, installed }) => {
+  const load = installed ? createRequire(`${process.cwd()}/`) : require;
+  const [pulumi, quorum] = [load("@pulumi/pulumi"), load("pulumi-quorum")];
+  const parents = {};
   const made = {};
   const stacks = {};
   const resolve = (value) => {
@@ -24,11 +27,13 @@ module.exports = ({ kind = "local", platform: common, components, keys }) => {
     const [name, output] = stack.split(".");
     return output ? made[name][output] : made[name];
   };
-  for (const [name, { type, platform, ...given }] of Object.entries(components)) {
+  for (const [name, { type, platform, as, under, aliased, ...given }] of Object.entries(components)) {
     const args = resolve(given);
-    if (type !== "AdminPartition")
-      args.platform = require(`pulumi-quorum/${kind}`)[kind]({ ...common, ...platform });
-    made[name] = new quorum[type](name, args);
+    if (!["AdminPartition", "NodePoolGrant"].includes(type))
+      args.platform = load(`pulumi-quorum/${kind}`)[kind]({ ...common, ...platform });
+    const parent = under && (parents[under] ??= new pulumi.ComponentResource("test:index:Group", under));
+    const aliases = aliased ? [{ name, parent: pulumi.rootStackResource }] : [];
+    made[name] = new quorum[type](as ?? name, args, { parent, aliases });
   }
   if (keys) {
     const { AclPolicy } = require("@pulumi/consul");

@@ -151,12 +151,18 @@ export class Site {
   }
 }
 
-/** What the rollouts printed, as `label: step`, without waits. */
+/** A component's row. A step for another cluster, as in a handover, starts with that one's label. */
+const ROW =
+  /^[ +~-]{4}quorum:index:\w+ (\S+) (?:running|(?:creat|updat|delet)(?:ing|ed|e)(?: \([\d.]+s\))?)? *(?:([a-z][\w-]*): )?((?:add|drain|retire|restart|done)\b.*?)(?: \([\d.]+ s\))? *$/gm;
+
+/** What the rollouts printed, as `name: step`, without waits. */
 export function actions(text: string) {
-  const lines = [
-    ...text.matchAll(
-      /pulumi:pulumi:Stack .*? (?!plan:)([a-z][\w-]*: (?:add|drain|retire|restart|done)\b.*?) *$/gm,
-    ),
-  ];
-  return lines.map(([, line]) => line).filter((line, index, all) => line !== all[index - 1]);
+  const latest = new Map<string, string>();
+  return [...text.matchAll(ROW)].flatMap(([, row, other, step]) => {
+    const line = `${other ?? row}: ${step}`;
+    // Pulumi repeats a row's latest message when its status changes.
+    const repeated = latest.get(row) === line;
+    latest.set(row, line);
+    return repeated || other === "plan" ? [] : [line];
+  });
 }

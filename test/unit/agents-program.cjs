@@ -1,11 +1,18 @@
 // Runs each case of a JSON list under Pulumi's mocks, and prints what it declared or why it was refused.
 const pulumi = require("@pulumi/pulumi");
 const { setTimeout: sleep } = require("node:timers/promises");
+const { fillLabel } = require("../../dist/components/quorum/resources/label");
 const program = require("../agents/program.cjs");
 
 // A refusal inside `apply` also rejects every output that follows from it.
-process.on("unhandledRejection", () => {});
-process.on("uncaughtException", () => {});
+const seen = new WeakSet();
+let problems = [];
+function refused(error) {
+  if (!seen.has(error)) problems.push(error.message);
+  seen.add(error);
+}
+process.on("unhandledRejection", refused);
+process.on("uncaughtException", refused);
 
 const VPC = "vpc-0123456789abcdef0";
 const LOOKUPS = {
@@ -22,21 +29,33 @@ const OUTPUTS = {
   GossipKey: { keyring: { key: "GOSSIP", retired: [] } },
   Certificate: { certificate: "CERT", privateKey: "KEY" },
   Seed: { secret: "SEED" },
+  NomadGrant: { token: "NARROW" },
   Rollout: { members: [] },
 };
 
 async function run(args) {
-  const result = { problems: [], resources: {} };
+  problems = [];
+  const result = { problems, resources: {} };
   await pulumi.runtime.setMocks(
     {
       call: ({ token, inputs }) => LOOKUPS[token.split(":").at(-1)]?.(inputs) ?? inputs,
-      newResource({ type, name, inputs }) {
+      newResource({ type, name, inputs: given }) {
         const kind = type.split(":").at(-1);
-        if (kind === "Refusal") result.problems.push(...inputs.problems);
-        else result.resources[`${kind} ${name}`] = plain({ ...inputs, __provider: undefined });
+        // As `check` does. `labels` are those in the state, by the resource's name.
+        const label = args.labels?.[name] ?? plain(given).label;
+        const keeps = ["Authority", "Guard", "PoolGuard", "Label"].includes(kind);
+        const inputs = keeps ? { ...fillLabel(given, label), label } : given;
+        result.resources[`${kind} ${name}`] = plain({ ...inputs, __provider: undefined });
         return {
           id: "0123abcd",
-          state: { arn: name, dnsName: "lb", latestVersion: 1, version: 1, ...inputs, ...OUTPUTS[kind] },
+          state: {
+            arn: name.replace("Renamed_", ""),
+            dnsName: "lb",
+            latestVersion: 1,
+            version: 1,
+            ...inputs,
+            ...OUTPUTS[kind],
+          },
         };
       },
     },

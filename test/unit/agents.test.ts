@@ -16,7 +16,7 @@ const PLATFORMS: Record<string, object> = { local: { directory: "/srv" }, aws: A
 const ENTERPRISE = { version: "1.21.4+ent", license: "LICENSE" };
 
 /** `change` is merged over a Consul cluster, a Nomad cluster that uses it, and a pool. `null` drops one. */
-async function declare(change: Record<string, any> = {}, kind = "local") {
+async function declare(change: Record<string, any> = {}, kind = "local", more = {}) {
   const { consul, nomad, pool, ...others } = change;
   const all = {
     consul: consul !== null && { type: "ConsulCluster", version: "1.21.4", ...consul },
@@ -25,6 +25,7 @@ async function declare(change: Record<string, any> = {}, kind = "local") {
     pool: pool !== null && { type: "NodePool", nomad: "@nomad", ...pool },
   };
   child.send({
+    ...more,
     kind,
     platform: PLATFORMS[kind],
     components: Object.fromEntries(Object.entries(all).filter(([, args]) => args)),
@@ -37,6 +38,8 @@ const agentsOf = ({ resources }: any) =>
     resources["PoolRollout pool-rollout"].template.agents.map((agent: any) => [agent.program, agent]),
   );
 const partition = (args = {}) => ({ type: "AdminPartition", consul: "@consul", ...args });
+const grant = (args = {}) => ({ type: "NodePoolGrant", nomad: "@nomad", ...args });
+const granted = (args = {}) => ({ nomad: undefined, grant: "@payments", ...args });
 const second = (type: string, args: object) => ({
   type,
   version: type === "ConsulCluster" ? "1.21.4" : "1.10.5",
@@ -44,7 +47,28 @@ const second = (type: string, args: object) => ({
   ...args,
 });
 
+const SECONDARY = second("ConsulCluster", { ...ENTERPRISE, primary: "@consul", datacenter: "west" });
+
 test.each<[string, Record<string, any>, string?]>([
+  [
+    'adminPartition is "a", but consul is a secondary datacenter',
+    { consul: ENTERPRISE, west: SECONDARY, pool: { nomad: undefined, consul: "@west", adminPartition: "a" } },
+  ],
+  [
+    'name is "a", but consul is a secondary datacenter',
+    { consul: ENTERPRISE, west: SECONDARY, a: partition({ consul: "@west" }) },
+  ],
+  ["nomad is set, but with a grant", { payments: grant(), pool: { grant: "@payments" } }],
+  ["nodePool is set, but with a grant", { payments: grant(), pool: granted({ nodePool: "a" }) }],
+  ["grant is a cluster's connection", { pool: granted({ grant: "@nomad.connection" }) }],
+  ["grant is not a grant", { pool: granted({ grant: '{"wiring": ' }) }],
+  ["grant comes from a later", { pool: granted({ grant: { wiring: { grantFormat: 2 } } }) }],
+  ["nomad is not a cluster", { payments: grant(), pool: { nomad: "@payments.connection" } }],
+  ["it would grant nothing", { payments: grant({ nomad: undefined }) }],
+  ["nomad has no ACLs, so nothing would limit", { nomad: { acl: false }, payments: grant() }],
+  ["is not a namespace's name", { payments: grant({ namespaces: ['a" { policy = "write'] }) }],
+  ["but that cluster speaks https", { payments: grant({ addresses: { nomad: "http://127.0.0.1:1" } }) }],
+  ["grant is for Nomad clients", { payments: grant(), pool: granted() }, "kubernetes"],
   [
     'adminPartition is "staging", but Community Consul has no admin partitions',
     { pool: { adminPartition: "staging" } },
@@ -213,6 +237,90 @@ test("a worker's user data holds no secret, and its env stays text", async () =>
     expect(script.includes('Environment="NOTE=100%% \\"$(id)\\""')).toBe(template === "pool-workers");
   }
 });
+
+test("Enterprise tokens reach gateways in every admin partition, and a partition's own peerings", async () => {
+  const rules = async (consul: object) => {
+    const { resources } = await declare({ consul, ...("license" in consul && { staging: partition() }) });
+    return [
+      resources["Grant nomad-consul-tokens"].grants.tokens[1].rules,
+      resources["AclPolicy staging-admin"]?.rules,
+    ];
+  };
+  const [servers, admin] = await rules(ENTERPRISE);
+  expect(servers).toContain(
+    'partition_prefix "" {\n  mesh = "write"\n  namespace_prefix "" {\n    service_prefix "" { policy = "write" }\n  }\n}',
+  );
+  expect(admin).toMatch(/^partition "staging" {\n  mesh = "write"\n  peering = "write"/);
+  expect((await rules({ ...ENTERPRISE, version: "1.12.9+ent" }))[1]).not.toContain("peering");
+  expect((await rules({}))[0]).not.toContain("partition_prefix");
+});
+
+test.each(["local", "aws", "kubernetes"])(
+  "on %s, a grant passes on nothing that only the servers hold",
+  async (kind) => {
+    const only = kind === "kubernetes" ? { nomad: undefined, consul: "@consul" } : { namespaces: ["shop"] };
+    const { resources, outputs, problems } = await declare(
+      { consul: ENTERPRISE, payments: grant({ adminPartition: "shop", ...only }), pool: granted() },
+      kind,
+    );
+    expect(problems).toEqual([]);
+    const pools = Object.entries(resources).filter(([name]) => name.includes(" pool-"));
+    expect(JSON.stringify([outputs.payments.connection, pools])).not.toMatch(/"TOKEN"|CA KEY|RECOVERY/);
+    const { label, clusters } = resources["PoolRollout pool-rollout"];
+    expect(label).toBe("payments-0123abcd");
+    expect(clusters.map(({ reach }: any) => reach.platform)).toEqual(clusters.map(() => "address"));
+    const { tokens, logins } = resources["Grant payments-consul-tokens"].grants;
+    expect(tokens[0].rules).toContain(`node_prefix "${label}-"`);
+    if (kind === "kubernetes") return;
+    expect(logins).toMatchObject([{ name: label }]);
+    if (kind === "local") {
+      const { consul } = JSON.parse(agentsOf({ resources }).nomad.files["16-consul.json"]);
+      expect(consul.service_auth_method).toBe(label);
+    }
+    expect(resources["NomadGrant payments-nomad-token"].grant).toMatchObject({
+      nodePool: "shop",
+      rules: 'node { policy = "write" }\nnamespace "shop" { capabilities = ["read-job"] }\n',
+    });
+  },
+);
+
+test("a pool that has workers of its own cannot take a grant", async () => {
+  const { problems } = await declare({ payments: grant(), pool: granted() }, "local", {
+    labels: { "pool-guard": "pool" },
+  });
+  expect(problems.join()).toContain(
+    "grant is for workers named payments-0123abcd-…, but this pool's are pool-…",
+  );
+});
+
+test.each(["local", "aws", "kubernetes"])(
+  "on %s, a rename changes the names of children and nothing else",
+  async (kind) => {
+    const components: Record<string, object> = {
+      consul: ENTERPRISE,
+      nomad: {},
+      search: { type: "SearchCluster", product: "opensearch", version: "3.5.0" },
+      payments: grant(),
+      pool: kind === "kubernetes" ? { nomad: undefined, consul: "@consul" } : {},
+    };
+    const keys = Object.keys(components);
+    const renamed = Object.fromEntries(
+      keys.map((key) => [key, { ...components[key], as: `Renamed_${key}` }]),
+    );
+    const labels = Object.fromEntries(
+      keys.flatMap((key) => ["guard", "ca", "label"].map((child) => [`Renamed_${key}-${child}`, key])),
+    );
+    const [before, after] = [await declare(components, kind), await declare(renamed, kind, { labels })];
+    expect([before.problems, after.problems]).toEqual([[], []]);
+    expect(JSON.stringify(before)).not.toContain("label-5c1e");
+    // Pulumi carries an alias over to each child whose name starts with its parent's.
+    expect(Object.keys(after.resources).filter((name) => !name.includes(" Renamed_"))).toEqual([]);
+    // Only URNs may differ.
+    const settled = ({ resources, outputs }: any) =>
+      JSON.parse(JSON.stringify({ resources, outputs }).replaceAll(/(?<=::|"\w+ )Renamed_/g, ""));
+    expect(settled(after)).toEqual(settled(before));
+  },
+);
 
 // A change to any value here replaces users' workers, or the resources that hold their credentials.
 test.each(["local", "aws", "kubernetes"])("the URNs and revisions on %s", async (kind) => {

@@ -1,5 +1,6 @@
 /** The `local` platform's own logic, with a shell script for a server. test/faults runs it with real ones. */
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import {
   existsSync,
   mkdirSync,
@@ -283,4 +284,17 @@ test("a whole program is asked its version once, a small shim by every process, 
   expect([...look(), ...look()]).toEqual(["1.0.1", 3, "1.0.1", 3]);
   write("1.0.2", 2 ** 25);
   expect(look()).toEqual(["1.0.2", 4]);
+});
+
+test("a stop ends only when the last thread is gone, and the port with it", async () => {
+  const { terminate } = built("components/platforms/local/processes");
+  const { isFree } = built("components/platforms/local/ports");
+  const port = await reservePorts({ onTestFinished });
+  // Giving its memory back keeps it busy after its command line has gone.
+  const script = `held = Buffer.alloc(2 ** 27, 1); net.createServer().listen(${port}, "127.0.0.1", console.log)`;
+  const child = spawn(process.execPath, ["-e", script, "marker"]);
+  onTestFinished(() => void child.kill());
+  await once(child.stdout, "data");
+  await terminate(child.pid, ["marker"]);
+  expect(await isFree(port, "tcp")).toBe(true);
 });

@@ -1,6 +1,7 @@
 /** What a `NodePoolGrant` hands to another stack. */
 import * as pulumi from "@pulumi/pulumi";
 import type { AgentConnection, ClusterConnection } from "./connection";
+import { dayOf } from "./quorum/expiry";
 import { BY_ADDRESS, type Reach } from "./quorum/gateway";
 import type { KeyPair } from "./quorum/pki";
 import { refuseLate } from "./rules/inputs";
@@ -76,6 +77,15 @@ function parsed(value: unknown): unknown {
   }
 }
 
+const NOTICE_MS = 90 * 86_400_000;
+
+/** Only the grant's own stack can renew the certificates, so the pool's is told in good time. */
+export function expiryWarning(expiry: string, now: number): string | undefined {
+  return Date.parse(expiry) - now < NOTICE_MS
+    ? `grant holds certificates that end on ${dayOf(new Date(expiry))}; update the stack that makes it, and take its new connection`
+    : undefined;
+}
+
 /** Reads a pool's `grant`, which must be a `NodePoolGrant` or its connection. */
 export function readGrant(given: unknown, component: pulumi.Resource): pulumi.Output<GrantWiring> {
   const connection =
@@ -87,6 +97,8 @@ export function readGrant(given: unknown, component: pulumi.Resource): pulumi.Ou
         ? "grant comes from a later pulumi-quorum; upgrade the package"
         : `grant is ${wiring.format ? "a cluster's connection" : "not a grant"}; give a NodePoolGrant, or its connection output as it is or as JSON`;
     await refuseLate(wiring.grantFormat === 1 ? [] : [problem], component);
+    const warning = expiryWarning(wiring.certificateExpiry, Date.now());
+    if (warning) void pulumi.log.warn(warning, component);
     return wiring as GrantWiring;
   });
 }

@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { built } from "../support/stack";
 
 let child: ChildProcess;
 beforeAll(() => void (child = fork(join(__dirname, "agents-program.cjs"), { execArgv: [], silent: true })));
@@ -283,6 +284,14 @@ test.each(["local", "aws", "kubernetes"])(
     });
   },
 );
+
+test("a pool is warned in the last 90 days of its grant's certificates", () => {
+  const { expiryWarning } = built("components/grant-connection");
+  const end = "2031-06-01T00:00:00.000Z";
+  expect(expiryWarning(end, Date.parse("2031-03-01"))).toBeUndefined();
+  expect(expiryWarning(end, Date.parse("2031-03-04"))).toContain("end on 2031-06-01");
+  expect(expiryWarning("", Date.now())).toBeUndefined();
+});
 
 test("a pool that has workers of its own cannot take a grant", async () => {
   const { problems } = await declare({ payments: grant(), pool: granted() }, "local", {

@@ -1,5 +1,5 @@
 /** Reads a search node's settings: an object, or YAML or JSON text, with keys nested or dotted. */
-import { parse, YAMLError } from "yaml";
+import type * as Yaml from "yaml";
 import { json } from "../../quorum/digest";
 import {
   type AgentConfig,
@@ -38,6 +38,7 @@ function checkSize(text: string): void {
 
 /** A node reads every value as text, so `1.10` and `0755` must stay as they were typed. */
 function parseYaml(text: string): unknown {
+  const { parse, YAMLError }: typeof Yaml = require("yaml");
   try {
     return parse(text, { schema: "failsafe", customTags: ["null"], logLevel: "error" }) ?? {};
   } catch (error) {

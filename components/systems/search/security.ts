@@ -1,6 +1,6 @@
 /** TLS and the first user, in each product's terms. */
 import { createHash } from "node:crypto";
-import { stringify } from "yaml";
+import type * as Yaml from "yaml";
 import type { Files } from "../../quorum/platform";
 import { SECRET_FILES, type Secrets } from "../../quorum/system";
 import { PLUGIN_PREFIX } from "./start-script";
@@ -77,6 +77,7 @@ export function userFiles(product: Product, secrets: Secrets): Files {
     http_authenticator: { type: "basic", challenge: true },
     authentication_backend: { type: "internal" },
   };
+  const { stringify }: typeof Yaml = require("yaml");
   const file = (name: string, content: object): Files => ({
     [`${PLUGIN_PREFIX}${name}.yml`]: stringify({
       _meta: { type: name.replace("_", ""), config_version: 2 },

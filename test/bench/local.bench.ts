@@ -1,9 +1,7 @@
 /** `npm run bench`. It prints figures beside their baselines, and asserts only that no write was lost. */
 import { loadavg } from "node:os";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LocalCluster, SYSTEMS } from "../local/cluster";
-import { TestStack } from "../support/stack";
 import { Writer } from "../support/writer";
 import { baselineRollout, productRollout, repeat, summary, WRITE_INTERVAL_MS } from "./rollouts";
 
@@ -12,16 +10,6 @@ test.for(SYSTEMS)("%s", async (system, context) => {
     console.log(`| ${system} | ${measure} | ${ours} | ${baseline} | load ${loadavg()[0].toFixed(1)} |`);
   const cluster = await LocalCluster.declare(context, system);
   await cluster.up();
-
-  const empty = await TestStack.create(join(__dirname, "empty.cjs"));
-  context.onTestFinished(() => empty.dispose(), 60_000);
-  await empty.up({});
-  const idle = await repeat(async () => [(await cluster.up()).elapsedMs!, (await empty.up({})).elapsedMs!]);
-  row(
-    "update with nothing to do, ms",
-    summary(idle.map(([ours]) => ours)),
-    summary(idle.map(([, theirs]) => theirs)),
-  );
 
   const rolls = await repeat(async () => ({
     ours: await productRollout(cluster),

@@ -9,9 +9,9 @@ export const WRITE_INTERVAL_MS = 20;
 
 const RUNS = Number(process.env.QUORUM_BENCH_RUNS ?? 3);
 
-export async function repeat<Result>(run: () => Promise<Result>) {
+export async function repeat<Result>(run: () => Promise<Result>, runs = RUNS) {
   const results: Result[] = [];
-  for (let count = 0; count < RUNS; count++) results.push(await run());
+  for (let count = 0; count < runs; count++) results.push(await run());
   return results;
 }
 

@@ -11,6 +11,7 @@ import { labelSettings, withLabel } from "./labels";
 import type { Linkers } from "./links/link";
 import { linkCluster } from "./links/linking";
 import { outlineOf } from "./outline";
+import { configForPolicy } from "./policy-inputs";
 import { digest } from "./quorum/digest";
 import type { Access } from "./quorum/fleet";
 import type { KeyPair } from "./quorum/pki";
@@ -141,6 +142,7 @@ export abstract class Cluster extends pulumi.ComponentResource {
       acl,
       gossipEncryption,
       disposable: platform.disposable,
+      __configs: { config: configForPolicy(system.profile.name, values.version, values.config) },
     };
     const guard = declare<Labelled>("Guard", `${name}-guard`, guardProps, keep(["access"]));
 

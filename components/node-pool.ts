@@ -8,6 +8,7 @@ import { declareHandover } from "./connection";
 import type { GrantWiring } from "./grant-connection";
 import type { NodePoolArgs } from "./node-pool-args";
 import { outlineOf } from "./outline";
+import { configForPolicy } from "./policy-inputs";
 import type { PoolSite } from "./quorum/agent";
 import { declare } from "./quorum/resources/dynamic";
 import { LABEL_STAND_IN, type Labelled } from "./quorum/resources/label";
@@ -93,7 +94,17 @@ export class NodePool extends pulumi.ComponentResource {
     const guard = declare<Labelled>(
       "PoolGuard",
       `${name}-guard`,
-      { ...shared, label: first, location: draft.location, fixed, deleteData },
+      {
+        ...shared,
+        label: first,
+        location: draft.location,
+        fixed,
+        deleteData,
+        __configs: {
+          consulConfig: configForPolicy("consul", plan.consulVersion, values.consulConfig),
+          nomadConfig: configForPolicy("nomad", plan.nomadVersion, values.nomadConfig),
+        },
+      },
       secretly([], predecessors),
     );
     const label = grant ? grantedLabel(guard.label, grant, this) : guard.label;

@@ -1,7 +1,7 @@
 /** Runs rules on subjects. */
 import { Deferred, type Fact, NotChecked } from "./model/fact";
 import { isOwn, type Resource } from "./model/resource";
-import type { Subject } from "./model/subjects";
+import { isAgent, type Subject } from "./model/subjects";
 import { NOT_CHECKED } from "./rules";
 import type { Rule } from "./rules/rule";
 
@@ -16,6 +16,8 @@ export interface Finding {
   absent?: boolean;
   /** The file or container, within the resource, that holds it. */
   source?: string;
+  /** The user's component, where the resource is a child of one of this package's. */
+  component?: Resource;
 }
 
 /** Equal for two findings that say the same. A cause counts once, whichever rules it stopped. */
@@ -39,7 +41,7 @@ export class Judgement {
       for (const check of rule.checks) {
         try {
           for (const found of [check(subject)].flat()) {
-            if (!found || !applies(found.fact)) continue;
+            if (!found || !applies(found.fact, subject)) continue;
             const { fact, message } = found;
             const finding = {
               rule: rule.name,
@@ -53,7 +55,8 @@ export class Judgement {
           }
         } catch (error) {
           if (!(error instanceof NotChecked)) throw error;
-          if (!(error instanceof Deferred)) this.gap(subject.resource, error.message).add(rule.name);
+          if (!(error instanceof Deferred || isOverlay(subject)))
+            this.gap(subject.resource, error.message).add(rule.name);
         }
       }
     }
@@ -69,7 +72,7 @@ export class Judgement {
 
   private notChecked(): Finding[] {
     // A component's children get their settings at run time, and its guard stands for them.
-    const open = [...this.gaps].filter(([resource]) => !isOwn(resource) || resource.type.endsWith(":Guard"));
+    const open = [...this.gaps].filter(([resource]) => !isOwn(resource) || resource.type.endsWith("Guard"));
     return open.flatMap(([resource, causes]) =>
       [...causes].map(([cause, rules]) => ({
         rule: NOT_CHECKED.name,
@@ -80,9 +83,13 @@ export class Judgement {
   }
 }
 
-/** What a component's child leaves unset, its rollout supplies. */
-function applies({ owner, absent }: Fact): boolean {
-  return !(absent && isOwn(owner));
+function isOverlay(subject: Subject): boolean {
+  return isAgent(subject) && subject.overlay === true;
+}
+
+/** What a component's `config` or its child leaves unset, the component supplies. */
+function applies({ owner, absent, source }: Fact, subject: Subject): boolean {
+  return isOverlay(subject) ? source !== undefined && !absent : !(absent && isOwn(owner));
 }
 
 function listOf(rules: string[]): string {

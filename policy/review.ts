@@ -1,6 +1,7 @@
 /** Judges a stack as it is declared: each resource before it changes, and then all together. */
 import type { PolicyResource } from "@pulumi/policy";
 import type { LimitError } from "../components/rules/agent-config";
+import { Components } from "./components";
 import { type Declared, settle, toResource } from "./declared";
 import { type Finding, Judgement, keyOf } from "./judge";
 import { scalar } from "./model/fact";
@@ -19,7 +20,14 @@ export class Review {
   private readonly reported = new Set<string>();
   /** The resources whose gaps the rest of the stack may fill. */
   private readonly unsettled = new Set<string>();
+  private readonly components = new Components();
   private stack: Judgement | undefined;
+
+  /**
+   * The engine lists a resource's violations under that resource, and only the stack's under any other. A preview
+   * changes nothing, so there the findings on a component's children wait for the stack.
+   */
+  constructor(private readonly preview: boolean = false) {}
 
   /** Judges a resource before it changes, together with those that were declared earlier. */
   async ofResource(rule: Rule, declared: Declared): Promise<Finding[]> {
@@ -34,9 +42,9 @@ export class Review {
     const findings = (await round.judgement).run(rule);
     if (rule === NOT_CHECKED) this.rounds.delete(urn);
     if (rule === NOT_CHECKED && this.unsettled.has(urn)) return [];
-    const fresh = findings.filter(
-      (finding) => finding.resource.id === urn || !this.reported.has(keyOf(finding)),
-    );
+    const fresh = this.attribute(findings)
+      .filter((finding) => finding.resource.id === urn || !this.reported.has(keyOf(finding)))
+      .filter(({ component }) => !(component && this.preview));
     for (const finding of fresh) this.reported.add(keyOf(finding));
     return fresh;
   }
@@ -53,7 +61,11 @@ export class Review {
   }
 
   private unreported(judgement: Judgement, rule: Rule): Finding[] {
-    return judgement.run(rule).filter((finding) => !this.reported.has(keyOf(finding)));
+    return this.attribute(judgement.run(rule).filter((finding) => !this.reported.has(keyOf(finding))));
+  }
+
+  private attribute(findings: Finding[]): Finding[] {
+    return findings.map((finding) => ({ ...finding, component: this.components.of(finding.resource) }));
   }
 
   private async readOne(declared: Declared): Promise<Judgement> {
@@ -61,6 +73,7 @@ export class Review {
     const resource = await toResource(declared);
     this.inputs.set(resource.id, resource);
     inventory.add(resource);
+    this.components.add(resource);
     const { misses } = inventory;
     const subjects = await readResource(resource, inventory, asGap);
     // What this resource changes for a workload that came before it can still be stopped.

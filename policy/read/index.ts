@@ -6,6 +6,7 @@ import { holdsFiles, kubernetesKind, type Resource } from "../model/resource";
 import { linkSiblings } from "../model/roles";
 import { isAgent, type Subject } from "../model/subjects";
 import { AWS_TYPES, readAws } from "./aws";
+import { GUARD, POOL_GUARD, readComponent } from "./component";
 import { readConfigMap } from "./config-file";
 import { linkFirewalls } from "./firewall";
 import { partitionOf } from "./partition";
@@ -13,7 +14,6 @@ import { MENTIONS_CLUSTER } from "./recognize";
 import { isRelease, readRelease } from "./release";
 import { readWorkload } from "./workload";
 
-export const GUARD = "pulumi-nodejs:dynamic/quorum:Guard";
 const CONSUL = /^(consul:|pulumi:providers:consul$)/;
 export const KUBERNETES_KINDS = [
   ...WORKLOADS,
@@ -28,6 +28,7 @@ export const KUBERNETES_KINDS = [
 export function isRelevant(type: string): boolean {
   return (
     type === GUARD ||
+    type === POOL_GUARD ||
     isRelease(type) ||
     CONSUL.test(type) ||
     AWS_TYPES.includes(type) ||
@@ -75,7 +76,7 @@ export async function readAll(resources: Resource[], onLimit: OnLimit): Promise<
 async function dispatch(resource: Resource, inventory: Inventory): Promise<Subject[]> {
   const { type, props } = resource;
   const kind = kubernetesKind(resource) ?? "";
-  if (type === GUARD) return [{ kind: "guard", resource }];
+  if (type === GUARD || type === POOL_GUARD) return readComponent(resource);
   if (isRelease(type)) return readRelease(resource);
   if (AWS_TYPES.includes(type)) return readAws(resource, inventory);
   if (WORKLOADS.includes(kind)) return readWorkload(resource, inventory);

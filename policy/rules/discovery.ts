@@ -1,14 +1,14 @@
 /** Rules on how Elasticsearch and OpenSearch nodes find each other and found their cluster. */
 import { quorumOf } from "../../components/rules/servers";
-import { elasticsearchVersions } from "../../components/systems/search/versions";
-import { asCount, asList, asText, ifKnown, isSet } from "../model/fact";
+import { asCount, asList, asText, ifKnown, isSet, mayEqual } from "../model/fact";
 import { founderCount, founders, isPart, isSingleNode, isVoter, SEED_KEYS, voterCount } from "../model/roles";
 import type { Agent } from "../model/subjects";
 import { POD_NAME } from "../read/pod";
-import { predates } from "./releases";
+import { usesZen } from "./releases";
 import { on, problem, type Rule } from "./rule";
 
 const OWN_HOST = /^(localhost|127\.0\.0\.1|::1)$/;
+const ZEN_HOSTS = "discovery.zen.ping.unicast.hosts";
 const ADDRESS = /^[\d.]+(:\d+)?$|:.*:/;
 
 /** The founder list of a node that reads it. */
@@ -17,10 +17,24 @@ function founderNames(agent: Agent): string[] {
   return names.length > 0 && !isSingleNode(agent) && isVoter(agent) ? names : [];
 }
 
+function isOwnName({ settings, group }: Agent, name: string): boolean {
+  const own = settings.find("node.name");
+  if (own && own.value !== POD_NAME) return own.value === name;
+  const prefix = group?.podPrefix;
+  return prefix !== undefined && name.startsWith(prefix) && /^\d+$/.test(name.slice(prefix.length));
+}
+
+/** Without a group to count, the hosts that a node pings stand for the masters, as the makers advise. */
+function masterCount(agent: Agent): number {
+  const counted = isVoter(agent) ? voterCount(agent) : undefined;
+  return counted ?? new Set(asList(agent.settings.get(ZEN_HOSTS, []))).size;
+}
+
 export const searchFounders: Rule = {
   name: "search-founders",
   level: "mandatory",
-  summary: "A search cluster's founder list names its master-eligible nodes exactly, each once.",
+  summary:
+    "A search cluster's founder list names its master-eligible nodes exactly, each once, and no others.",
   reason:
     "The list holds identities, and a majority of it founds a cluster. A list of one lets that node found a second cluster after its disk is replaced. Names that match no node leave the cluster unformed.",
   fix: "List the `node.name` of every founding master, the same on each, and remove the list once the cluster has formed.",
@@ -42,6 +56,17 @@ export const searchFounders: Rule = {
       );
     }),
     on("search", (agent) => {
+      const list = founders(agent);
+      if (list.absent || ifKnown(() => isVoter(agent)) !== false) return undefined;
+      return (
+        asList(list).some((name) => isOwnName(agent, name)) &&
+        problem(
+          list,
+          "names this node, whose roles do not let it be elected, so the founders may never reach their majority; list only master-eligible nodes",
+        )
+      );
+    }),
+    on("search", (agent) => {
       const { settings, group } = agent;
       const names = founderNames(agent);
       const own = settings.find("node.name");
@@ -55,8 +80,7 @@ export const searchFounders: Rule = {
           );
         }
         return (
-          name !== undefined &&
-          !names.includes(name) &&
+          !names.some((each) => mayEqual(own.value, each)) &&
           problem(
             founders(agent),
             "leaves out this master's own node.name, so it takes no part in founding; spell the names exactly alike, or remove the list from a node that only joins",
@@ -91,8 +115,8 @@ export const searchDiscovery: Rule = {
   summary:
     "Search nodes have seed hosts or a seed provider, and `single-node` discovery is not mixed with a cluster.",
   reason:
-    "A node with no discovery settings founds its own cluster after three seconds, and clusters never merge. With `single-node`, each copy is its own cluster, and a founder list stops the node from starting.",
-  fix: "Set `discovery.seed_hosts` or `discovery.seed_providers`, and remove `discovery.type`.",
+    "A node with no discovery settings founds its own cluster after three seconds, and clusters never merge. With `single-node`, each copy is its own cluster, and a founder list stops the node from starting. Before Elasticsearch 7, `minimum_master_nodes` below a majority of the masters lets two be elected; where only a file is shown, its unicast hosts count as the masters.",
+  fix: "Set `discovery.seed_hosts` or `discovery.seed_providers`, and remove `discovery.type`. Before Elasticsearch 7, set `discovery.zen.minimum_master_nodes` to a majority.",
   checks: [
     on("search", (agent) => {
       const type = agent.settings.get("discovery.type");
@@ -111,12 +135,13 @@ export const searchDiscovery: Rule = {
         copies > 1 &&
         problem(
           agent.settings.get("discovery.type"),
-          `is single-node on ${copies} copies, so each is a cluster of its own; remove it, and set discovery.seed_hosts`,
+          `is single-node on ${copies} copies, so each is a cluster of its own; remove it, and set ${usesZen(agent) ? ZEN_HOSTS : "discovery.seed_hosts"}`,
         )
       );
     }),
     on("search", (agent) => {
-      const seeds = agent.settings.get(SEED_KEYS);
+      const zen = usesZen(agent);
+      const seeds = agent.settings.get(zen ? [ZEN_HOSTS, ...SEED_KEYS] : SEED_KEYS);
       if (isSingleNode(agent) || isSet(seeds)) return undefined;
       const harm =
         isSet(founders(agent)) || !isVoter(agent)
@@ -124,7 +149,7 @@ export const searchDiscovery: Rule = {
           : "the node founds a cluster of its own";
       return problem(
         seeds,
-        `is not set, so ${harm}; list the masters there, or set discovery.seed_providers`,
+        `is not set, so ${harm}; list the masters there, or set ${zen ? "discovery.zen.hosts_provider" : "discovery.seed_providers"}`,
       );
     }),
     on("search", (agent) => {
@@ -143,13 +168,9 @@ export const searchDiscovery: Rule = {
       );
     }),
     on("search", (agent) => {
-      if (
-        agent.product !== "elasticsearch" ||
-        !ifKnown(() => predates(agent, elasticsearchVersions, "founderList"))
-      )
-        return undefined;
+      if (!usesZen(agent) || isSingleNode(agent) || !isVoter(agent)) return undefined;
       const least = agent.settings.get("discovery.zen.minimum_master_nodes", 1);
-      const quorum = quorumOf((isVoter(agent) && voterCount(agent)) || 1);
+      const quorum = quorumOf(masterCount(agent) || 1);
       return (
         asCount(least) < quorum &&
         problem(least, `is ${asCount(least)}, so a minority can elect a second master; set it to ${quorum}`)

@@ -2,6 +2,7 @@
 import { asFlag, asText, type Fact, ifKnown, isSet, NotChecked, property } from "../model/fact";
 import { isServer } from "../model/roles";
 import type { Agent } from "../model/subjects";
+import { asNamedIn } from "./releases";
 import { mustBeOff, mustBeOn, on, problem, type Rule } from "./rule";
 import { guarded, onProduct, pluginOff } from "./switches";
 
@@ -14,8 +15,8 @@ function hasAutomaticTls({ settings }: Agent): boolean {
   return ["auto_encrypt.tls", "auto_config.enabled"].some((key) => asFlag(settings.get(key, false)));
 }
 
-const rpcTls = ({ settings }: Agent, key: string): Fact =>
-  settings.get([`tls.internal_rpc.${key}`, `tls.defaults.${key}`], false);
+const rpcTls = (agent: Agent, key: string): Fact =>
+  asNamedIn(agent, agent.settings.get([`tls.internal_rpc.${key}`, `tls.defaults.${key}`], false));
 
 /** Checking the server's name implies TLS to it. */
 function speaksTls(agent: Agent): boolean {
@@ -110,10 +111,12 @@ export const tlsServerName: Rule = {
         ifKnown(() => asFlag(settings.get("tls.rpc", false))) !== false &&
         mustBeOn(settings.get("tls.verify_server_hostname", false), POSING),
     ),
-    on("nomad", ({ settings }) => [
-      mustBeOn(settings.get("consul.verify_ssl", true), UNVERIFIED),
-      mustBeOff(settings.get("vault.tls_skip_verify", false), UNVERIFIED),
-    ]),
+    on("nomad", ({ settings }) =>
+      settings.each("consul.verify_ssl", true).map((fact) => mustBeOn(fact, UNVERIFIED)),
+    ),
+    on("nomad", ({ settings }) =>
+      settings.each("vault.tls_skip_verify", false).map((fact) => mustBeOff(fact, UNVERIFIED)),
+    ),
     on("search", ({ settings }) => {
       const mode = settings.get("xpack.security.transport.ssl.verification_mode", "full");
       return (
@@ -152,13 +155,10 @@ export const gossipEncryption: Rule = {
       )
         return undefined;
       if (key.absent && agent.standalone) throw new NotChecked("the gossip key may be added at deployment");
-      const fix = key.name.endsWith("autoGenerate")
-        ? "set it to true, or name a secret"
-        : "give it a key from the keygen command";
-      return problem(
-        { ...key, absent: false },
-        `gives gossip no key, so any host that reaches its port can join; ${fix}`,
-      );
+      const harm = "so gossip has no key, and any host that reaches its port can join";
+      return key.name.endsWith("autoGenerate")
+        ? problem(key, `is false, ${harm}; set it to true, or name a secret`)
+        : problem(key, `is not set, ${harm}; give it a key from the keygen command`);
     }),
     on("consul", ({ settings }) =>
       ["incoming", "outgoing"].map((way) =>

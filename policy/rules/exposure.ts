@@ -45,7 +45,7 @@ export const secretsInUserData: Rule = {
     "Every process on the instance can read user data from the metadata service, and so can anyone who may describe the instance or its template. Marking it as a Pulumi secret does not change that.",
   fix: "Fetch secrets at boot from Parameter Store or Secrets Manager, and rotate those that were exposed.",
   checks: [
-    on("userData", ({ resource, texts, agents }) => {
+    on("userData", ({ resource, texts, agents, rendered = [] }) => {
       const keys = agents
         .flatMap(({ settings }) => [...settings.written])
         .filter(([key, { value }]) => SECRET_KEY.test(key) && isLiteral(value));
@@ -61,6 +61,7 @@ export const secretsInUserData: Rule = {
           if (shape.test(rest.replace(SECRET_VARIABLE, ""))) found.add(what);
       }
       const whole: Fact = { owner: resource, name: "user data", value: undefined };
+      problems.push(...rendered.map((fact) => problem(fact, `is rendered into user data, ${LEAK}`)));
       return [...problems, ...[...found].map((what) => problem(whole, `holds ${what}, ${LEAK}`))];
     }),
   ],

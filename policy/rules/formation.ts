@@ -120,6 +120,8 @@ export const bootstrapExpect: Rule = {
         agent.kind === "consul" ? "Consul refuses to start" : "this agent never becomes one of those servers";
       if (expected < 0)
         return problem(founders(agent), `is ${expected}, which is not a number of servers; use 3 or 5`);
+      // Nomad ignores a server block that is switched off, which is how one file serves both roles.
+      if (agent.kind === "nomad" && !role.absent) return undefined;
       return (
         expected > 0 &&
         !isServer(agent) &&

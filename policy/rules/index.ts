@@ -3,6 +3,8 @@ import * as discovery from "./discovery";
 import * as encryption from "./encryption";
 import * as exposure from "./exposure";
 import * as formation from "./formation";
+import * as hardening from "./hardening";
+import * as joining from "./joining";
 import * as partitions from "./partitions";
 import type { Rule } from "./rule";
 import * as security from "./security";
@@ -10,10 +12,11 @@ import * as versions from "./versions";
 
 /** The rules under their headings. Each of these modules exports rules and nothing else. */
 export const RULE_GROUPS: Record<string, Rule[]> = {
-  Formation: [...Object.values(formation), ...Object.values(discovery)],
+  Formation: [...Object.values(formation), ...Object.values(joining), ...Object.values(discovery)],
   "Staying up": Object.values(availability),
   "Admin partitions": Object.values(partitions),
   Security: [...Object.values(security), ...Object.values(encryption), ...Object.values(exposure)],
+  Hardening: Object.values(hardening),
   Versions: Object.values(versions),
 };
 

@@ -52,12 +52,12 @@ export function onVoters(check: (group: Group, agent: Agent) => Result): Check {
   };
 }
 
-/** `words` follow the setting's name. Where they begin with its value, a default is named as one. */
+/** `words` follow the setting's name. A default is named as one, and an empty value is not called missing. */
 export function problem(fact: Fact, words: string): Problem {
-  return {
-    fact,
-    message: `${label(fact)} ${fact.absent ? words.replace(/^is (?!not set)/, "is not set and defaults to ") : words}`,
-  };
+  const truthful = fact.absent
+    ? words.replace(/^is (?!not set)/, "is not set and defaults to ")
+    : words.replace(/^is not set/, "is empty");
+  return { fact, message: `${label(fact)} ${truthful}` };
 }
 
 export function mustBeOn(fact: Fact, harm: string): Problem | false {

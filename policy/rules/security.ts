@@ -15,7 +15,7 @@ import {
 import type { Resource } from "../model/resource";
 import type { Agent } from "../model/subjects";
 import { orUnparsed } from "../read/text";
-import { predates } from "./releases";
+import { asNamedIn, predates } from "./releases";
 import { mustBeOff, mustBeOn, on, problem, type Rule } from "./rule";
 import { guarded, onProduct, pluginOff } from "./switches";
 
@@ -80,8 +80,9 @@ export const aclDefaultDeny: Rule = {
     "Consul's `default_policy` is `allow` unless it is set, so turning ACLs on protects nothing by itself. Full rights for the anonymous user have the same effect.",
   fix: "Set `acl.default_policy` to `deny`, keep `acl.down_policy` off `allow`, and give the anonymous user no more than it needs.",
   checks: [
-    on("consul", ({ settings }) => {
-      const policy = settings.get("acl.default_policy", "allow");
+    on("consul", (agent) => {
+      const { settings } = agent;
+      const policy = asNamedIn(agent, settings.get("acl.default_policy", "allow"));
       if (ifKnown(() => asFlag(settings.get("acl.enabled", false))) === false) return undefined;
       return (
         asText(policy).toLowerCase() === "allow" &&
@@ -127,6 +128,29 @@ export const aclDefaultDeny: Rule = {
           'is "allow" from * to *, so any service can call any other; deny that pair, and allow the pairs that need it',
         ),
     ),
+  ],
+};
+
+export const defaultToken: Rule = {
+  name: "default-token",
+  level: "mandatory",
+  summary: "Consul's default token is not its management token.",
+  reason:
+    "An agent uses its default token for every request that brings none, DNS included. With the management token there, a `deny` policy stops nobody.",
+  fix: "Give `acl.tokens.default` a token that can only read what DNS needs, or remove it.",
+  checks: [
+    on("consul", ({ settings }) => {
+      const given = settings.find("acl.tokens.default");
+      const management = settings.find("acl.tokens.initial_management");
+      if (!given || !management || given.value === "") return undefined;
+      const same =
+        (given.expression !== undefined && given.expression === management.expression) ||
+        asText(given).toLowerCase() === asText(management).toLowerCase();
+      return (
+        same &&
+        problem(given, `is the management token, so ${OPEN_API}; use a narrow token there, or remove it`)
+      );
+    }),
   ],
 };
 

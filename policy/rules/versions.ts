@@ -6,7 +6,7 @@ import { asCount, asFlag, asText, type Fact, ifKnown, NotChecked, property } fro
 import { FOUNDER_KEYS } from "../model/roles";
 import { CONSUL_RENAMED } from "../model/settings";
 import type { Agent } from "../model/subjects";
-import { hazards, isLocal, predates } from "./releases";
+import { hazards, isLocal, predates, usesZen } from "./releases";
 import { on, type Problem, problem, type Rule } from "./rule";
 
 function hazardProblems(version: Fact, found: ReturnType<typeof hazards>): Problem[] {
@@ -66,6 +66,9 @@ const isElastic8 = (agent: Agent): boolean =>
   isElastic(agent) && predates(agent, elasticsearchVersions, "secureByDefault") === false;
 const hasClusterManager = (agent: Agent): boolean =>
   agent.product === "opensearch" && predates(agent, opensearchVersions, "clusterManager") !== true;
+
+const removal = ({ product }: Agent): string =>
+  product === "opensearch" ? "and a later OpenSearch may refuse it" : "and Elasticsearch 8 refuses it";
 
 /** The feature that brought each group of Consul's keys. */
 const CONSUL_ADDED = [
@@ -183,15 +186,17 @@ export const deprecatedSetting: Rule = {
       keys(
         agent,
         ZEN,
-        () =>
-          !isElastic8(agent) && !(isElastic(agent) && predates(agent, elasticsearchVersions, "founderList")),
-        "is deprecated, and Elasticsearch 8 refuses it; use discovery.seed_hosts",
+        () => !isElastic8(agent) && !usesZen(agent),
+        `is deprecated, ${removal(agent)}; use discovery.seed_hosts`,
       ),
       keys(
         agent,
         OLD_ROLES,
-        () => !isElastic8(agent) && !(isElastic(agent) && predates(agent, elasticsearchVersions, "roles")),
-        "is deprecated, and Elasticsearch 8 refuses it; use node.roles",
+        () =>
+          !isElastic8(agent) &&
+          !usesZen(agent) &&
+          !(isElastic(agent) && predates(agent, elasticsearchVersions, "roles")),
+        `is deprecated, ${removal(agent)}; use node.roles`,
       ),
       keys(
         agent,

@@ -79,11 +79,22 @@ test("from the installed package, a preview reports unknown values beside violat
   expect(text).not.toContain(TOKEN);
 });
 
-test("this package's own cluster is judged by its guard", async () => {
-  const { ok, text } = await (
-    await open()
-  ).run("preview", { cluster: { version: "1.7.3", servers: 1, acl: false } }, using(PACK));
+test("this package's own cluster is judged under its own name, with its config", async () => {
+  const stack = await open();
+  const cluster = { version: "1.7.3", servers: 1, acl: false, config: "enable_script_checks = true" };
+  const { ok, text } = await stack.run("preview", { cluster }, using(PACK));
   expect(ok).toBe(false);
-  expect(text).toContain("consul-guard: acl is false");
-  expect(text).not.toMatch(/lone-server|known-bad-version|not-checked/);
+  expect(text).toMatch(/acls-enabled +\(quorum:index:ConsulCluster: consul\)/);
+  expect(text).toContain("consul: acl is false");
+  expect(text).toContain("consul: enable_script_checks in config is true");
+  expect(text.slice(text.indexOf("Policies:"))).not.toMatch(
+    /guard|lone-server|known-bad-version|not-checked/,
+  );
+
+  // Without a preview, it is stopped before there is a template.
+  expect(await stack.run("up", { cluster }, using(PACK))).toMatchObject({
+    ok: false,
+    text: expect.stringContaining("consul: acl is false"),
+  });
+  expect((await stack.resources()).map(({ type }) => type).join()).not.toMatch(/Guard|Rollout/);
 });

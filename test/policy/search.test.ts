@@ -16,6 +16,7 @@ const FOUNDERS = "cluster.initial_master_nodes";
 const SOUND: Record<string, unknown> = {
   "cluster.name": "events",
   "node.roles": ["master"],
+  "network.host": "_site_",
   "discovery.seed_hosts": ["quorum"],
   [FOUNDERS]: ["quorum-0", "quorum-1", "quorum-2"],
   "xpack.security.enabled": true,

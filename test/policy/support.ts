@@ -89,7 +89,12 @@ export const SETTINGS = {
   },
   nomad: {
     data_dir: "/nomad/data",
-    server: { enabled: true, bootstrap_expect: 3, encrypt: "GOSSIP_KEY" },
+    server: {
+      enabled: true,
+      bootstrap_expect: 3,
+      encrypt: "GOSSIP_KEY",
+      server_join: { retry_join: ["quorum"] },
+    },
     acl: { enabled: true },
     tls: { http: true, rpc: true, verify_server_hostname: true },
   },

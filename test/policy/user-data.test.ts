@@ -214,7 +214,7 @@ test("a search node in Docker is judged by its variables and its bound file toge
   const file = "echo 'cluster.initial_cluster_manager_nodes: [a, b, c]' > /opt/opensearch.yml";
   const run = (option: string) =>
     `#!/bin/sh\n${file}\ndocker run -d --name opensearch -v /opt/opensearch.yml:/usr/share/opensearch/config/opensearch.yml ${option} opensearchproject/opensearch:2.19.1\n`;
-  expect(await broken(run("-e discovery.seed_hosts=a,b,c"))).toEqual([]);
+  expect(await broken(run("-e discovery.seed_hosts=a,b,c -e network.host=_site_"))).toEqual([]);
   expect(await broken(run("--env=discovery.type=single-node"))).toEqual(["lone-server", "search-discovery"]);
 });
 

@@ -7,7 +7,7 @@ import type { Display } from "./dynamic";
 import { userError } from "./props";
 
 /** What a provider itself sees, so that a component's new URN is no change to it. */
-function plain({ __component, __preview, ...props }: Display): object {
+function plain({ __component, __preview, __configs, ...props }: Display): object {
   return props;
 }
 
@@ -45,7 +45,10 @@ export function attributed(provider: dynamic.ResourceProvider): dynamic.Resource
         const { inputs = plain(news), failures = [] } = (await check?.(plain(olds), plain(news))) ?? {};
         const reasons = failures.map(({ reason }) => reason).join("\n");
         return {
-          inputs: stored(inputs, news),
+          inputs: {
+            ...stored(inputs, news),
+            ...(news.__configs !== undefined && { __configs: news.__configs }),
+          },
           failures: reasons ? [{ property: "", reason: blame(news, reasons) }] : [],
         };
       }),

@@ -38,6 +38,8 @@ export interface Display {
   __component?: string;
   /** Only `check` sees it, and it is never stored. */
   __preview?: boolean;
+  /** On a guard: the user's agent settings, for the policy pack alone. */
+  __configs?: unknown;
 }
 
 const withheld = new WeakSet<pulumi.Resource>();

@@ -1,0 +1,31 @@
+/** Tells which of the user's components a resource of this package belongs to. */
+import { scalar } from "./model/fact";
+import type { Resource } from "./model/resource";
+
+/** A URN is the stack, the project, the chain of types and the name. */
+function partsOf(urn: string): { types: string; name: string } {
+  const [, , types = "", ...name] = urn.split("::");
+  return { types, name: name.join("::") };
+}
+
+export class Components {
+  /** By their chain of types. */
+  private readonly known = new Map<string, Resource[]>();
+
+  /** A guard names its component, and comes before every other child that the rules judge. */
+  add({ props }: Resource): void {
+    const id = scalar(props.__component);
+    if (!id) return;
+    const { types, name } = partsOf(id);
+    this.known.set(types, [...(this.known.get(types) ?? []), { type: types, name, id, props: {} }]);
+  }
+
+  /** A child's name starts with its component's. */
+  of({ id }: Resource): Resource | undefined {
+    const { types, name } = partsOf(id);
+    return this.known
+      .get(types.slice(0, types.lastIndexOf("$")))
+      ?.filter((component) => `${name}-`.startsWith(`${component.name}-`))
+      .toSorted((a, b) => b.name.length - a.name.length)[0];
+  }
+}

@@ -1,5 +1,7 @@
 /** A stack of clusters and pools on the `local` platform, and a user's view of it. */
+import { once } from "node:events";
 import { chmodSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, type TestContext } from "vitest";
 import { Api } from "../support/api";
@@ -21,10 +23,16 @@ export const pool = (args: any) => ({
   ...args,
 });
 
-let sites = 0;
-
-/** Room for two clusters of each system. */
-export const freePorts = () => 10_000 + Number(process.env.VITEST_POOL_ID ?? 0) * 2400 + (sites++ % 4) * 600;
+/** Room for two clusters of each system, in ports that no other site has, in this run or in another. */
+async function reservePorts(context: TestContext) {
+  for (let basePort = 16_400; basePort >= 12_400; basePort -= 600) {
+    const claim = createServer().listen(basePort + 599, "127.0.0.1");
+    if (!(await once(claim, "listening").catch(() => false))) continue;
+    context.onTestFinished(() => void claim.close());
+    return basePort;
+  }
+  throw new Error("every block of ports is taken");
+}
 
 export class Site {
   outputs: Record<string, any> = {};
@@ -44,7 +52,7 @@ export class Site {
     chmodSync(stack.directory, 0o711);
     const site = new Site(stack, components, {
       directory: join(stack.directory, "machines"),
-      basePort: freePorts(),
+      basePort: await reservePorts(context),
     });
     context.onTestFinished(async () => {
       if (context.task.result?.state === "fail") site.printErrors();

@@ -57,13 +57,14 @@ export function nomadConsul(given: unknown, { name, cluster, facts, parent }: Li
       const grant = (
         suffix: string,
         what: pulumi.Output<Pick<Grants, "tokens" | "logins">>,
+        more: pulumi.CustomResourceOptions = {},
       ): pulumi.CustomResource => {
         const grants = pulumi
           .all([connection.wiring, what])
           .apply(([to, own]): GrantInputs["grants"] =>
             to.facts.acl ? { cluster: to.id, reach: to.reach, ...own } : undefined,
           );
-        return declare("Grant", `${name}-consul-${suffix}`, { grants }, options);
+        return declare("Grant", `${name}-consul-${suffix}`, { grants }, pulumi.mergeOptions(options, more));
       };
 
       const tokens = pulumi
@@ -121,7 +122,8 @@ export function nomadConsul(given: unknown, { name, cluster, facts, parent }: Li
           const consulPresence = declare("Presence", `${name}-consul`, props, options);
           const after = { parent, dependsOn: [rollout, consulPresence] };
           return {
-            consulLogin: grant("login", logins),
+            // Consul fetches the servers' keys before it takes the method, and a rollout may outlast any retry.
+            consulLogin: grant("login", logins, { dependsOn: [rollout] }),
             consulPresence,
             consulHandover: declareHandover(`${name}-consul`, group, pulumi.all([connection]), after),
           };

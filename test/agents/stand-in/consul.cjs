@@ -53,9 +53,11 @@ function partitionApi(method, name, body) {
   return [200, stored && method !== "PUT" ? stored : JSON.stringify(body)];
 }
 
-/** Drops the lines that open and close `partition` and `namespace_prefix` blocks. */
+/** Drops the rules for other partitions, and the lines that open and close `partition` and `namespace_prefix` blocks. */
 const unscoped = (rules) =>
-  rules.replace(/^\s*((partition|namespace_prefix) "[^"]*" \{|\}|policy = "write")$/gm, "");
+  rules
+    .replace(/^partition_prefix "" \{$[^]*?^\}$/m, "")
+    .replace(/^\s*((partition|namespace_prefix) "[^"]*" \{|\}|policy = "write")$/gm, "");
 
 async function handle(own, port, request) {
   const url = new URL(request.url, "https://agent");

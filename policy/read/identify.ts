@@ -6,7 +6,7 @@ import { looksLikeUserData } from "./cloud-init";
 import { looksLikeCompose } from "./compose";
 import { raftSystem, refuseForeignText } from "./foreign";
 import { looksLikeValues } from "./helm";
-import { readSettings } from "./layers";
+import { MAX_SETTINGS, readSettings } from "./layers";
 import { looksLikePlan } from "./plan";
 import { type Kind, KINDS, NotOurs, Unrecognised } from "./reading";
 import { productOf, systemOf } from "./recognize";
@@ -128,6 +128,7 @@ export function identify(source: Source): Identified {
   const error = documents.find((each) => each.error)?.error;
   if (error) throw error;
   if (looksLikePlan(value)) return as("plan");
+  checkSize(text, MAX_SETTINGS);
   if (looksLikeCompose(value)) return as("compose");
   if (Array.isArray(value) && looksLikeAnsible(value)) return as("ansible");
   if (!isObject(value)) return unrecognised();

@@ -8,6 +8,8 @@ import { render } from "./template/render";
 import { checkSize, MAX_INPUT_BYTES, orUnparsed } from "./text";
 import { readYaml } from "./yaml";
 
+/** The lines and items of one agent's file. */
+export const MAX_SETTINGS = 100_000;
 const MAX_MENDED_LENGTH = 512 * 1024;
 
 /** Lays one configuration file over the settings. What cannot be read of it is noted, not thrown. */
@@ -32,7 +34,7 @@ export function loadFile(settings: Settings, file: File, env?: Variables): void 
 
 /** A Consul or Nomad agent's settings, from text that may have unknown values and placeholders in it. */
 export function readSettings(text: string, templated: boolean): ConfigObject {
-  checkSize(text);
+  checkSize(text, MAX_SETTINGS);
   const read = (source: string): ConfigObject => readAgentConfig(source, MAX_INPUT_BYTES).settings;
   if (text.length > MAX_MENDED_LENGTH) return read(text);
   const { text: mended, open } = mendSettings(text, templated);

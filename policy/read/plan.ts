@@ -71,6 +71,7 @@ interface Planned {
 
 export function readPlan(whole: Resource, plan: unknown): { resources: Resource[]; subjects: Subject[] } {
   const planned = plannedResources(plan);
+  const hasCluster = MENTIONS_CLUSTER.test(JSON.stringify(plan));
   const instances = new Map<string, string[]>();
   for (const { address } of planned) append(instances, declaration(address), address);
   const [resources, subjects]: [Resource[], Subject[]] = [[], []];
@@ -94,7 +95,7 @@ export function readPlan(whole: Resource, plan: unknown): { resources: Resource[
     if (typeof each.values.id === "string" && !isUnknown(each.values.id))
       resource.physicalId = each.values.id;
     if (translated) resources.push(resource);
-    subjects.push(...bootScript(resource, each, translated !== undefined));
+    subjects.push(...bootScript(resource, each, translated !== undefined, hasCluster));
   }
   return { resources, subjects };
 }
@@ -233,6 +234,7 @@ function bootScript(
   resource: Resource,
   { address, values, sensitive, expressions }: Planned,
   isRead: boolean,
+  hasCluster: boolean,
 ): Subject[] {
   const keys = BOOT_SCRIPTS.filter(
     (key) => dig(values, key) && dig(expressions ?? values, key.split(".")[0] ?? "") !== undefined,
@@ -245,7 +247,11 @@ function bootScript(
     ),
   );
   const named = MENTIONS_CLUSTER.test(JSON.stringify([address, values.name, values.tags, references, texts]));
-  if (!named || keys.length === 0) return [];
+  const unseen = keys.some((key) => dig(values, key) === UNKNOWN || HASH.test(scalar(dig(values, key))));
+  const cause = `its boot script is ${isRead ? "not in the plan" : "read for AWS only"}; check the script's template`;
+  const gap: Subject = { kind: "gap", resource, cause };
+  // A script that cannot be seen may be that of a cluster which the plan names elsewhere.
+  if (!named || keys.length === 0) return unseen && hasCluster ? [gap] : [];
   const marked = keys
     .filter((key) => dig(sensitive, key) === true)
     .map((key) => ({ owner: resource, name: `a sensitive value in ${key}`, value: UNKNOWN }));
@@ -256,8 +262,5 @@ function bootScript(
   const rendered = secrets.length > 0 ? secrets : marked;
   const subjects: Subject[] =
     rendered.length > 0 ? [{ kind: "userData", resource, texts: [], agents: [], rendered }] : [];
-  const unread =
-    !isRead || keys.some((key) => dig(values, key) === UNKNOWN || HASH.test(scalar(dig(values, key))));
-  const cause = `its boot script is ${isRead ? "not in the plan" : "read for AWS only"}; check the script's template`;
-  return unread ? [...subjects, { kind: "gap", resource, cause }] : subjects;
+  return unseen || !isRead ? [...subjects, gap] : subjects;
 }

@@ -47,7 +47,7 @@ export class Shell {
   /** Follows a script, and returns what it prints. */
   script(text: string, args: string[] = [], input: string = ""): string {
     this.spend(text.length);
-    checkSize(text, MAX_WORDS, /\s+|[;&|$()`"'<>{]/g);
+    checkSize(text, MAX_WORDS, /\s+|[;&|$()`"'<>{\\]/g);
     const script = this.parse(text);
     const [error] = script.errors ?? [];
     if (script.errors?.some(({ message }) => /nest|depth/i.test(message))) throw tooDeep();
@@ -330,7 +330,8 @@ export class Shell {
 
   private fields(word: Bash.Word): string[] {
     const quoted = word.parts?.some((part) => part.type.endsWith("Quoted")) && !word.text.includes("@");
-    const fields = this.expand(word, false).split(SPLIT).filter(Boolean);
+    const fields = this.expand(word, false).split(SPLIT, MAX_STEPS).filter(Boolean);
+    this.spend(0, fields.length);
     return fields.length === 0 && quoted ? [""] : fields;
   }
 
@@ -349,6 +350,7 @@ export class Shell {
     const value =
       part.type === "CommandExpansion" ? this.substitute(part) : this.nested(() => this.substitute(part));
     this.spend(value.length);
+    if (!quoted) checkSize(value, MAX_WORDS, /\s+/g);
     return quoted ? value : value.replace(/\s+/g, SPLIT);
   }
 

@@ -6,6 +6,8 @@ import { checkSize, MAX_INPUT_BYTES, tooLarge, tooMany } from "./text";
 
 /** The parser holds a whole document's words and marks at once, in up to a kilobyte each. */
 const MAX_DOCUMENT_TOKENS = 300_000;
+/** Each alias is looked up in a pass over its document. */
+const MAX_ALIASES = 1000;
 const MAX_DOCUMENTS = 50_000;
 /** Counted with every alias written out. */
 const MAX_VALUES = 1_000_000;
@@ -26,12 +28,15 @@ export function readYamlDocuments(text: string): YamlDocument[] {
   const counter = new yaml.LineCounter();
   counter.addNewLine(0);
   const parser = new yaml.Parser(counter.addNewLine);
-  let [held, documents] = [0, 0];
+  let [held, aliases, errors, documents] = [0, 0, 0, 0];
   const budget = { values: MAX_VALUES };
   function* tokens(): Generator<Yaml.CST.Token> {
     for (const lexeme of new yaml.Lexer().lex(mendYaml(text))) {
       if (++held > MAX_DOCUMENT_TOKENS) throw tooMany(MAX_DOCUMENT_TOKENS);
-      yield* parser.next(lexeme);
+      if (lexeme === "---") held = aliases = errors = 0;
+      if (lexeme.startsWith("*") && ++aliases > MAX_ALIASES) throw tooMany(MAX_ALIASES, "aliases");
+      // Only a document's first error is reported, and each takes memory.
+      for (const token of parser.next(lexeme)) if (token.type !== "error" || ++errors === 1) yield token;
       // The stack also holds the document and the value being read.
       if (parser.stack.length > MAX_CONFIG_DEPTH + 2) throw tooDeep();
     }
@@ -39,7 +44,6 @@ export function readYamlDocuments(text: string): YamlDocument[] {
   }
   const composer = new yaml.Composer({ version: "1.1", uniqueKeys: false, logLevel: "silent" });
   return Array.from(composer.compose(tokens()), (document) => {
-    held = 0;
     if (++documents > MAX_DOCUMENTS)
       throw new LimitError(`has more than ${MAX_DOCUMENTS} YAML documents; split it`);
     const line = (offset: number): number => counter.linePos(offset).line;

@@ -11,8 +11,8 @@ export interface Dialects {
   erb: boolean;
   /** Whether a `${...}` is for the shell, systemd or Compose to fill in. */
   leftToShell(code: string): boolean;
-  /** Whether an expression's value is sure to be in the text before a machine gets it. */
-  rendersEarly(code: string): boolean;
+  /** Whether the value of an expression with this opening mark is sure to be in the text before a machine gets it. */
+  rendersEarly(mark: string): boolean;
 }
 
 const TERRAFORM_DIRECTIVE = /%\{~?\s*(if|for)\s/;
@@ -43,9 +43,8 @@ export function dialectsOf(file: string, text: string): Dialects | undefined {
   const curly = text.includes("{{");
   if (!curly && !jinja && !erb && !(terraform && /[$%]\{/.test(text))) return undefined;
   const onMachine = /^## *template: *jinja/.test(text) || suffix === "ctmpl";
-  const rendersEarly = (code: string): boolean =>
-    text.includes(`\${${code}}`) ||
-    (!onMachine && (jinja || erb || suffix === "gotmpl" || !text.includes("{{")));
+  const early = !onMachine && (jinja || erb || suffix === "gotmpl" || !curly);
+  const rendersEarly = (mark: string): boolean => mark === "${" || early;
   return { terraform, jinja, erb, leftToShell, rendersEarly };
 }
 

@@ -58,13 +58,10 @@ export function render(file: string, text: string): Rendered {
   if (!dialects || tags.length === 1) return asItIs(text);
   const gaps: string[] = [];
   const limit = Math.max(1, Math.min(MAX_VARIANTS, Math.floor(MAX_RENDERED_BYTES / text.length)));
-  const early = new Map<string, boolean>();
-  const isEarly = ({ verb, code }: Tag): boolean =>
-    verb === "print" && Boolean(early.get(code) ?? early.set(code, dialects.rendersEarly(code)).get(code));
   const renderings = waysThrough(nest(tags, gaps), tags.length, limit, gaps).map(({ pieces, when }) => ({
     ...join(pieces),
     when,
-    rendered: pieces.filter(isEarly),
+    rendered: pieces.filter(({ early }) => early),
   }));
   return { renderings, gaps };
 }

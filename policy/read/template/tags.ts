@@ -17,6 +17,8 @@ export interface Tag {
   /** The text, expression or condition. */
   code: string;
   line: number;
+  /** Its value is in the text before a machine gets it. */
+  early: boolean;
 }
 
 type Statement = [Verb, string];
@@ -42,9 +44,9 @@ export function tagsOf(text: string, dialects: Dialects): Tag[] {
   const opening = new RegExp(marks.filter(Boolean).join("|"), "g");
   const tags: Tag[] = [];
   let [start, counted, line, count] = [0, 0, 1, 0];
-  const add = (verb: Verb, code: string, at: number): void => {
+  const add = (verb: Verb, code: string, at: number, early: boolean = false): void => {
     for (; counted < at; counted++) if (text[counted] === "\n") line++;
-    tags.push({ verb, code, line });
+    tags.push({ verb, code, line, early });
   };
   for (let match; (match = opening.exec(text));) {
     if (++count > MAX_TAGS) throw new LimitError(`is a template with more than ${MAX_TAGS} tags; split it`);
@@ -52,7 +54,9 @@ export function tagsOf(text: string, dialects: Dialects): Tag[] {
     if (!found) continue;
     const [from, to] = extent(text, start, match.index, found);
     add("text", text.slice(start, from), start);
-    for (const [verb, code] of found.statements) add(verb, code, match.index);
+    for (const [verb, code] of found.statements)
+      add(verb, code, match.index, verb === "print" && dialects.rendersEarly(match[0]));
+    count += Math.max(0, found.statements.length - 1);
     start = opening.lastIndex = to;
   }
   add("text", text.slice(start), start);

@@ -10,8 +10,11 @@ export interface Resource {
   id: string;
   props: ConfigObject;
   file?: string;
-  /** The text that was parsed, where that is a rendered template, and the file's line for each of its lines. */
-  parsed?: { text: string; lines: number[] };
+  /**
+   * For a rendered template: the text that was parsed, the file's line for each of its lines, and whether a loop
+   * declares an unknown number of services or workloads.
+   */
+  parsed?: { text: string; lines: number[]; repeats?: boolean };
   /** The first and last line within the text that was parsed. */
   lines?: [number, number];
   /** The IDs of the resources that its properties come from. Known once the whole stack is. */

@@ -107,6 +107,7 @@ export function linkSiblings(agents: Agent[]): void {
     const votes = ifKnown(() => isVoter(agent));
     if (votes === undefined && ifKnown(() => asCount((agent.group as Group).size)) !== 0)
       unsure.add(agent.kind + agent.group.scope);
+    if (agent.resource.parsed?.repeats) unsure.add(agent.kind + agent.group.scope);
     if (!votes) continue;
     const name = agent.settings.find(
       { consul: "datacenter", nomad: "region", search: "cluster.name" }[agent.kind],

@@ -1,6 +1,6 @@
 /** Unwraps user data, and follows its parts as cloud-init would. */
 import { isObject, LimitError } from "../../components/rules/agent-config";
-import { dig, items, scalar, UNKNOWN } from "../model/fact";
+import { dig, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Shell } from "./shell";
 import { orUnparsed, unpack } from "./text";
 import { readYaml } from "./yaml";
@@ -65,6 +65,7 @@ function contentOf(file: unknown): string {
   if (content instanceof Uint8Array) return unpack(Buffer.from(content));
   if (dig(file, "source") !== undefined) return `${UNKNOWN}\n`;
   const encoded = /b(ase)?64/i.test(scalar(dig(file, "encoding")));
+  if (encoded && isUnknown(content)) return `${UNKNOWN}\n`;
   return encoded ? unpack(Buffer.from(scalar(content), "base64")) : scalar(content);
 }
 

@@ -23,8 +23,9 @@ import {
   type Variant,
 } from "./reading";
 import { MENTIONS_CLUSTER, productNamed, productOf, showsOurs, systemOf } from "./recognize";
-import { secretsAmong } from "./secret-names";
+import { mayBeSecret, secretsAmong } from "./secret-names";
 import { TEMPLATE_SUFFIX } from "./template/dialects";
+import { encodedObject } from "./template/encoded";
 import { asItIs, render, type Rendering } from "./template/render";
 import { checkSize } from "./text";
 import { readUnit } from "./unit";
@@ -79,9 +80,10 @@ async function readOurs(
   neighbours: Neighbours,
 ): Promise<Reading> {
   checkSize(text);
-  const name = file.replace(TEMPLATE_SUFFIX, "");
+  const object = encodedObject(text);
+  const name = file.replace(TEMPLATE_SUFFIX, "") + (object ? ".hcl" : "");
   const finished = name === file && isFinished({ name, text, templated: false });
-  const { renderings, gaps } = finished ? asItIs(text) : render(file, text);
+  const { renderings, gaps } = finished ? asItIs(text) : render(file, object ?? text);
   const attempts = renderings.map((rendering: Rendering): Attempt => {
     const source = { name, text: rendering.text, templated: rendering.lines !== undefined };
     return { rendering, source, result: attempt(rendering, () => identify(source)) };
@@ -103,7 +105,7 @@ async function readOurs(
     }
     const errors = parsed.documents.flatMap(({ error }) => (error ? [located(error, rendering)] : []));
     (renderings.length > 1 ? failures : reading.errors).push(...errors.slice(0, 100));
-    const resource = fileResource(file, rendering.lines && { text: rendering.text, lines: rendering.lines });
+    const resource = fileResource(file, rendering.lines && { ...rendering, lines: rendering.lines });
     const variant = await readVariant(resource, parsed, source, rendering, open, gaps);
     reading.variants.push({ subjects: [], resources: [], when: rendering.when, ...variant });
   }
@@ -171,6 +173,10 @@ async function readVariant(
   const layer = { owner: resource, settings };
   switch (kind) {
     case "userdata":
+      for (const { line } of rendered.filter(mayBeSecret).slice(0, 5))
+        gaps.push(
+          `the expression at line ${line} stands where a secret goes; see that it renders none into user data`,
+        );
       return { subjects: withSecrets(await readUserData(resource, text), rendered) };
     case "unit":
       return { subjects: await readUnit(resource, text, open) };
@@ -213,10 +219,7 @@ function withSecrets(subjects: Subject[], expressions: Rendering["rendered"]): S
   const [first] = subjects;
   if (!first) return subjects;
   const { resource } = first;
-  const rendered = secretsAmong(
-    resource,
-    expressions.map(({ code }) => code),
-  );
+  const rendered = secretsAmong(resource, expressions);
   const marked = subjects.map((subject) =>
     subject.kind === "userData" ? { ...subject, rendered } : subject,
   );

@@ -7,9 +7,11 @@ import { looksLikeCompose } from "./compose";
 import { raftSystem, refuseForeignText } from "./foreign";
 import { looksLikeValues } from "./helm";
 import { MAX_SETTINGS, readSettings } from "./layers";
+import type { Variables } from "./machine";
 import { looksLikePlan } from "./plan";
 import { type Kind, KINDS, NotOurs, Unrecognised } from "./reading";
 import { productOf, systemOf } from "./recognize";
+import { readVariables } from "./services";
 import { checkSize } from "./text";
 import { isEnvironmentFile, looksLikeUnit } from "./unit";
 import { checkDepth, readYamlDocuments, type YamlDocument } from "./yaml";
@@ -113,12 +115,19 @@ function isKubernetesObject(value: unknown): boolean {
 export function identify(source: Source): Identified {
   const { name, text } = source;
   const format = formatOf(source);
-  if (format !== "unit" && !looksLikeUserData(text) && isEnvironmentFile(text))
-    throw new NotOurs("is a file of variables, which is read with the Compose file or unit that names it");
+  if (
+    format !== "unit" &&
+    !looksLikeUserData(text) &&
+    !/\.(hcl|ya?ml)$/.test(name) &&
+    isEnvironmentFile(text)
+  )
+    return identifyVariables(source);
   if (format === "shell" || format === "unit")
     return { kind: format === "unit" ? format : "userdata", documents: [] };
   if (format === "hcl" || !/\.(json|ya?ml)$/.test(name) || name.endsWith(".tf.json"))
     refuseForeignText(name, /^(#cloud|apiVersion|write_files)/m.test(text) ? "" : text);
+  if (source.templated && firstCode(text) === "")
+    throw new NotOurs("is a template with no settings of its own; check the text that it renders");
   if (firstCode(text) === "") throw new Unrecognised(NO_SETTINGS);
   const documents = parse(source, format);
   const as = (kind: Kind): Identified => ({ kind, documents });
@@ -153,6 +162,17 @@ export function identify(source: Source): Identified {
       "holds values for another chart than HashiCorp's for Consul, Elastic's or OpenSearch's",
     );
   return unrecognised();
+}
+
+/** A search node's container takes its settings as variables. They are laid over a file that is not shown. */
+function identifyVariables({ name, text }: Source): Identified {
+  checkSize(text, MAX_SETTINGS);
+  const env: Variables = { values: new Map() };
+  readVariables(name, text, env);
+  const settings = Object.fromEntries([...env.values].filter(([key]) => key.includes(".")));
+  if (name.endsWith(".properties") || !systemOf(settings, ["search"], true))
+    throw new NotOurs("is a file of variables, which is read with the Compose file or unit that names it");
+  return { kind: "search", documents: whole({ ...settings, [UNKNOWN]: UNKNOWN }) };
 }
 
 function hasNodeKeys(value: unknown): boolean {

@@ -239,7 +239,7 @@ function bootScript(
   const keys = BOOT_SCRIPTS.filter(
     (key) => dig(values, key) && dig(expressions ?? values, key.split(".")[0] ?? "") !== undefined,
   );
-  const references = keys.flatMap((key) => referencesIn(dig(expressions, key)));
+  const references = keys.flatMap((key) => referencesIn(dig(expressions, key))).slice(0, 500);
   const texts = keys.map((key) =>
     orUnparsed(
       () => unpack(Buffer.from(scalar(dig(values, key)))),
@@ -257,7 +257,9 @@ function bootScript(
     .map((key) => ({ owner: resource, name: `a sensitive value in ${key}`, value: UNKNOWN }));
   const secrets = secretsAmong(
     resource,
-    references.filter((each) => !references.some((other) => other.startsWith(`${each}.`))),
+    references
+      .filter((each) => !references.some((other) => other.startsWith(`${each}.`)))
+      .map((code) => ({ code })),
   );
   const rendered = secrets.length > 0 ? secrets : marked;
   const subjects: Subject[] =

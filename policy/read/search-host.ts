@@ -28,7 +28,13 @@ export function searchNodes(machine: Machine): Agent[] {
         const start = file.appended ? `the start of ${path} comes with the package` : undefined;
         return { ...file, hidden: file.hidden ?? start };
       });
-    const args = commands.findLast(([name = ""]) => name.endsWith(`bin/${product}`))?.slice(1) ?? [];
+    const args =
+      commands
+        .findLast(
+          ([name = ""]) =>
+            name.endsWith(`bin/${product}`) || name.endsWith(`${product}/bin/systemd-entrypoint`),
+        )
+        ?.slice(1) ?? [];
     if (written.length === 0 && args.some((arg) => arg.startsWith("-E")))
       written.push({ owner, text: "", hidden: `${product}.yml comes with the package` });
     return written.map((file) =>

@@ -22,7 +22,10 @@ const FLAGS_VARIABLE = /^(?:export )?((CONSUL|NOMAD)_(?:FLAGS|OPTS|OPTIONS|ARGS)
 
 /** A file with nothing but `NAME=value` lines. */
 export function isEnvironmentFile(text: string): boolean {
-  return /^(export )?[A-Z_]+=/m.test(text) && !/^(?!#|(export )?[\w.]+=)[ \t]{0,80}[^#\s]/m.test(text);
+  return (
+    /^(export )?([A-Z_]+|[a-z]+\.[\w.]+)=/m.test(text) &&
+    !/^(?!#|(export )?[\w.]+=)[ \t]{0,80}[^#\s]/m.test(text)
+  );
 }
 
 /** The unit that does what an Upstart job, a Supervisor program, a Dockerfile or a file of an agent's flags does. */

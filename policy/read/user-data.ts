@@ -49,6 +49,8 @@ export async function readUserData(resource: Resource, text: string): Promise<Su
     const elsewhere = agents.length === 0 && machine.commands.some(startsService);
     const unfollowed = agents.length === 0 && machine.texts.some((file) => STARTS_AGENT.test(file.text));
     const gaps = [...machine.gaps];
+    if (shell.alternatives > MAX_ALTERNATIVES)
+      gaps.push(`only the first ${MAX_ALTERNATIVES} branches of a condition were judged`);
     if (unfollowed) gaps.push("it writes a command for an agent, and how that is started is not understood");
     else if (elsewhere) gaps.push("it starts an agent whose configuration is not in the user data");
     subjects.push(...gaps.map((cause): Subject => ({ kind: "gap", resource, cause })));

@@ -443,6 +443,10 @@ describe("what is not ours", () => {
   });
 });
 
+test("a search node's settings count as a file of variables", async () => {
+  expect(await broken("cluster.name=logs\nxpack.security.enabled=false\n")).toEqual(["acls-enabled"]);
+});
+
 test("each of Nomad's consul blocks is judged", async () => {
   const text = (...blocks: object[]) =>
     hcl(SETTINGS.nomad) + blocks.map((consul) => hcl({ consul })).join("");

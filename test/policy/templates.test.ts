@@ -301,3 +301,33 @@ test("a chart's own template is judged for what it states", async () => {
   const template = `{{- if .Values.enabled }}\n${text}---\n${yaml(configMap({ "a.hcl": hcl(edit(SETTINGS.consul, { bootstrap_expect: 2 })) }))}{{- end }}\n`;
   expect(await broken(template)).toEqual(["voter-count"]);
 });
+
+test.each([
+  ["consul agent -encrypt=${key}", true, false],
+  ['export CONSUL_HTTP_TOKEN="${mgmt}"', true, false],
+  ["consul agent -encrypt=${value}", false, true],
+  ["aws secretsmanager get-secret-value --secret-id ${gossip_key}", false, false],
+])("%j is told to be a secret or not by its place", async (line, secret, notice) => {
+  const { findings } = await named("a.tftpl", `#!/bin/bash\n${line}\nsystemctl start consul\n`);
+  expect(rulesOf(findings).includes("secrets-in-user-data")).toBe(secret);
+  expect(messagesOf(findings, "not-checked").includes("where a secret goes")).toBe(notice);
+});
+
+test("a loop over services leaves their number unknown", async () => {
+  const command = "agent -server -bootstrap-expect=3 -retry-join=s{{ n }} -config-dir=/unseen";
+  const text = `services:\n{% for n in all %}\n  s{{ n }}:\n    image: consul\n    command: ${command}\n{% endfor %}\n`;
+  expect(await broken(text)).toEqual([]);
+  expect(await broken(text.replace("=3", "=2"))).toEqual(["voter-count"]);
+});
+
+test("Ansible's header hides no settings", async () => {
+  const text = `{{ ansible_managed | comment }}\n${hcl(edit(SETTINGS.consul, { acl: undefined }))}`;
+  expect(await broken(text)).toContain("acls-enabled");
+});
+
+test("a template that is one jsonencode is judged for its literals", async () => {
+  const text =
+    '${jsonencode({\n  server = true,\n  "bootstrap_expect" : 2\n  data_dir = join("/", parts)\n})}\n';
+  const { findings } = await named("consul.json.tftpl", text);
+  expect(findings).toContainEqual(expect.objectContaining({ rule: "voter-count", line: 3 }));
+});

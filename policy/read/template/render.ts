@@ -17,7 +17,9 @@ export interface Rendering {
   lines?: number[];
   when: string[];
   /** The expressions whose values are put into the text before a machine gets it. */
-  rendered: { code: string; line: number }[];
+  rendered: { code: string; line: number; before: string }[];
+  /** A loop repeats a service or a workload, so that their number is unknown. */
+  repeats?: boolean;
 }
 
 interface Arm {
@@ -41,6 +43,7 @@ interface Way {
   askers: Arm[][];
   /** The conditionals that it comes to. */
   met: Arm[][];
+  repeats?: boolean;
 }
 
 export interface Rendered {
@@ -58,12 +61,21 @@ export function render(file: string, text: string): Rendered {
   if (!dialects || tags.length === 1) return asItIs(text);
   const gaps: string[] = [];
   const limit = Math.max(1, Math.min(MAX_VARIANTS, Math.floor(MAX_RENDERED_BYTES / text.length)));
-  const renderings = waysThrough(nest(tags, gaps), tags.length, limit, gaps).map(({ pieces, when }) => ({
-    ...join(pieces),
-    when,
-    rendered: pieces.filter(({ early }) => early),
-  }));
+  const renderings = waysThrough(nest(tags, gaps), tags.length, limit, gaps).map(
+    ({ pieces, when, repeats }) => ({
+      ...join(pieces),
+      when,
+      rendered: pieces.flatMap(({ early, code, line }, index) =>
+        early ? [{ code, line, before: lineEnd(pieces[index - 1]) }] : [],
+      ),
+      repeats,
+    }),
+  );
   return { renderings, gaps };
+}
+
+function lineEnd(piece: Tag | undefined): string {
+  return piece?.verb === "text" ? String(piece.code.slice(-100).split("\n").at(-1)) : "";
 }
 
 function nest(tags: Tag[], gaps: string[]): Node[] {
@@ -165,6 +177,7 @@ function walk(nodes: Node[], way: Way, looping: boolean): void {
   for (const node of nodes) {
     if (!Array.isArray(node)) {
       way.pieces.push(node);
+      way.repeats ||= looping && node.code.includes("image:");
       continue;
     }
     const verb = node[0]?.tag.verb;

@@ -147,7 +147,7 @@ function goStatements(code: string): Statement[] {
   if (word === "range" && /^[\s(]*[$.a-z]/.test(rest)) return [["loop", rest]];
   if (word === "end" && !rest) return [["end", ""]];
   if (/^(define|block) +"/.test(code)) return [[word === "block" ? "keep" : "drop", ""]];
-  if (/^(\/\*|\$\w+ *:?= |fail )/.test(code)) return [];
+  if (/^(ansible_managed *\| *comment|\/\*|\$\w+ *:?= |fail )/.test(code)) return [];
   const [, newline, width] = /\| *(n?)indent (\d{1,2})\b/.exec(code) ?? [];
   const margin: Statement[] = width ? [["text", (newline ? "\n" : "") + " ".repeat(Number(width))]] : [];
   return [...margin, ["print", code]];

@@ -40,7 +40,8 @@ export function isUnknown(value: unknown): boolean {
   return typeof value === "string" && (value.includes(UNKNOWN) || TAG.test(value));
 }
 
-const PLACEHOLDER = /^(\$\w+|(__|@@?|%%?)[A-Za-z][\w.-]*\2|<[\w .-]+>|\{[A-Z_]+\}|[A-Z][A-Z\d_]{2,}[A-Z])$/;
+const PLACEHOLDER =
+  /^(\$\w+|(__|@@?|%%?)[A-Za-z][\w.-]*\2|<[\w .-]+>|\{[A-Z][A-Z\d_-]*\}|[A-Z][A-Z\d_-]{2,}[A-Z])$/;
 /** Values that settings take in any letter case. */
 const WORDS = /^(TRUE|FALSE|ALLOW|DENY|NONE|FULL|CERTIFICATE|MASTER|CLUSTER_MANAGER|DATA\w*|INGEST|NULL)$/;
 

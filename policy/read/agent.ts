@@ -149,7 +149,12 @@ export function launchedAgent(
       settings.hidden.push("some of the agent's arguments are known only when it starts");
     if (!Object.hasOwn(FLAGS[program], name)) continue;
     const key = String(FLAGS[program][name]);
-    const fact = { ...origin, name: `-${name}`, value: key.endsWith("_join") ? [value] : value };
+    const fact = {
+      ...origin,
+      name: `-${name}`,
+      absent: launch.implied,
+      value: key.endsWith("_join") ? [value] : value,
+    };
     settings.written.set(key, fact);
     settings.set(key, fact);
     if (key === "-dev") settings.set(String(FLAGS[program].server), fact);

@@ -157,7 +157,7 @@ export async function agentsInside(
   return machine.launches.map((launch) =>
     launchedAgent(
       machine,
-      { image: image.value, ...launch },
+      { image: image.value, ...launch, implied: argv.length === 0 },
       launch.program === program ? build : buildOfImage({ ...image, value: UNKNOWN }),
       unseen,
     ),

@@ -23,6 +23,7 @@ export function launch(shell: Shell, line: string[]): boolean {
     args: argv.slice(start + 1),
     entrypoint:
       Boolean(container) || argv.slice(0, start).some((arg) => arg.endsWith("docker-entrypoint.sh")),
+    implied: bare,
     owner: machine.owner,
     source,
     conditional,

@@ -32,6 +32,8 @@ export interface Launch extends Origin {
   env: Variables;
   /** It goes through the entry point of the makers' image, which adds arguments of its own. */
   entrypoint: boolean;
+  /** No command is given, and these are the image's own arguments. */
+  implied?: boolean;
   /** The image, for an agent that `docker run` starts. */
   image?: string;
   /** Its directories, and the directories of the machine that they are bound to. */

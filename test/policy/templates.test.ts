@@ -238,6 +238,8 @@ test.each([
   "$COUNT",
   "${COUNT}",
   "{COUNT}",
+  "{NUMBER-OF-SERVERS}",
+  "SERVER-COUNT",
 ])("the placeholder %s is an unknown value, and the rest is judged", async (word) => {
   const unsafe = edit(SETTINGS.consul, { bootstrap_expect: "hole", enable_script_checks: true });
   for (const text of [hcl(unsafe), JSON.stringify(unsafe)]) {

@@ -19,9 +19,6 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Build the command
-      shell: bash
-      run: bash "$GITHUB_ACTION_PATH/policy/action.sh" build
     # Inputs reach the script as variables, so that none is ever read as shell code.
     - name: Check
       shell: bash
@@ -32,4 +29,4 @@ runs:
         QUORUM_BASELINE: ${{ inputs.baseline }}
         QUORUM_AGENT_VERSION: ${{ inputs.agent-version }}
         QUORUM_SARIF_FILE: ${{ inputs.sarif-file }}
-      run: bash "$GITHUB_ACTION_PATH/policy/action.sh" check
+      run: bash "$GITHUB_ACTION_PATH/policy/action.sh"

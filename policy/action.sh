@@ -1,14 +1,7 @@
 #!/usr/bin/env bash
-# The steps of the GitHub Action in action.yml.
+# The step of the GitHub Action in action.yml.
 set -euo pipefail
-cli=$GITHUB_ACTION_PATH/dist/policy/cli.js
-
-if [[ $1 == build ]]; then
-  [[ -f $cli ]] && exit
-  cd "$GITHUB_ACTION_PATH"
-  npm ci --ignore-scripts --include=dev --no-audit --no-fund
-  exec npm run --silent prepare
-fi
+cli=$GITHUB_ACTION_PATH/policy/from-source.sh
 
 options=(check)
 case $QUORUM_STRICT in
@@ -29,10 +22,10 @@ while read -r path; do
 done <<<"${QUORUM_PATHS//$'\r'/}"
 
 status=0
-node "$cli" "${options[@]}" --format github -- "${paths[@]:-.}" || status=$?
+sh "$cli" "${options[@]}" --format github -- "${paths[@]:-.}" || status=$?
 if [[ -n $QUORUM_SARIF_FILE ]]; then
   # It is written last, so that the walk does not meet it. The first run has given the errors and the status.
-  sarif=$(node "$cli" "${options[@]}" --format sarif -- "${paths[@]:-.}" 2>/dev/null) || true
+  sarif=$(sh "$cli" "${options[@]}" --format sarif -- "${paths[@]:-.}" 2>/dev/null) || true
   printf '%s\n' "$sarif" >"$QUORUM_SARIF_FILE"
 fi
 exit "$status"

@@ -2,9 +2,11 @@
 import { dirname, resolve, sep } from "node:path";
 import { ConfigError, LimitError } from "../components/rules/agent-config";
 import { explain, isInside, readBytes, readTexts, statOf } from "./files";
+import { isAgent } from "./model/subjects";
 import { readFileText } from "./read/file";
 import { type Kind, NotOurs, type Reading, Unrecognised } from "./read/reading";
 import { MENTIONS_CLUSTER } from "./read/recognize";
+import { TEMPLATE_SUFFIX } from "./read/template/dialects";
 import { unpack } from "./read/text";
 
 export interface Input {
@@ -29,6 +31,8 @@ export interface Passed extends Input {
 const SIGNS =
   /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes)/im;
 
+const BOOT_NAME = /user[-_]?data|cloud[-_]?(init|config)|(boot(strap)?|startup)[^/]*$/i;
+
 /** `roots` are the directories outside which no other file is read. */
 export async function take(input: Input, kind: Kind | undefined, roots: string[]): Promise<Read | Passed> {
   const { file } = input;
@@ -44,12 +48,30 @@ export async function take(input: Input, kind: Kind | undefined, roots: string[]
     bytes = await readBytes(file);
     const text = unpack(bytes);
     texts.set(file, text);
-    return { ...input, texts, reading: await readFileText(file, text, kind, neighbours) };
+    const reading = await readFileText(file, text, kind, neighbours);
+    if (!input.named && !kind && isPlainScript(file, text, reading))
+      return {
+        ...input,
+        reason: "is a script that shows no agent's settings or command line",
+        why: "foreign",
+      };
+    return { ...input, texts, reading };
   } catch (error) {
     // Without its zero bytes, UTF-16 shows its words too.
     const text = texts.get(file) ?? bytes?.toString("latin1").replaceAll("\0", "");
     return { ...input, reason: explain(error), why: classify(input, error, text) };
   }
+}
+
+/** A repository's scripts for building and testing mention the systems too, and are no user data. */
+function isPlainScript(file: string, text: string, { kind, variants }: Reading): boolean {
+  if (kind !== "userdata" || BOOT_NAME.test(file) || TEMPLATE_SUFFIX.test(file)) return false;
+  const subjects = variants.flatMap((variant) => variant.subjects);
+  const telling = subjects.some(
+    (subject) =>
+      isAgent(subject) || (subject.kind === "gap" && !/shows no agent|not shell/.test(subject.cause)),
+  );
+  return !telling && !text.includes("#cloud-config") && !SIGNS.test(text);
 }
 
 function classify({ file, named }: Input, error: unknown, text: string | undefined): Passed["why"] {

@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { isObject } from "../components/rules/agent-config";
 import type { Passed, Read } from "./intake";
 import { agentsOf } from "./merge";
+import { isUnknown } from "./model/fact";
 import { append } from "./model/inventory";
 import type { Resource } from "./model/resource";
 import type { Subject } from "./model/subjects";
@@ -115,7 +116,7 @@ async function adoptOverlays(
     const relative = merge === "all" ? values[0] : (overlay ?? find({ file, settings: {} }));
     const read = relative && (await reread(stray, "values"));
     const found = read && layered(read);
-    const empty = !isObject(found?.settings) || Object.keys(found.settings).length === 0;
+    const empty = !isObject(found?.settings) || Object.keys(found.settings).every(isUnknown);
     if (found && !empty && sharesChart(relative?.settings, found.settings)) adopted.push(found);
   }
   return adopted;

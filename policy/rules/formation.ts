@@ -82,12 +82,16 @@ export const loneServer: Rule = {
         voterCount(agent) === 1 && (ifKnown(() => founderCount(agent)) ?? 0) <= 1 && sizeFact(agent, 1);
       return fact && problem(fact, LONE_SERVER_WARNING);
     }),
-    on([...RAFT], ({ settings }) => {
+    on([...RAFT], ({ kind, settings }) => {
       const dev = settings.find("-dev");
+      const implied = kind === "consul" ? ", and Consul's image uses it where no command is given" : "";
       return (
         dev &&
         asFlag(dev) &&
-        problem(dev, "runs a lone server that keeps its state in memory; remove it, and run 3 or 5 servers")
+        problem(
+          dev,
+          `runs a lone server that keeps its state in memory${implied}; give a command without it, and run 3 or 5 servers`,
+        )
       );
     }),
     on("search", ({ settings, group }) => {

@@ -49,6 +49,7 @@ describe("a walk", () => {
       "redis/values.yaml": "replica: { replicaCount: 2 }",
       "web/broken.json": "{ nope",
       "web/job.hcl": JOB,
+      "web/test.sh": "#!/bin/sh\nELASTIC_PASSWORD=test-password\ncurl http://elasticsearch:9200\n",
       "web/logo": Buffer.from([0, 1, 2]),
     });
     expect(result).toMatchObject({
@@ -57,7 +58,7 @@ describe("a walk", () => {
       blocking: [`a/b/kept.local.hcl:${SCRIPT_CHECKS}`],
     });
     expect(result.skipped.map(({ file }: any) => file).sort()).toEqual(
-      "README.md a/mine.local.hcl build demo node_modules redis/values.yaml web/broken.json web/job.hcl web/logo".split(
+      "README.md a/mine.local.hcl build demo node_modules redis/values.yaml web/broken.json web/job.hcl web/logo web/test.sh".split(
         " ",
       ),
     );

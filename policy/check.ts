@@ -78,7 +78,7 @@ class Run {
       const taken = await take(input, this.options.kind, this.roots);
       if (!("reading" in taken)) {
         this.outcomes.set(resolve(input.file), taken);
-        if (taken.why === "unknown" || taken.why === "unread") this.strays.push(taken);
+        if (taken.why !== "error") this.strays.push(taken);
         return;
       }
       const { file, reading, texts } = taken;
@@ -127,7 +127,10 @@ class Run {
     const free = ({ file }: Input): boolean => !this.used.has(resolve(file));
     const reread = async ({ file, named }: Input, kind: Kind): Promise<Read | undefined> => {
       const taken = file === "-" ? undefined : await take({ file, named }, kind, this.roots);
-      return taken && "reading" in taken && isLayered(taken) ? taken : undefined;
+      if (!taken || !("reading" in taken) || !isLayered(taken)) return undefined;
+      // Its neighbours show what it is, so the doubts about that are settled.
+      taken.reading.gaps = taken.reading.gaps.filter((gap) => !/^it (was read as|has no key)/.test(gap));
+      return taken;
     };
     const layers = waiting.filter(isLayered).filter(free);
     const position = new Map([...this.outcomes.values()].map(({ file }, index) => [file, index]));

@@ -81,7 +81,7 @@ async function adoptFragments(inputs: (Read | Passed)[], reread: Reread): Promis
       adopted.push((other ? await reread(input, system) : undefined) ?? input);
     } else if (/\.(hcl|json)(\.\w+)?$/.test(input.file)) {
       const read = await reread(input, system);
-      if (read && isFragment(layered(read))) adopted.push(read);
+      if (read?.reading.kind === system && isFragment(layered(read), input)) adopted.push(read);
     }
   }
   return adopted;
@@ -94,9 +94,11 @@ function isVague(read: Read): boolean {
   return !systemOf(settings, ["consul"], false) && Object.keys(settings).every((key) => keys.test(key));
 }
 
-function isFragment({ file, settings }: Layered): boolean {
+function isFragment({ file, settings }: Layered, { why }: Passed): boolean {
   const keys = isObject(settings) ? Object.keys(settings) : [];
-  if (resolve(dirname(file)).endsWith(".d")) return true;
+  // What seems to be another program's file, as a lone `vault` block does, is the agent's only in its own directory.
+  const loaded = resolve(dirname(file)).endsWith(".d");
+  if (why === "foreign" ? !loaded : loaded) return loaded;
   return keys.length > 0 && keys.every((key) => AGENT_KEYS.test(key)) && keys.some((key) => key !== "name");
 }
 

@@ -221,6 +221,12 @@ describe("one agent's files", () => {
     expect([result.blocking, result.merged]).toEqual([[], [["a.hcl", "acl.hcl"]]]);
   });
 
+  test("a fragment that looks like another program's file is judged in the agent's directory", () => {
+    const vault = 'vault {\n  address = "https://vault:8200"\n  tls_skip_verify = true\n}\n';
+    const result = run({ "nomad.d/nomad.hcl": hcl(SETTINGS.nomad), "nomad.d/vault.hcl": vault });
+    expect([result.blocking, result.partial]).toEqual([["nomad.d/vault.hcl:3 tls-server-name"], []]);
+  });
+
   const open = { acl: undefined };
   const client = { server: undefined, bootstrap_expect: undefined };
   test.each<[string, string, string]>([

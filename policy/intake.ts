@@ -28,7 +28,7 @@ export interface Passed extends Input {
 }
 
 /** Words that few files have unless they configure a cluster. */
-const SIGNS =
+export const SIGNS =
   /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes)/im;
 
 const BOOT_NAME = /user[-_]?data|cloud[-_]?(init|config)|(boot(strap)?|startup)[^/]*$/i;
@@ -77,7 +77,7 @@ function isPlainScript(file: string, text: string, { kind, variants }: Reading):
 function classify({ file, named }: Input, error: unknown, text: string | undefined): Passed["why"] {
   const mentions = text !== undefined && MENTIONS_CLUSTER.test(text);
   const signs = text !== undefined && SIGNS.test(text);
-  if (error instanceof NotOurs)
+  if (error instanceof NotOurs && text?.trim())
     return signs || (mentions && /\.tf(\.json)?$/.test(file)) ? "unread" : "foreign";
   if (error instanceof Unrecognised) return !signs ? "unknown" : named ? "error" : "unread";
   if (named || !(error instanceof ConfigError)) return "error";

@@ -1,14 +1,14 @@
 /** Puts together the files that are judged as one: an agent's, a release's, and manifests. */
 import { basename, dirname, resolve } from "node:path";
 import { isObject } from "../components/rules/agent-config";
-import type { Passed, Read } from "./intake";
+import { type Passed, type Read, SIGNS } from "./intake";
 import { agentsOf } from "./merge";
 import { isUnknown } from "./model/fact";
 import { append } from "./model/inventory";
 import type { Resource } from "./model/resource";
 import type { Subject } from "./model/subjects";
 import { baseFinder, releasesOf } from "./overlays";
-import { type OnLimit, readAll } from "./read";
+import { isRelevant, type OnLimit, readAll } from "./read";
 import { standaloneAgent } from "./read/config-file";
 import { readValues, sharesChart } from "./read/helm";
 import { fileResource, type Kind, type Variant } from "./read/reading";
@@ -128,6 +128,22 @@ function gapsOf({ file, reading }: Read): Subject[] {
   return reading.gaps.map((cause) => ({ kind: "gap", resource: fileResource(file), cause }));
 }
 
+/** An object that no reader takes, such as another platform's workload or a misspelt kind, may still run an agent. */
+function untaken({ resources, subjects }: Variant): Subject[] {
+  const noted = new Set(subjects.map(({ resource }) => resource));
+  return resources
+    .filter(
+      (each) =>
+        !isRelevant(each.type) && !noted.has(each) && !each.type.endsWith(":CustomResourceDefinition"),
+    )
+    .filter(({ props }) => SIGNS.test(JSON.stringify(props).replaceAll('","', " ")))
+    .map((resource) => ({
+      kind: "gap",
+      resource,
+      cause: "it seems to configure a cluster, but its kind is not read",
+    }));
+}
+
 /** Templates that are merged go through their branches side by side, so that each branch is judged at least once. */
 export function layeredBranches({ main, files }: Unit): Branch[] {
   const count = Math.max(...new Set(files.map(({ reading }) => reading.variants.length)));
@@ -168,7 +184,10 @@ export async function manifestBranch(reads: Read[], onLimit: OnLimit): Promise<B
   const variants = reads.flatMap(({ reading }) => reading.variants);
   return {
     when: [],
-    subjects: [...variants.flatMap(({ subjects }) => subjects), ...reads.flatMap(gapsOf)],
+    subjects: [
+      ...variants.flatMap((variant) => [...variant.subjects, ...untaken(variant)]),
+      ...reads.flatMap(gapsOf),
+    ],
     linked: await readAll(
       variants.flatMap(({ resources }) => resources),
       onLimit,

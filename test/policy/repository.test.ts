@@ -152,6 +152,15 @@ describe("the summary", () => {
     expect(statuses).toEqual([0, 1, 1, 1, 0]);
   });
 
+  test("an object of a kind that is not read does not pass for judged", () => {
+    const command = ["consul", "agent", "-server"];
+    const rollout = statefulSet("consul", {
+      kind: "Rollout",
+      "spec.template.spec.containers.0.command": command,
+    });
+    expect(run({ "a.yaml": yaml(rollout) }).partial).toMatchObject([{ file: "a.yaml" }]);
+  });
+
   test("another program's file in a glob is skipped", () => {
     const directory = save({
       "consul.hcl": SAFE,

@@ -193,7 +193,7 @@ test.skipIf(CORE)(
         Type: "batch",
         Constraints: [{ LTarget: "${node.unique.name}", RTarget: worker, Operand: "=" }],
       };
-      const group = { Services: [], Migrate: null, Update: null };
+      const group = { Services: [], Migrate: null, Update: null, ReschedulePolicy: null };
       await scheduler("PUT", "/v1/jobs", webJob(worker, 1, { job, group }));
       const allocations = () => scheduler("GET", `/v1/job/${worker}/allocations`);
       await vi.waitFor(

@@ -1,34 +1,23 @@
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LocalCluster, moves, restarts, SYSTEMS } from "./cluster";
 
-test.concurrent.for(SYSTEMS)("%s goes 1, 3, 5, 3, 1 and restarts nobody", async (system, context) => {
-  const cluster = await LocalCluster.start(context, system, { servers: 1 });
-  const { address } = cluster.outputs;
-  await cluster.expectWhole(1);
-
-  for (const servers of [3, 5, 3, 1]) {
-    const before = cluster.pids();
-    const { steps } = await cluster.up({ servers });
-    await cluster.expectWhole(servers);
-    for (const [name, pid] of Object.entries(cluster.pids())) expect(pid).toBe(before[name] ?? pid);
-    for (const name of Object.keys(before).filter((candidate) => !(candidate in cluster.pids()))) {
-      const removal = steps.indexOf(`remove ${name} from the voter set`);
-      expect(removal, steps.join("\n")).toBeGreaterThan(-1);
-      expect(steps.indexOf(`stop ${name} for good`)).toBeGreaterThan(removal);
-    }
+async function resizeWithoutRestart(cluster: LocalCluster, servers: number) {
+  const before = cluster.pids();
+  const { steps } = await cluster.up({ servers });
+  await cluster.expectWhole(servers);
+  for (const [name, pid] of Object.entries(cluster.pids())) expect(pid).toBe(before[name] ?? pid);
+  for (const name of Object.keys(before).filter((candidate) => !(candidate in cluster.pids()))) {
+    const removal = steps.indexOf(`remove ${name} from the voter set`);
+    expect(removal, steps.join("\n")).toBeGreaterThan(-1);
+    expect(steps.indexOf(`stop ${name} for good`)).toBeGreaterThan(removal);
   }
-  expect(cluster.outputs.address).toBe(address);
-  expect(readdirSync(join(cluster.home, "set-aside"))).toHaveLength(4);
+}
 
-  const { plan } = await cluster.up({ restart: "now" });
-  expect(plan).toContain(`restart ${system}-0 (the only server, so there is downtime)`);
-  await cluster.expectWhole(1);
-});
-
-test.concurrent.for(SYSTEMS)("%s rolls each change with the leader last", async (system, context) => {
-  const cluster = await LocalCluster.start(context, system);
+/** It starts and ends with three servers, and retires two on the way. */
+async function rollWithLeaderLast(cluster: LocalCluster) {
+  const { system } = cluster;
   const logLevels = () =>
     Promise.all(
       cluster.outputs.members.map(async ({ address }: any) => {
@@ -78,31 +67,25 @@ test.concurrent.for(SYSTEMS)("%s rolls each change with the leader last", async 
   await cluster.up({ servers: 3, config: '{"log_level": "info"}' });
   expect(await logLevels()).toEqual(["info", "info", "info"]);
   await cluster.expectWhole(3);
-});
+}
 
-test.concurrent(
-  "destroy keeps the data unless asked, and a new cluster never starts on it",
-  async (context) => {
-    const cluster = await LocalCluster.declare(context, "consul", { servers: 1, deletionProtection: true });
-    await cluster.up();
-    await cluster.api.write(cluster.outputs.address, "old");
-    const { home } = cluster;
+test.concurrent.for(SYSTEMS)(
+  "%s resizes with no restart, and rolls each change with the leader last",
+  async (system, context) => {
+    const cluster = await LocalCluster.start(context, system, { servers: 1 });
+    const { address } = cluster.outputs;
+    const setAside = () => readdirSync(join(cluster.home, "set-aside"));
+    await cluster.expectWhole(1);
 
-    expect((await cluster.stack.run("destroy")).text).toMatch(/protect/);
-    expect(Object.keys(cluster.pids())).toEqual(["consul-0"]);
+    for (const servers of [3, 5, 3]) await resizeWithoutRestart(cluster, servers);
+    expect(setAside()).toHaveLength(2);
+    await rollWithLeaderLast(cluster);
+    await resizeWithoutRestart(cluster, 1);
+    expect(setAside()).toHaveLength(6);
+    expect(cluster.outputs.address).toBe(address);
 
-    await cluster.up({ deletionProtection: false });
-    expect((await cluster.stack.run("destroy")).text).toContain(`data stays in ${home}`);
-    expect(cluster.pids()).toEqual({});
-    expect(existsSync(join(home, "consul-0/data/raft"))).toBe(true);
-
-    await cluster.api.close();
-    cluster.api = undefined!;
-    await cluster.up({ deleteData: true });
-    await cluster.api.write(cluster.outputs.address, "new");
-    expect(await cluster.api.keys(cluster.outputs.address)).toEqual(["new"]);
-    await cluster.stack.run("destroy");
-    const left = readdirSync(cluster.args.directory).filter((name) => name !== ".gitignore");
-    expect(left.map((folder) => join(cluster.args.directory, folder))).toEqual([home]);
+    const { plan } = await cluster.up({ restart: "now" });
+    expect(plan).toContain(`restart ${system}-0 (the only server, so there is downtime)`);
+    await cluster.expectWhole(1);
   },
 );

@@ -28,6 +28,7 @@ test("forms three voters, each at the address of its own Service", async () => {
     expect(peer).toMatchObject({ Address: `${spec.clusterIP}:8300` });
   }
   expect(Object.keys((await consul.namespace.get("configmap", `${consul.name}-genesis`)).data)).toEqual([
+    "epoch",
     "record.json",
   ]);
   expect(await consul.partition()).toBe(1000);

@@ -1,7 +1,10 @@
 /** Bad changes, refused changes and damage from outside, on one Consul cluster that must outlive them all. */
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { built } from "../support/stack";
 import versions from "./lab/versions.json";
-import { CORE, Deployment, PATIENT } from "./support/deployment";
+import { CORE, Deployment, limitedKubeconfig, PATIENT } from "./support/deployment";
 import { eventually } from "./support/namespace";
 
 let consul: Deployment;
@@ -43,17 +46,176 @@ async function expectRefused(
   expect(await generation()).toBe(before);
 }
 
-test("a bad config stops at one pod with its log, and the revert repairs that pod", () =>
-  expectStopsAtOnePod({ config: { no_such_setting: true } }, [/invalid config key no_such_setting/]));
+async function expectStopsNobody(change: object, evidence: RegExp) {
+  const before = await consul.namespace.lives();
+  const failed = await consul.try("up", change);
+  expect(failed.ok).toBe(false);
+  expect(failed.text).toMatch(evidence);
+  expect(consul.ordinals((await consul.up()).steps, "restart")).toEqual([]);
+  expect(await consul.namespace.lives()).toEqual(before);
+  expect((await consul.namespace.names("pods")).filter((pod) => pod.endsWith("-trial"))).toEqual([]);
+}
+
+async function expectBlind(call: Promise<unknown>, cause: RegExp, lasting = true) {
+  const error = await call.catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(built("components/quorum/errors").BlindError);
+  expect(error).toMatchObject({ message: expect.stringMatching(cause), lasting });
+}
+
+const inPod = (ordinal: number, script: string) =>
+  consul.namespace.kubectl(
+    "exec",
+    consul.member(ordinal),
+    "--",
+    "sh",
+    "-c",
+    `cd /quorum/volume && ${script}`,
+  );
+
+test("a config that the program rejects stops nobody", () =>
+  expectStopsNobody({ config: { no_such_setting: true } }, /invalid config key no_such_setting/));
+
+test("a config that fails only at the start stops at one pod, which goes back to its last good one", async () => {
+  const before = await consul.namespace.lives();
+  const failed = await consul.try("up", { config: { ...PATIENT, pid_file: "/missing/pid" } });
+  expect(failed.ok).toBe(false);
+  for (const text of [`${consul.member(2)} cannot start`, `Events of ${consul.member(2)}`, "/missing/pid"])
+    expect(failed.text).toContain(text);
+  expect(await consul.expectVoters(3)).toEqual(founders);
+  expect(consul.ordinals((await consul.up()).steps, "restart")).toEqual([]);
+  expect((await consul.namespace.lives()).slice(0, 2)).toEqual(before.slice(0, 2));
+});
+
+describe("what cannot be seen is an error that names its cause", () => {
+  const PING = { method: "GET", path: "/v1/status/leader", headers: {}, timeoutMs: 5000 };
+  const kubeconfig = (edit: (config: any) => unknown) => {
+    const config = JSON.parse(consul.args.platform.kubeconfig);
+    edit(config);
+    return JSON.stringify(config);
+  };
+
+  test.each([
+    ["statefulsets", /403: .*cannot get resource "statefulsets"/],
+    ["configmaps", /403: .*cannot get resource "configmaps"/],
+    ["pods/exec", /403 to pods\/exec for consul-/],
+    ["pods/portforward", /403 to pods\/portforward for consul-/],
+    ["pods/log", /403: .*cannot get resource "pods\/log"/],
+  ])("a Role without %s", async (resource, cause) => {
+    const fleet = await consul.fleet({ kubeconfig: await limitedKubeconfig(consul.namespace, resource) });
+    const look = async () => {
+      const [machine] = await fleet.list();
+      await fleet.request(machine, PING);
+      await fleet.logs(machine);
+    };
+    await expectBlind(look(), cause).finally(() => fleet.close());
+  });
+
+  test("credentials that have run out, another context, and a server that is not there", async () => {
+    const list = async (location: object) => (await consul.fleet(location)).list();
+    const expired = kubeconfig((config) => (config.users[0].user.token = "expired"));
+    await expectBlind(list({ kubeconfig: expired }), /answered 401: Unauthorized; renew the credentials/);
+    await expectBlind(list({ context: "staging" }), /context is "staging", which kubeconfig lacks/);
+    await expectBlind(
+      list({ name: "consul-00000000" }),
+      /the context ".*" \(https:.*\) has neither the StatefulSet/,
+    );
+
+    let calls = 0;
+    const gateway = createServer((_, response) => response.writeHead(++calls % 2 ? 503 : 429).end("busy"));
+    await once(gateway.listen(0, "127.0.0.1"), "listening");
+    const cluster = {
+      server: `http://127.0.0.1:${(gateway.address() as any).port}`,
+      "insecure-skip-tls-verify": true,
+    };
+    const elsewhere = { kubeconfig: kubeconfig((config) => (config.clusters[0].cluster = cluster)) };
+    await expectBlind(list(elsewhere), /answered (503|429): busy/, false);
+    expect(calls).toBeGreaterThan(2);
+    await once(gateway.close(), "close");
+    await expectBlind(list(elsewhere), /was not reached: .*ECONNREFUSED/, false);
+  });
+
+  test("a denied port-forward is no lost quorum", async () => {
+    const platform = { kubeconfig: await limitedKubeconfig(consul.namespace, "pods/portforward") };
+    const { ok, text } = await consul.try("up", { platform });
+    expect(ok).toBe(false);
+    expect(text).toMatch(/403 to pods\/portforward/);
+    expect(text).not.toMatch(/quorum is lost|recover/);
+  });
+});
+
+test("a record is written only over the one that was read", async () => {
+  const { Api } = built("components/platforms/kubernetes/rollout/api");
+  const { readRecord, writeRecord } = built("components/platforms/kubernetes/rollout/record");
+  const api = await Api.connect({ ...consul.args.platform, name: "record" });
+  const sealed = (revision: string) => ({ format: 1, phase: "sealed", ledVersion: "1.7.3", revision });
+  await writeRecord(api, sealed("first"), { phase: "missing" });
+  const writes = await Promise.allSettled(
+    ["a", "b", "c"].map((name) => writeRecord(api, sealed(name), sealed("first"))),
+  );
+  const winners = ["a", "b", "c"].filter((_, index) => writes[index].status === "fulfilled");
+  expect([await readRecord(api)]).toEqual(winners.map(sealed));
+  await expect(writeRecord(api, sealed("late"), sealed("first"))).rejects.toThrow(
+    "has changed since it was read",
+  );
+});
+
+test("data from before there were marks gets one, and another cluster's is set aside with no update running", async () => {
+  const before = await consul.namespace.lives();
+  const unmark = JSON.stringify({ data: { epoch: null } });
+  await consul.namespace.kubectl(
+    "patch",
+    "configmap",
+    `${consul.name}-genesis`,
+    "--type=merge",
+    "--patch",
+    unmark,
+  );
+  for (const ordinal of [0, 1, 2]) await inPod(ordinal, "rm data/recovery-epoch");
+  await consul.namespace.kubectl("delete", "pod", consul.member(2));
+  expect(await consul.expectVoters(3)).toEqual(founders);
+  expect((await consul.up()).steps).toContain("mark each member's data as this cluster's");
+  expect((await consul.namespace.lives()).slice(0, 2)).toEqual(before.slice(0, 2));
+  await consul.namespace.kubectl("delete", "pod", consul.member(1));
+  expect(await consul.expectVoters(3)).toEqual(founders);
+
+  await inPod(2, "mv data away");
+  const fleet = await consul.fleet();
+  expect((await fleet.list()).map(({ dataFault }: any) => dataFault?.kind)).toEqual([
+    undefined,
+    undefined,
+    "deleted",
+  ]);
+  await fleet.close();
+
+  await inPod(2, "mv away data && echo consul-0badf00d >data/recovery-epoch");
+  await consul.namespace.kubectl("delete", "pod", consul.member(2));
+  await eventually(async () =>
+    expect(await inPod(2, "cat set-aside-*/node-id; echo; cat data/recovery-epoch")).toBe(
+      `${founders[2]}\n${consul.name}`,
+    ),
+  );
+  await consul.up();
+  const voters = await consul.expectVoters(3);
+  expect(voters.filter((id) => founders.includes(id))).toEqual(founders.slice(0, 2));
+  founders = voters;
+});
+
+test("a new name restarts nobody", async () => {
+  const before = await consul.namespace.lives();
+  const { changes } = await consul.up({ name: "renamed" });
+  expect(Object.keys(changes!).filter((kind) => kind !== "same" && kind !== "update")).toEqual([]);
+  expect(await consul.namespace.lives()).toEqual(before);
+});
 
 test("a new storage class is refused at preview", () =>
   expectRefused({ platform: { storageClass: "fast" } }, /storageClass goes from ".*" to "fast"/));
 
 describe.skipIf(CORE)("beyond the core", () => {
-  test("a bad image stops at one pod with its events, and the revert repairs that pod", () =>
-    expectStopsAtOnePod({ platform: { image: "localhost/missing" } }, [
-      /Failed to pull image "localhost\/missing:1\./,
-    ]));
+  test("a bad image stops nobody", () =>
+    expectStopsNobody({ platform: { image: "localhost/missing" } }, /image "localhost\/missing:1\./));
+
+  test("a pod that cannot start stops the rollout with its events, and the revert repairs that pod", () =>
+    expectStopsAtOnePod({ edit: "badInit" }, [/Failed to pull image "localhost\/missing/]));
 
   test("other changes that would replace the StatefulSet are refused before anything is written", async () => {
     await expectRefused({ platform: { namespace: "elsewhere" } }, /namespace goes from/);

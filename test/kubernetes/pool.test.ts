@@ -57,8 +57,21 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
   expect(Config.JWKSURL).toBe(`${outputs.nomad.address}/.well-known/jwks.json`);
 
   const failed = await stack.run("up", args({ consulConfig: { no_such_setting: 1 } }));
-  expect(failed.text).toMatch(/agents-\w+-\w+ cannot start[^]*no_such_setting/);
-  expect(actions(failed.text)).toEqual([`agents: retire ${first.name}`]);
+  expect(failed.ok).toBe(false);
+  expect(failed.text).toContain("no_such_setting");
+  expect(actions(failed.text)).toEqual([]);
+  const revision = (pod: any) => pod.metadata.annotations["pulumi-quorum/revision"];
+  const good = revision(await namespace.get("pod", first.name));
+  expect(revision((await namespace.get("daemonset", name)).spec.template)).toBe(good);
+
+  const crashed = await stack.run("up", args({ consulConfig: { pid_file: "/missing/pid" } }));
+  expect(crashed.text).toMatch(/agents-\w+-\w+ cannot start[^]*\/missing\/pid/);
+  await eventually(async () => {
+    const { items } = await namespace.get("pods", "--selector", `app.kubernetes.io/instance=${name}`);
+    expect(items.map((pod: any) => [revision(pod), pod.status.containerStatuses[0].ready])).toEqual([
+      [good, true],
+    ]);
+  });
 
   // The next pod can join only if the running agents have moved to the key that it starts with.
   Object.assign(components.consul, { rotate: { gossipKey: 1, ca: 1, token: 1 } });

@@ -1,4 +1,6 @@
 /** A search cluster on a real kubelet. A stand-in takes OpenSearch's place. */
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { SearchApi } from "../search/api";
 import { CORE, Deployment } from "./support/deployment";
@@ -70,6 +72,22 @@ describe.skipIf(CORE)("SearchCluster", () => {
   test("a setting rolls through one pod at a time", async () => {
     const { steps } = await search.up({ config: { "logger.level": "warn" } });
     expect(search.ordinals(steps, "restart")).toEqual([2, 1, 0]);
+    await expectWhole(3);
+  });
+
+  test("a pod does not start on another cluster's data, and an update names its claim", async () => {
+    const { spec } = await search.namespace.get("pvc", `data-${search.member(1)}`);
+    const mark = join(dirname(process.env.KUBECONFIG!), "volumes", spec.volumeName, "data/cluster-id");
+    const own = readFileSync(mark, "utf8");
+    expect(search.name).toBe(`search-${own.trim()}`);
+    writeFileSync(mark, "0badf00d\n");
+    await search.namespace.kubectl("delete", "pod", search.member(1));
+    await eventually(async () => expect((await search.namespace.lives())[1]).toMatch(/\/[2-9]$/));
+    expect((await search.try("up")).text).toMatch(
+      /holds another cluster's data in .* on the claim data-search-\w+-1/,
+    );
+    writeFileSync(mark, own);
+    await search.namespace.kubectl("delete", "pod", search.member(1));
     await expectWhole(3);
   });
 

@@ -3,7 +3,7 @@ import type * as k8s from "@pulumi/kubernetes";
 import { join as shellJoin } from "shlex";
 import { type Agent, customaryPorts } from "../../quorum/agent";
 import { PLACEMENT_FILE } from "../../quorum/platform";
-import { servicePorts } from "./layout";
+import { servicePorts, type Trial } from "./layout";
 
 type Container = k8s.types.input.core.v1.Container;
 
@@ -26,6 +26,13 @@ export const CONTAINER_SECURITY = {
 export function imageFor(override: string | undefined, official: string): string {
   if (override === undefined) return official;
   return /[:@][^/]*$/.test(override) ? override : override + official.slice(official.lastIndexOf(":"));
+}
+
+export function agentTrials(agents: Agent[]): Trial[] {
+  return agents.flatMap(({ program, version, validateArgs }) => {
+    const args = validateArgs?.([CONFIG_DIR, RUN_DIR], version);
+    return args ? [{ container: program, command: [program, ...args], runDir: RUN_DIR }] : [];
+  });
 }
 
 export interface AgentOptions {

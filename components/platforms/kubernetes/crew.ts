@@ -1,15 +1,37 @@
 /** The pods of a DaemonSet, as a node pool's rollout sees and replaces them. */
+import { canonicalJson } from "../../quorum/digest";
 import { FatalError } from "../../quorum/errors";
-import { apiClient } from "../../quorum/http";
 import type { Crew, CrewOptions } from "../../quorum/pool/crew";
-import { type Place, type PoolTemplate, REVISION_ANNOTATION } from "./layout";
+import { AGENT_CONFIG } from "./agent-container";
+import { type Place, type PoolTemplate, REVISION_ANNOTATION, trialName } from "./layout";
 import { Api, type Objects, until } from "./rollout/api";
+import { lastingBlindness } from "./rollout/failures";
 import { leaseName, leaseTaker } from "./rollout/lease";
-import { hasFailed, report } from "./rollout/pods";
+import { HASH_LABEL, hasFailed, isOnLostNode, report } from "./rollout/pods";
 import { dropUnusedSecrets, storeSecret } from "./rollout/secrets";
-import { tunnel, TUNNEL_MS } from "./rollout/tunnel";
+import { tryTemplate } from "./rollout/trial";
+import { podClient } from "./rollout/tunnel";
 
 type Pod = Objects["Pod"];
+
+/** On a DaemonSet that was put back on its last good configuration: the revision that Pulumi wrote. */
+const REJECTED_ANNOTATION = "pulumi-quorum/rejected";
+
+interface Config {
+  revision: string;
+  secret?: string;
+}
+
+function configOf({ metadata, spec }: Pod): Config {
+  const secret = spec?.volumes?.find(({ name }) => name === AGENT_CONFIG)?.secret?.secretName;
+  return { revision: metadata?.annotations?.[REVISION_ANNOTATION] ?? "", secret };
+}
+
+function apartFromFiles(set: Objects["DaemonSet"] | undefined): string {
+  const spec = set?.spec?.template.spec;
+  const volumes = spec?.volumes?.filter(({ name }) => name !== AGENT_CONFIG);
+  return canonicalJson(JSON.parse(JSON.stringify({ ...spec, volumes })));
+}
 
 export async function connect({
   location,
@@ -18,8 +40,10 @@ export async function connect({
   agentPort,
 }: CrewOptions<Place, PoolTemplate>): Promise<Crew> {
   const api = await Api.connect(location);
-  const agents = apiClient(access, tunnel(api, access));
+  const agents = podClient(api, access);
   let pods = new Map<string, Pod>();
+  /** The first pod that was seen to work on an earlier template. */
+  let good: Pod | undefined;
 
   /** Waits until the controller has seen the latest spec, since only then does its count of nodes hold. */
   async function daemonSet(): Promise<Objects["DaemonSet"] | undefined> {
@@ -30,12 +54,49 @@ export async function connect({
         : { set: found };
     });
     if (template && set?.metadata?.uid !== template.uid) {
-      throw new FatalError(
-        `the credentials do not reach the DaemonSet ${location.name} that the stack has; ` +
+      throw lastingBlindness(
+        `${api.where} does not have the DaemonSet ${location.name} that the stack has; ` +
           "check kubeconfig and context, or run pulumi refresh",
       );
     }
     return set;
+  }
+
+  function configure(
+    set: Objects["DaemonSet"],
+    { revision, secret }: Config,
+    rejected: string | null = null,
+  ): Promise<unknown> {
+    const volumes = set.spec?.template.spec?.volumes?.map((volume) =>
+      volume.name === AGENT_CONFIG ? { ...volume, secret: { ...volume.secret, secretName: secret } } : volume,
+    );
+    return api.patch("DaemonSet", location.name, {
+      metadata: {
+        resourceVersion: set.metadata?.resourceVersion,
+        annotations: { [REJECTED_ANNOTATION]: rejected },
+      },
+      spec: {
+        template: { metadata: { annotations: { [REVISION_ANNOTATION]: revision } }, spec: { volumes } },
+      },
+    });
+  }
+
+  /** A new node gets its pod from the template, so after a change of files alone that names the last good ones again. */
+  async function goBack(): Promise<boolean> {
+    const set = await daemonSet();
+    if (!set || !good || !template?.revision) return false;
+    const earlier = await api.get(
+      "ControllerRevision",
+      `${location.name}-${good.metadata?.labels?.[HASH_LABEL]}`,
+    );
+    if (apartFromFiles(earlier?.data) !== apartFromFiles(set)) return false;
+    await configure(set, configOf(good), template.revision);
+    return true;
+  }
+
+  function isOlderAndReady(pod: Pod): boolean {
+    const ready = pod.status?.containerStatuses?.every((container) => container.ready) ?? false;
+    return ready && configOf(pod).revision !== template?.revision;
   }
 
   return {
@@ -47,7 +108,33 @@ export async function connect({
     add: () => Promise.reject(new FatalError("a DaemonSet launches its own pods")),
 
     async prepare() {
-      if (template && (await daemonSet())) await storeSecret(api, template);
+      const set = await daemonSet();
+      if (!template || !set) return;
+      await storeSecret(api, template);
+      const { revision, secret } = template;
+      // Pulumi does not write again what it believes to be there.
+      if (revision && set.metadata?.annotations?.[REJECTED_ANNOTATION] === revision)
+        await configure(set, { revision, secret });
+    },
+
+    async validate({ preview }) {
+      const set = preview ? undefined : await daemonSet();
+      if (!template || !set) return [];
+      await storeSecret(api, template);
+      const problems = await tryTemplate(api, set.spec?.template.spec, template);
+      if (problems.length > 0) await goBack();
+      return problems;
+    },
+
+    async rollBack() {
+      if (!(await goBack())) return false;
+      const failed = (await api.list("Pod")).filter(
+        (pod) => hasFailed(pod) && configOf(pod).revision === template?.revision,
+      );
+      await Promise.all(
+        failed.map(({ metadata }) => api.remove("Pod", metadata?.name ?? "", { uid: metadata?.uid })),
+      );
+      return true;
     },
 
     async list() {
@@ -57,10 +144,11 @@ export async function connect({
         (a, b) => Number(a.metadata?.creationTimestamp) - Number(b.metadata?.creationTimestamp),
       );
       pods = new Map(oldestFirst.map((pod) => [pod.metadata?.name ?? "", pod]));
+      good ??= oldestFirst.find((pod) => isOlderAndReady(pod));
       const machines = [...pods].map(([name, pod]) => ({
         name,
         running: !hasFailed(pod),
-        revision: pod.metadata?.annotations?.[REVISION_ANNOTATION] ?? "",
+        revision: configOf(pod).revision,
       }));
       return { machines, wanted: set?.status?.desiredNumberScheduled ?? 0 };
     },
@@ -68,8 +156,9 @@ export async function connect({
     async request({ name }, request) {
       const pod = pods.get(name);
       if (pod?.status?.phase !== "Running") throw new Error(`its pod is ${pod?.status?.phase}`);
+      if (isOnLostNode(pod)) throw new Error(`its node ${pod.spec?.nodeName} is not ready`);
       const address = `${access.tls ? "https" : "http"}://${name}:${agentPort}`;
-      return agents.request(address, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS });
+      return agents.request(address, request);
     },
 
     retire: ({ name }) => api.remove("Pod", name, { uid: pods.get(name)?.metadata?.uid }),
@@ -81,7 +170,7 @@ export async function connect({
       const set = await api.get("DaemonSet", location.name);
       if (set && !set.metadata?.deletionTimestamp) return;
       await until("the pods to stop", async () => (await api.list("Pod")).length === 0);
-      await dropUnusedSecrets(api, undefined);
+      await Promise.all([dropUnusedSecrets(api, undefined), api.remove("Pod", trialName(location.name))]);
       await api.remove("Lease", leaseName(api));
     },
   };

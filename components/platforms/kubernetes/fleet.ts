@@ -1,6 +1,5 @@
 /** The members of a StatefulSet, as the rollout sees and changes them. */
 import type { Fleet, FleetOptions } from "../../quorum/fleet";
-import { apiClient } from "../../quorum/http";
 import { outputFor } from "../../quorum/output";
 import {
   DATA_DIR,
@@ -11,24 +10,29 @@ import {
   rosterKey,
   snapshotsName,
   type Template,
+  trialName,
 } from "./layout";
 import { Api, until } from "./rollout/api";
 import { sizeProblems } from "./rollout/claims";
+import { Disks } from "./rollout/disks";
 import { run } from "./rollout/exec";
+import { lastingBlindness } from "./rollout/failures";
 import { Launcher } from "./rollout/launcher";
 import { leaseName, leaseTaker } from "./rollout/lease";
-import { describeMembers, describeOrphans, report, snapshot } from "./rollout/pods";
+import { describeMembers, describeOrphans, isOnLostNode, report, snapshot } from "./rollout/pods";
 import { readRecord, writeRecord } from "./rollout/record";
 import { repairs } from "./rollout/repairs";
-import { tunnel, TUNNEL_MS } from "./rollout/tunnel";
+import { podClient } from "./rollout/tunnel";
 
 export async function connect({
   location,
   template,
   access,
+  formed,
 }: FleetOptions<Location, Template>): Promise<Fleet> {
   const api = await Api.connect(location);
-  const members = apiClient(access, tunnel(api, access));
+  const members = podClient(api, access);
+  const disks = new Disks(api);
   const launcher = (): Launcher => {
     if (!template) throw new Error("no member can be changed before the template is known");
     return new Launcher(api, template);
@@ -42,10 +46,12 @@ export async function connect({
     checksPrograms: false,
 
     preflight: ({ servers }) => sizeProblems(api, servers),
+    validate: async ({ preview }) => (preview ? [] : launcher().validate()),
     async list() {
       const now = await snapshot(api);
       if (!now) {
         const record = await readRecord(api);
+        if (formed && record.phase === "missing") throw noTrace(api);
         return record.phase === "sealed" ? describeOrphans(api, record) : [];
       }
       const machines = await describeMembers(api, now);
@@ -54,17 +60,25 @@ export async function connect({
         const pod = now.pod(ordinal);
         // A pod that is being evicted still answers for a few seconds, and must not count toward quorum.
         if (pod?.metadata?.deletionTimestamp) absent.set(name, "its pod is terminating");
+        else if (isOnLostNode(pod)) absent.set(name, `its node ${pod?.spec?.nodeName} is not ready`);
         else if (pod?.status?.phase !== "Running")
           absent.set(name, `its pod is ${pod?.status?.phase ?? "missing"}`);
       }
-      return machines;
+      // A node pool lists its servers too, and needs no right to run commands in them.
+      if (formed === undefined) return machines;
+      return Promise.all(
+        machines.map(async (machine) => {
+          const dataFault = await disks.fault(now.pod(machine.ordinal));
+          return dataFault ? { ...machine, dataFault } : machine;
+        }),
+      );
     },
     owns: (name) => ordinalOf(location.name, name) !== undefined,
     nameAt: (ordinal) => memberName(location.name, ordinal),
     readRecord: () => readRecord(api),
     async request({ name, address }, request) {
       if (absent.has(name)) throw new Error(absent.get(name));
-      return members.request(address, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS });
+      return members.request(address, request);
     },
     async listFiles({ name }, directory) {
       const listing = await run(api, name, `[ ! -d "$1" ] || ls -1 "$1"`, [`${DATA_DIR}/${directory}`]);
@@ -76,22 +90,33 @@ export async function connect({
     archive: async (tool) =>
       new (await import("./snapshots/archive.js")).ClaimArchive(api, access, tool, template),
     logs: ({ name }) => report(api, name),
-    repairs: () => repairs(api, launcher, template),
+    repairs: () => repairs(api, disks, launcher, template),
 
     lease: leaseTaker(api),
-    async writeRecord(record) {
+    async writeRecord(record, basis) {
       await launcher().look();
-      await writeRecord(api, record);
+      await writeRecord(api, record, basis);
     },
     add: () => launcher().add(),
     start: ({ ordinal }) => launcher().start(ordinal),
     restart: ({ ordinal }, { fresh }) => launcher().restart(ordinal, fresh),
+    rollBack: ({ ordinal }, revision) => launcher().rollBack(ordinal, revision),
     retire: ({ ordinal }) => launcher().retire(ordinal),
     halt: () => launcher().halt(),
-    tidy: () => launcher().tidy(),
+    async tidy() {
+      await launcher().tidy();
+      for (const repair of await disks.marking(await launcher().look())) await repair.run();
+    },
     teardown: ({ deleteData }) => teardown(api, deleteData),
     close: () => members.close(),
   };
+}
+
+function noTrace({ where, location: { namespace, name } }: Api): Error {
+  return lastingBlindness(
+    `${where} has neither the StatefulSet ${namespace}/${name} nor its genesis record; check kubeconfig and ` +
+      'context, and if they are right see "Changes by hand" in docs/kubernetes.md',
+  );
 }
 
 async function teardown(api: Api, deleteData: boolean): Promise<void> {
@@ -115,7 +140,11 @@ async function teardown(api: Api, deleteData: boolean): Promise<void> {
     await Promise.all(names.filter(ours[kind]).map((object) => api.remove(kind, object)));
   }
   const store = snapshotsName(name);
-  await Promise.all([api.remove("CronJob", store), api.remove("Secret", store)]);
+  await Promise.all([
+    api.remove("CronJob", store),
+    api.remove("Secret", store),
+    api.remove("Pod", trialName(name)),
+  ]);
   if (await api.get("PersistentVolumeClaim", store))
     outputFor(name).note(`the snapshots stay in the claim ${store}`);
   await api.remove("Lease", leaseName(api));

@@ -24,6 +24,9 @@ export interface Hosted extends Tenant {
 /** Pulumi would wait for pods, which only the rollout starts, and only afterwards. */
 export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
 
+/** Lets Pulumi write a field that the rollout wrote last. */
+export const PATCH_FORCE = { "pulumi.com/patchForce": "true" };
+
 export function tenant(
   settings: Settings,
   { label, id }: Pick<ClusterContext, "label" | "id">,

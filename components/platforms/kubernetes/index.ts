@@ -3,6 +3,7 @@ import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { type Platform, type Servers, type Site } from "../../quorum/platform";
 import { applyTransform } from "../../quorum/transform";
+import { agentTrials } from "./agent-container";
 import type { KubernetesArgs } from "./args";
 import { host, type Hosted, metadata } from "./hosted";
 import { CLAIM_SCHEME, type Location, snapshotsName, type Template } from "./layout";
@@ -10,6 +11,7 @@ import { companionFiles, secretName } from "./pod";
 import { locatePool } from "./pool";
 import { declareProvider, placeOf } from "./provider";
 import { declareServices } from "./services";
+import { serverTrials, withMarkCheck } from "./start-script";
 import { declareStatefulSet, outline } from "./stateful-set";
 
 export type { KubernetesArgs, KubernetesTransforms, LoadBalancerArgs } from "./args";
@@ -32,7 +34,8 @@ export function kubernetes(args: KubernetesArgs = {}): Platform {
 function site(hosted: Hosted): Site {
   const { cluster, ports } = hosted;
   const { fixed, storageSize } = outline(hosted);
-  const location = { ...placeOf(hosted), tls: cluster.tls, ports, storageSize };
+  const { stateDir, recoverable } = cluster.system;
+  const location = { ...placeOf(hosted), tls: cluster.tls, ports, storageSize, stateDir, recoverable };
   return {
     location: location satisfies Record<keyof Location, unknown>,
     snapshotLocation: hosted.name.apply((name) => CLAIM_SCHEME + snapshotsName(name)),
@@ -50,13 +53,19 @@ function declare(hosted: Hosted, ...[draw, opts]: Parameters<Site["declare"]>): 
   const blueprint = draw(services.hostnames);
   const { statefulSet, revision, claim } = declareStatefulSet(hosted, blueprint, opts);
   const files = pulumi
-    .all([blueprint.files, blueprint.secretFiles, companionFiles(blueprint)])
-    .apply(([plain, secret, beside]) => ({ ...plain, ...secret, ...beside }));
+    .all([blueprint.files, blueprint.secretFiles, companionFiles(blueprint), name])
+    .apply(([plain, secret, beside, own]) =>
+      withMarkCheck(cluster.system, own, { ...plain, ...secret, ...beside }),
+    );
+  const trials = pulumi
+    .all([blueprint.version, blueprint.companion?.agents ?? []])
+    .apply(([version, agents]) => [...serverTrials(cluster.system, version), ...agentTrials(agents)]);
   const template = {
     uid: statefulSet.metadata.uid,
     revision,
     secret: secretName(hosted, blueprint),
     files,
+    trials,
     claim,
     labels,
     deleteData: cluster.deleteData,

@@ -16,6 +16,17 @@ export interface Location extends Place {
   ports: Port[];
   /** The size that each member's claim should have. */
   storageSize: string;
+  /** From `SystemProfile`. Both are absent in what an earlier release stored. */
+  stateDir?: string;
+  recoverable?: boolean;
+}
+
+/** How one container's program checks its files. */
+export interface Trial {
+  container: string;
+  command: string[];
+  /** Where the container's own command would write the placement. */
+  runDir: string;
 }
 
 /** `Workers.template`. */
@@ -26,6 +37,9 @@ export interface PoolTemplate {
   secret: string;
   files: Files;
   labels: Record<string, string>;
+  /** Both are absent in what an earlier release stored for a pool. */
+  revision?: string;
+  trials?: Trial[];
 }
 
 /** `Servers.template`. */
@@ -59,7 +73,10 @@ export function foundingKey(name: string): ConfigMapKey {
   return { name: `${name}-genesis`, key: "config" };
 }
 
-/** Present after a recovery: `EpochOrders`, as three words on a line. */
+/**
+ * After a recovery, `EpochOrders` as three words on a line. Before one, the cluster's name, so that a member
+ * that starts on another cluster's data sets it aside.
+ */
 export function epochKey(name: string): ConfigMapKey {
   return { name: `${name}-genesis`, key: "epoch" };
 }
@@ -69,6 +86,11 @@ export const CLAIM_SCHEME = "pvc://";
 /** The name of the claim that holds the snapshots, and of the Secret and the CronJob that fill it. */
 export function snapshotsName(name: string): string {
   return `${name}-snapshots`;
+}
+
+/** The name of the pod that tries a template's files. */
+export function trialName(name: string): string {
+  return `${name}-trial`;
 }
 
 /** One line for each member, lowest ordinal first: its name, its stable address and its incarnation. */

@@ -12,9 +12,17 @@ import {
 import { digest } from "../../quorum/digest";
 import { applyTransform } from "../../quorum/transform";
 import { refuse, refuseLate } from "../../rules/inputs";
-import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer } from "./agent-container";
+import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
 import { type KubernetesArgs, readSettings } from "./args";
-import { changedFields, mergeMetadata, metadata, type Tenant, SKIP_AWAIT, tenant } from "./hosted";
+import {
+  changedFields,
+  mergeMetadata,
+  metadata,
+  PATCH_FORCE,
+  type Tenant,
+  SKIP_AWAIT,
+  tenant,
+} from "./hosted";
 import { type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "./layout";
 import { commonPodSpec, secretName } from "./pod";
 import { declareProvider, placeOf } from "./provider";
@@ -42,6 +50,8 @@ export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
         secret: secretName(hosted, set),
         files: allFiles(set).apply((all) => Object.values(all)[0]),
         labels: hosted.labels,
+        revision,
+        trials: set.agents.apply(agentTrials),
       };
       return {
         template: template satisfies Record<keyof PoolTemplate, unknown>,
@@ -145,7 +155,10 @@ function declareDaemonSet(
     const annotations = { ...template.metadata?.annotations, [REVISION_ANNOTATION]: name };
     return { ...rest, template: { ...template, metadata: { ...template.metadata, labels, annotations } } };
   });
-  const annotations = pulumi.output(meta.annotations).apply((given) => ({ ...given, ...SKIP_AWAIT }));
+  // The rollout may have put the last good configuration back in the template.
+  const annotations = pulumi
+    .output(meta.annotations)
+    .apply((given) => ({ ...given, ...SKIP_AWAIT, ...PATCH_FORCE }));
   const daemonSet = new k8s.apps.v1.DaemonSet(
     `${pool.name}-agents`,
     { metadata: { ...meta, annotations }, spec },

@@ -1,7 +1,9 @@
 /** The command of a server's container. It needs only `sh`, `sed` and the basic file tools from the image. */
 import { join as shellJoin } from "shlex";
+import { clusterScript } from "../../quorum/cluster-mark";
 import { epochScript } from "../../quorum/epoch";
 import {
+  type Files,
   GENESIS_FILE,
   joinPort,
   type Placement,
@@ -9,7 +11,7 @@ import {
   type Port,
   type SystemProfile,
 } from "../../quorum/platform";
-import { DATA_DIR, portNumber, VOLUME_PATH } from "./layout";
+import { CONTAINER, DATA_DIR, portNumber, type Trial, VOLUME_PATH } from "./layout";
 
 export const CONFIG_DIR = "/quorum/config";
 export const RUN_DIR = "/quorum/run";
@@ -25,6 +27,26 @@ export function placement(ports: Port[]): Placement {
     dataDir: DATA_DIR,
     secretsDir: CONFIG_DIR,
   };
+}
+
+export function serverTrials(system: SystemProfile, version: string): Trial[] {
+  const args = system.validateArgs?.([CONFIG_DIR, RUN_DIR], version);
+  return args ? [{ container: CONTAINER, command: [system.name, ...args], runDir: RUN_DIR }] : [];
+}
+
+/** Marks the data as that of the cluster with this `Place.name`, or fails if it is another's. */
+export function markScript(name: string): string {
+  return `(\nset -eu\ndata=${DATA_DIR} cluster=${name.slice(name.lastIndexOf("-") + 1)}\n${clusterScript()}) || exit\n`;
+}
+
+/**
+ * A change to the command restarts every member, and one to the wrapper's script restarts none. So a system
+ * without epochs looks whose data it has at the top of that script.
+ */
+export function withMarkCheck(system: SystemProfile, name: string, files: Files): Files {
+  const wrapper = system.recoverable ? [] : (system.wrapper?.([CONFIG_DIR, RUN_DIR], RUN_DIR) ?? []);
+  const script = Object.keys(files).find((file) => wrapper.includes(`${CONFIG_DIR}/${file}`));
+  return script ? { ...files, [script]: markScript(name) + files[script] } : files;
 }
 
 /**

@@ -4,7 +4,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { canonicalJson, digest } from "../../quorum/digest";
 import { applyTransform } from "../../quorum/transform";
 import { refuse } from "../../rules/inputs";
-import { changedFields, type Hosted, mergeMetadata, metadata, SKIP_AWAIT } from "./hosted";
+import { changedFields, type Hosted, mergeMetadata, metadata, PATCH_FORCE, SKIP_AWAIT } from "./hosted";
 import { CONTAINER, DATA_CLAIM, HOLD_ALL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "./layout";
 import { type PodBlueprint, podTemplate } from "./pod";
 
@@ -16,7 +16,7 @@ type Plain = pulumi.Unwrap<Args>;
  * that is not ignored: each write by Pulumi must raise it again, and `patchForce` lets it.
  */
 const IGNORED = ["spec.replicas", "spec.volumeClaimTemplates"];
-const ANNOTATIONS = { ...SKIP_AWAIT, "pulumi.com/patchForce": "true" };
+const ANNOTATIONS = { ...SKIP_AWAIT, ...PATCH_FORCE };
 
 const OWNED_FIELDS = [
   "replicas",

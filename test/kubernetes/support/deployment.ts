@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { parse } from "yaml";
 import { Api, type SystemName } from "../../support/api";
-import { ROOT, type RunOptions, TestStack } from "../../support/stack";
+import { built, ROOT, type RunOptions, TestStack } from "../../support/stack";
 import { eventually, Namespace } from "./namespace";
 import { whileWriting } from "./pod-writer";
 
@@ -14,20 +14,28 @@ export const CORE = process.env.QUORUM_SUITE === "core";
 /** Consul settings under which a busy machine does not cause elections of its own. */
 export const PATIENT = { performance: { raft_multiplier: 3 } };
 
-export async function limitedKubeconfig(namespace: Namespace) {
+/** For the manual's Role, less any right to the resource `without`. */
+export async function limitedKubeconfig(namespace: Namespace, without?: string) {
   const manual = readFileSync(join(ROOT, "docs/kubernetes.md"), "utf8");
   const role = parse(/```yaml\n(apiVersion: rbac.*?)```/s.exec(manual)![1]);
-  await namespace.apply({ ...role, metadata: { name: "deployer" } });
-  await namespace.kubectl("create", "serviceaccount", "deployer");
-  await namespace.kubectl(
-    "create",
-    "rolebinding",
-    "deployer",
-    "--role=deployer",
-    `--serviceaccount=${namespace.name}:deployer`,
+  const name = without ? `without-${without.replace("/", "-")}` : "deployer";
+  const rules = role.rules
+    .map((rule: any) => ({ ...rule, resources: rule.resources.filter((each: string) => each !== without) }))
+    .filter(({ resources }: any) => resources.length > 0);
+  const metadata = { name };
+  await namespace.apply(
+    { ...role, metadata, rules },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata },
+    {
+      apiVersion: role.apiVersion,
+      kind: "RoleBinding",
+      metadata,
+      roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name },
+      subjects: [{ kind: "ServiceAccount", name, namespace: namespace.name }],
+    },
   );
   const config = parse(readFileSync(process.env.KUBECONFIG!, "utf8"));
-  config.users[0].user.token = await namespace.kubectl("create", "token", "deployer", "--duration=2h");
+  config.users[0].user.token = await namespace.kubectl("create", "token", name, "--duration=2h");
   return JSON.stringify(config);
 }
 
@@ -98,6 +106,17 @@ export class Deployment {
     return steps
       .flatMap((step) => new RegExp(`^${verb} ${this.name}-(\\d+)`).exec(step)?.slice(1) ?? [])
       .map(Number);
+  }
+
+  /** The platform's own view of this cluster, from a location with these changes. */
+  async fleet(change: object = {}) {
+    const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
+    const { token, caCertificate } = this.outputs;
+    return built("components/platforms/kubernetes/fleet").connect({
+      location: { ...inputs.location, kubeconfig: this.args.platform.kubeconfig, ...change },
+      access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token } },
+      formed: true,
+    });
   }
 
   async partition() {

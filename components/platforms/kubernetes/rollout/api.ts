@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as client from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { FatalError } from "../../../quorum/errors";
 import { INSTANCE_LABEL, type Location, type Place } from "../layout";
+import { answer, lastingBlindness, unlessConflict, unlessGone } from "./failures";
 
 export interface Objects {
   ConfigMap: client.V1ConfigMap;
@@ -36,19 +36,6 @@ const REQUEST_TIMEOUT_MS = 15_000;
 
 /** How long one change may take to show. The loop then looks again, within its own time limit. */
 const SETTLE_MS = 90_000;
-
-export class ApiError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-export function hasStatus(error: unknown, status: number): boolean {
-  return error instanceof ApiError && error.status === status;
-}
 
 /** Resolves with the first value of `probe` that is neither `undefined` nor `false`. */
 export async function until<Value>(
@@ -100,8 +87,18 @@ export class Api<Where extends Place = Location> {
     return new Api({ ...this.location, name }, this.library, this.config);
   }
 
+  /** Which cluster the credentials lead to, for a message. */
+  get where(): string {
+    return `the context "${this.config.getCurrentContext()}" (${this.config.getCurrentCluster()?.server})`;
+  }
+
+  /** Makes one of the library's calls, again if need be. */
+  call<Value>(send: () => Promise<Value>): Promise<Value> {
+    return answer(this.where, send);
+  }
+
   get<K extends Kind>(kind: K, name: string): Promise<Objects[K] | undefined> {
-    return unlessGone(explained(this.objects.read<Objects[K]>(this.object(kind, name))));
+    return unlessGone(this.call(() => this.objects.read<Objects[K]>(this.object(kind, name))));
   }
 
   /** The objects that carry this cluster's label. */
@@ -109,44 +106,41 @@ export class Api<Where extends Place = Location> {
     const { namespace, name } = this.location;
     const selector = `${INSTANCE_LABEL}=${name}`;
     const skip = undefined;
-    const listing = this.objects.list<Objects[K]>(
-      GROUPS[kind] ?? "v1",
-      kind,
-      namespace,
-      skip,
-      skip,
-      skip,
-      skip,
-      selector,
+    const listing = await this.call(() =>
+      this.objects.list<Objects[K]>(GROUPS[kind] ?? "v1", kind, namespace, skip, skip, skip, skip, selector),
     );
-    return (await explained(listing)).items;
+    return listing.items;
   }
 
   create<K extends Kind>(kind: K, name: string, body: Objects[K]): Promise<Objects[K]> {
-    return explained(this.objects.create(this.labelled(kind, name, body), undefined, undefined, MANAGER));
+    return this.call(() =>
+      this.objects.create(this.labelled(kind, name, body), undefined, undefined, MANAGER),
+    );
   }
 
   /** Creates the object, or makes it hold exactly this body as far as the rollout wrote it. */
   apply<K extends Kind>(kind: K, name: string, body: Objects[K]): Promise<Objects[K]> {
     const { ServerSideApply } = this.library.PatchStrategy;
     const object = this.labelled(kind, name, body);
-    return explained(this.objects.patch(object, undefined, undefined, MANAGER, true, ServerSideApply));
+    return this.call(() => this.objects.patch(object, undefined, undefined, MANAGER, true, ServerSideApply));
   }
 
   /** A JSON merge patch. With a `resourceVersion` in it, it fails with 409 if the object has changed. */
   patch<K extends Kind>(kind: K, name: string, body: object, dryRun?: "All"): Promise<Objects[K]> {
     const { MergePatch } = this.library.PatchStrategy;
     const object = this.object(kind, name, body as Objects[K]);
-    return explained(this.objects.patch(object, undefined, dryRun, MANAGER, undefined, MergePatch));
+    return this.call(() => this.objects.patch(object, undefined, dryRun, MANAGER, undefined, MergePatch));
   }
 
   /** Does nothing if the object is gone, or no longer meets the preconditions. */
   async remove(kind: Kind, name: string, preconditions?: client.V1Preconditions): Promise<void> {
     const skip = undefined;
-    const deletion = this.objects.delete(this.object(kind, name), skip, skip, skip, skip, skip, {
-      preconditions,
-    });
-    await unlessConflict(unlessGone(explained(deletion)));
+    const deletion = this.call(() =>
+      this.objects.delete(this.object(kind, name), skip, skip, skip, skip, skip, {
+        preconditions,
+      }),
+    );
+    await unlessConflict(unlessGone(deletion));
   }
 
   private object<K extends Kind>(kind: K, name: string, body?: Objects[K]): Objects[K] & Named {
@@ -169,43 +163,17 @@ function loadConfig(config: client.KubeConfig, { kubeconfig, context }: Place): 
     else config.loadFromString(path);
   } catch {
     // The parser's message would quote the text, and so the credentials.
-    throw new FatalError("kubeconfig is neither a valid kubeconfig nor the path of one; correct it");
+    throw lastingBlindness("kubeconfig is neither a valid kubeconfig nor the path of one; correct it");
   }
   if (context !== undefined) config.setCurrentContext(context);
   // With no kubeconfig at all, the library makes up a context for a local port.
   if (config.getCurrentContext() === "loaded-context")
-    throw new FatalError("no kubeconfig was found; set kubeconfig, or the variable KUBECONFIG");
+    throw lastingBlindness("no kubeconfig was found; set kubeconfig, or the variable KUBECONFIG");
   if (config.getCurrentCluster()) return config;
   const names = config.getContexts().map(({ name }) => name);
-  throw new FatalError(
+  throw lastingBlindness(
     names.length === 0
       ? "kubeconfig is neither a kubeconfig with a context nor the path of one; correct it"
       : `context is ${JSON.stringify(config.getCurrentContext() ?? "")}, which kubeconfig lacks; use one of ${names.join(", ")}`,
   );
 }
-
-/** Replaces the library's error, which lists every header, with the API server's own message. */
-export async function explained<Value>(call: Promise<Value>): Promise<Value> {
-  try {
-    return await call;
-  } catch (error) {
-    const { code, body } = error as client.ApiException<unknown>;
-    if (typeof code !== "number") throw error;
-    throw new ApiError(code, `the Kubernetes API answered ${code}: ${messageOf(body)}`);
-  }
-}
-
-function messageOf(body: unknown): string {
-  try {
-    return (typeof body === "string" ? JSON.parse(body) : body).message;
-  } catch {
-    return String(body).slice(0, 500);
-  }
-}
-
-function unless(status: number): <Value>(call: Promise<Value>) => Promise<Value | undefined> {
-  return (call) => call.catch((error) => (hasStatus(error, status) ? undefined : Promise.reject(error)));
-}
-
-const unlessGone = unless(404);
-export const unlessConflict = unless(409);

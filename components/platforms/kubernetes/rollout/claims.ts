@@ -1,7 +1,9 @@
 /** The members' volumes. A claim template cannot change, so the rollout sizes each claim itself. */
+import { rethrowIfBlind } from "../../../quorum/errors";
 import { DATA_CLAIM, memberName } from "../layout";
 import { exceeds } from "../quantity";
-import { type Api, hasStatus, type Objects, unlessConflict, until } from "./api";
+import { type Api, type Objects, until } from "./api";
+import { hasStatus, unlessConflict } from "./failures";
 import type { Repair } from "./repairs";
 
 type Claim = Objects["PersistentVolumeClaim"];
@@ -65,7 +67,10 @@ export async function sizeProblems(api: Api, servers: number): Promise<string[]>
       .patch("PersistentVolumeClaim", claim.metadata?.name ?? "", resized(api), "All")
       .then(
         () => undefined,
-        (error: Error) => (hasStatus(error, 403) && error.message.includes("resize") ? error : undefined),
+        (error: Error) => {
+          if (hasStatus(error, 403) && error.message.includes("resize")) return error;
+          return rethrowIfBlind(error);
+        },
       );
     if (!refusal) continue;
     return [

@@ -1,9 +1,10 @@
 /** Runs shell in a pod's container, through the API server. */
 import { PassThrough } from "node:stream";
 import { buffer, text } from "node:stream/consumers";
+import { BlindError } from "../../../quorum/errors";
 import { CONTAINER, type Place } from "../layout";
 import type { Api } from "./api";
-import { asError } from "./tunnel";
+import { openingError } from "./tunnel";
 
 export interface ExecOptions {
   /** It is never closed, which only newer API servers can do, so the script must read exactly this much. */
@@ -16,12 +17,13 @@ const MAX_ERROR_CHARACTERS = 2000;
 
 /** Gives the script's output, and rejects if it fails. `args` are its `$1` and so on. */
 export async function run(
-  { library, config, location }: Api<Place>,
+  api: Api<Place>,
   pod: string,
   script: string,
   args: string[],
   { input, timeoutMs = QUICK_MS }: ExecOptions = {},
 ): Promise<Buffer> {
+  const { library, config, location } = api;
   const [stdout, stderr, stdin] = [new PassThrough(), new PassThrough(), input && new PassThrough()];
   stdin?.write(input);
   const [output, errors] = [buffer(stdout), text(stderr)];
@@ -45,11 +47,11 @@ export async function run(
           resolve,
         );
         session.then(
-          (socket) => socket.on("close", () => reject(new Error(`the connection to ${pod} closed`))),
-          (event) => reject(asError(event)),
+          (socket) => socket.on("close", () => reject(new BlindError(`the connection to ${pod} closed`))),
+          (event) => reject(openingError(api, "exec", pod, event)),
         );
         timer = setTimeout(
-          () => reject(new Error(`a command in ${pod} took more than ${timeoutMs / 1000} s`)),
+          () => reject(new BlindError(`a command in ${pod} took more than ${timeoutMs / 1000} s`)),
           timeoutMs,
         );
       },

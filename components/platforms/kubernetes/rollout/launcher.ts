@@ -1,13 +1,16 @@
 /** The changes to the StatefulSet: its size and its rollout partition. */
 import { FatalError } from "../../../quorum/errors";
+import type { Files } from "../../../quorum/platform";
 import { withTrust } from "../../../quorum/trust";
-import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template } from "../layout";
-import { type Api, unlessConflict, until } from "./api";
+import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template, VERSION_ANNOTATION } from "../layout";
+import { type Api, until } from "./api";
 import { provide, release } from "./claims";
-import { isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
+import { lastingBlindness, unlessConflict } from "./failures";
+import { currentAnnotations, isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
 import { readRecord } from "./record";
 import { enrol, newIncarnation, strike } from "./roster";
-import { dropUnusedSecrets, storeSecret } from "./secrets";
+import { dropUnusedSecrets, holds, storeSecret } from "./secrets";
+import { tryTemplate } from "./trial";
 
 /** Written with the scale-down, so that a member whose retirement was cut short never returns on its data. */
 const RETIRED_ANNOTATION = "pulumi-quorum/retired";
@@ -46,6 +49,29 @@ export class Launcher {
       if (skipped !== undefined) throw new Error(`${this.name(skipped)} would restart with it`);
       return { replicas: Math.max(now.replicas, ordinal + 1), partition: ordinal };
     });
+    await this.replacePod(before, ordinal);
+  }
+
+  /** Below the rollout partition, a pod returns on the set's current revision, whose Secret is still there. */
+  async rollBack(ordinal: number, revision: string): Promise<boolean> {
+    const now = await this.look();
+    const good = await currentAnnotations(this.api, now.set);
+    const version = now.pod(ordinal)?.metadata?.annotations?.[VERSION_ANNOTATION];
+    if (good?.[REVISION_ANNOTATION] !== revision || good[VERSION_ANNOTATION] !== version) return false;
+    await this.replacePod(
+      await this.change(({ partition }) => ({ partition: Math.max(partition, ordinal + 1) })),
+      ordinal,
+    );
+    return true;
+  }
+
+  async validate(): Promise<string[]> {
+    const { set } = await this.look();
+    await this.storeFiles();
+    return tryTemplate(this.api, set.spec?.template.spec, this.template);
+  }
+
+  private async replacePod(before: Snapshot, ordinal: number): Promise<void> {
     const uid = before.pod(ordinal)?.metadata?.uid;
     // The controller replaces a pod only while those above it are ready, and a broken one may be why they are not.
     await this.look();
@@ -122,8 +148,8 @@ export class Launcher {
     const now = await snapshot(this.api);
     const which = `the StatefulSet ${namespace}/${name}`;
     if (now?.set.metadata?.uid !== this.template.uid) {
-      throw new FatalError(
-        `${which} is ${now ? "not the one that this stack created" : "gone"}; ` +
+      throw lastingBlindness(
+        `in ${this.api.where}, ${which} is ${now ? "not the one that this stack created" : "gone"}; ` +
           "check kubeconfig and context, and if they are right run pulumi up --refresh",
       );
     }
@@ -132,9 +158,17 @@ export class Launcher {
     return now;
   }
 
-  private async storeFiles(): Promise<void> {
-    const files = withTrust(this.template.files, await readRecord(this.api));
-    await storeSecret(this.api, { ...this.template, files });
+  async storeFiles(): Promise<void> {
+    await storeSecret(this.api, { ...this.template, files: await this.files() });
+  }
+
+  /** Some files change without a restart, and a member needs those at its next start. */
+  async filesAreStored(): Promise<boolean> {
+    return holds(await this.api.get("Secret", this.template.secret), await this.files());
+  }
+
+  private async files(): Promise<Files> {
+    return withTrust(this.template.files, await readRecord(this.api));
   }
 
   private name(ordinal: number): string {

@@ -4,7 +4,8 @@ import { hostname } from "node:os";
 import { FatalError } from "../../../quorum/errors";
 import type { Lease } from "../../../quorum/fleet";
 import type { Place } from "../layout";
-import { type Api, hasStatus, type Objects, unlessConflict } from "./api";
+import type { Api, Objects } from "./api";
+import { hasStatus, unlessConflict } from "./failures";
 
 const DURATION_SEC = 20;
 const RENEW_MS = 4000;
@@ -34,7 +35,7 @@ export function leaseTaker(api: Api<Place>): () => Promise<Lease | undefined> {
       if (!hasStatus(error, 404)) throw error;
       // Without the namespace there is nothing to change, but `destroy` must still get through.
       const missing = new FatalError(
-        `namespace is "${api.location.namespace}", which does not exist; create it`,
+        `namespace is "${api.location.namespace}", which does not exist in ${api.where}; create it, or correct kubeconfig and context`,
       );
       return { check: () => Promise.reject(missing), release: async () => {} };
     }

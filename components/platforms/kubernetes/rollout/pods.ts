@@ -1,7 +1,9 @@
 /** Reads members off the StatefulSet and its pods. */
+import { rethrowIfBlind } from "../../../quorum/errors";
 import type { Machine } from "../../../quorum/fleet";
 import type { SealedRecord } from "../../../quorum/record";
 import {
+  CONTAINER,
   HOLD_ALL,
   memberName,
   type Place,
@@ -9,7 +11,7 @@ import {
   REVISION_ANNOTATION,
   VERSION_ANNOTATION,
 } from "../layout";
-import { type Api, explained, type Objects, until } from "./api";
+import { type Api, type Objects, until } from "./api";
 import { claimName } from "./claims";
 import { readRoster, type Roster } from "./roster";
 
@@ -26,7 +28,7 @@ export interface Snapshot {
   pod(ordinal: number): Pod | undefined;
 }
 
-const HASH_LABEL = "controller-revision-hash";
+export const HASH_LABEL = "controller-revision-hash";
 
 /** Reasons for which a container waits that say it has been tried and has failed. */
 const FAILURES = /BackOff$|^InvalidImageName$|^ErrImageNeverPull$/;
@@ -123,7 +125,11 @@ export async function describeOrphans(api: Api, { revision, ledVersion }: Sealed
   }));
 }
 
-async function currentAnnotations(api: Api, set: StatefulSet): Promise<Record<string, string> | undefined> {
+/** Those of the template on which a pod below the rollout partition returns. */
+export async function currentAnnotations(
+  api: Api,
+  set: StatefulSet,
+): Promise<Record<string, string> | undefined> {
   const revision = await api.get("ControllerRevision", set.status?.currentRevision ?? "");
   return (revision?.data as StatefulSet | undefined)?.spec?.template.metadata?.annotations;
 }
@@ -138,6 +144,35 @@ export function hasFailed(pod: Pod | undefined): boolean {
   );
 }
 
+/**
+ * Whether Kubernetes has given up the pod's node. Only the node controller makes a pod unready while its
+ * containers still count as ready.
+ */
+export function isOnLostNode(pod: Pod | undefined): boolean {
+  const holds = (type: string): boolean =>
+    pod?.status?.conditions?.some((each) => each.type === type && each.status === "True") ?? false;
+  return holds("ContainersReady") && !holds("Ready") && !pod?.spec?.readinessGates?.length;
+}
+
+/** Whether the server in this pod runs, and knows a leader. */
+export function isServing(pod: Pod | undefined): boolean {
+  const server = pod?.status?.containerStatuses?.find(({ name }) => name === CONTAINER);
+  return Boolean(server?.ready) && !pod?.metadata?.deletionTimestamp && !isOnLostNode(pod);
+}
+
+/** The end of a container's log or, while that is empty, of its last run's. */
+export async function lastWords(api: Api<Place>, name: string, container: string): Promise<string> {
+  const { namespace } = api.location;
+  const read = (previous: boolean): Promise<string> =>
+    api
+      .call(() => api.core.readNamespacedPodLog({ name, namespace, container, tailLines: 30, previous }))
+      .catch((error) => {
+        rethrowIfBlind(error);
+        return "";
+      });
+  return ((await read(false)) || (await read(true))).trimEnd();
+}
+
 /** What Kubernetes says about a member, and its last log lines. */
 export async function report(api: Api<Place>, member: string): Promise<string> {
   const { namespace } = api.location;
@@ -148,19 +183,15 @@ export async function report(api: Api<Place>, member: string): Promise<string> {
   ];
   if (pod?.status?.phase === "Pending") subjects.push(`involvedObject.name=${claimName(member)}`);
   const lists = await Promise.all(
-    subjects.map((fieldSelector) => explained(api.core.listNamespacedEvent({ namespace, fieldSelector }))),
+    subjects.map((fieldSelector) =>
+      api.call(() => api.core.listNamespacedEvent({ namespace, fieldSelector })),
+    ),
   );
   const events = lists
     .flatMap(({ items }) => items.slice(-10))
     .map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
-  const read = (container: string, previous: boolean): Promise<string> =>
-    api.core
-      .readNamespacedPodLog({ name: member, namespace, container, tailLines: 30, previous })
-      .catch(() => "");
   const logs = await Promise.all(
-    (pod?.spec?.containers ?? []).map(async ({ name }) =>
-      ((await read(name, false)) || (await read(name, true))).trimEnd(),
-    ),
+    (pod?.spec?.containers ?? []).map(({ name }) => lastWords(api, member, name)),
   );
   return [
     logs.filter(Boolean).join("\n") || "(the server has not started)",

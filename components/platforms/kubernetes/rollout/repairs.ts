@@ -2,6 +2,7 @@
 import { HOLD_ALL, memberName, type Template } from "../layout";
 import type { Api } from "./api";
 import { growth } from "./claims";
+import type { Disks } from "./disks";
 import type { Launcher } from "./launcher";
 import { restingPartition, snapshot } from "./pods";
 
@@ -11,13 +12,15 @@ export interface Repair {
 }
 
 /** Without a template, as at preview, the repairs can be listed but not run. */
-export async function repairs(api: Api, launcher: () => Launcher, template?: Template): Promise<Repair[]> {
+export async function repairs(
+  api: Api,
+  disks: Disks,
+  launcher: () => Launcher,
+  template?: Template,
+): Promise<Repair[]> {
   const now = await snapshot(api);
   if (!now) return [];
-  const [services, secrets] = await Promise.all([
-    api.list("Service"),
-    template && api.get("Secret", template.secret),
-  ]);
+  const services = await api.list("Service");
   const found: Repair[] = [];
   for (const ordinal of now.ordinals) {
     const name = memberName(api.location.name, ordinal);
@@ -29,10 +32,10 @@ export async function repairs(api: Api, launcher: () => Launcher, template?: Tem
     });
   }
   const inUse = now.pod(0)?.spec?.volumes?.some(({ secret }) => secret?.secretName === template?.secret);
-  if (template && inUse && !secrets) {
+  if (template && inUse && !(await launcher().filesAreStored())) {
     found.push({
-      description: `restore the Secret ${template.secret}`,
-      run: () => launcher().prepare(0, false),
+      description: `bring the Secret ${template.secret} up to date`,
+      run: () => launcher().storeFiles(),
     });
   }
   // Each write by Pulumi raises the partition, also one that leaves the template alone in the middle of a pause.
@@ -44,5 +47,5 @@ export async function repairs(api: Api, launcher: () => Launcher, template?: Tem
       run: async () => void (await launcher().change((latest) => ({ partition: restingPartition(latest) }))),
     });
   }
-  return [...found, ...(await growth(api, now.ordinals.length))];
+  return [...found, ...(await disks.marking(now)), ...(await growth(api, now.ordinals.length))];
 }

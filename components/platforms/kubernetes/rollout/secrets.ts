@@ -1,10 +1,20 @@
 /** Each configuration's Secret. The rollout keeps them, because a pod on an earlier template still mounts its own. */
+import type { Files } from "../../../quorum/platform";
 import type { Place, PoolTemplate } from "../layout";
-import type { Api } from "./api";
+import type { Api, Objects } from "./api";
+
+function encode(files: Files): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(files).map(([file, text]) => [file, Buffer.from(text).toString("base64")]),
+  );
+}
+
+export function holds(secret: Objects["Secret"] | undefined, files: Files): boolean {
+  return Object.entries(encode(files)).every(([file, data]) => secret?.data?.[file] === data);
+}
 
 export async function storeSecret(api: Api<Place>, { secret, files, labels }: PoolTemplate): Promise<void> {
-  const data = Object.entries(files).map(([file, text]) => [file, Buffer.from(text).toString("base64")]);
-  await api.apply("Secret", secret, { metadata: { labels }, data: Object.fromEntries(data) });
+  await api.apply("Secret", secret, { metadata: { labels }, data: encode(files) });
 }
 
 export async function dropUnusedSecrets(api: Api<Place>, used: string | undefined): Promise<void> {

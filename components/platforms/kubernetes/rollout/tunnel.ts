@@ -3,29 +3,74 @@ import { Duplex, PassThrough } from "node:stream";
 import { connect as connectTls } from "node:tls";
 import type { Socket } from "node:net";
 import type { buildConnector } from "undici";
+import { BlindError, rethrowIfBlind } from "../../../quorum/errors";
 import type { Access } from "../../../quorum/fleet";
-import { tlsOptions } from "../../../quorum/http";
+import { type ApiClient, apiClient, tlsOptions } from "../../../quorum/http";
 import type { Place } from "../layout";
 import type { Api } from "./api";
+import { ApiError, blindnessOf, unreachable } from "./failures";
 
 /** The time allowed for a port-forward to open, on top of a request's own. */
-export const TUNNEL_MS = 3000;
+const TUNNEL_MS = 3000;
 
 const HANDSHAKE_MS = 15_000;
 
-/** A WebSocket rejects with an event, which is no `Error`. */
-export function asError(event: { message?: string }): Error {
-  return new Error(`the API server did not reach the pod: ${event.message}`);
+/** Why a stream to a pod did not open. A WebSocket rejects with an event, which is no `Error`. */
+export function openingError(
+  { where }: Api<Place>,
+  subresource: "portforward" | "exec",
+  pod: string,
+  event: { message?: string; error?: unknown },
+): Error {
+  const [, status] = /^Unexpected server response: (\d+)/.exec(event.message ?? "") ?? [];
+  if (!status) return unreachable(where, event.error ?? event);
+  const message = `the Kubernetes API of ${where} answered ${status} to pods/${subresource} for ${pod}`;
+  const reply = new ApiError(Number(status), message);
+  return blindnessOf(reply) ?? reply;
+}
+
+/** Calls to the programs in pods. A call that never got as far as its pod is a `BlindError`. */
+export function podClient(api: Api<Place>, access: Access): ApiClient {
+  /** The port-forwards that have yet to open. */
+  const opening = new Set<{ pod: string }>();
+  const client = apiClient(
+    access,
+    tunnel(access, (pod, port) => {
+      const attempt = { pod };
+      opening.add(attempt);
+      return forward(api, pod, port)
+        .catch((event) => Promise.reject(openingError(api, "portforward", pod, event)))
+        .finally(() => opening.delete(attempt));
+    }),
+  );
+  return {
+    close: () => client.close(),
+    request: (origin, request) =>
+      client.request(origin, { ...request, timeoutMs: request.timeoutMs + TUNNEL_MS }).catch((error) => {
+        rethrowIfBlind(error);
+        const pod = podOf(new URL(origin).hostname);
+        if (error.name !== "TimeoutError" || ![...opening].some((attempt) => attempt.pod === pod))
+          throw error;
+        throw new BlindError(`the Kubernetes API of ${api.where} opened no port-forward to ${pod} in time`);
+      }),
+  };
+}
+
+function podOf(hostname: string): string {
+  return hostname.split(".")[0] ?? "";
 }
 
 /**
  * Connects by port-forward to the pod that the host name starts with. Unlike the API server's proxy, it keeps
  * TLS end to end, so the member's certificate is verified and the token is seen by nobody else.
  */
-export function tunnel(api: Api<Place>, access: Access): buildConnector.connector {
+function tunnel(
+  access: Access,
+  open: (pod: string, port: number) => Promise<Duplex>,
+): buildConnector.connector {
   const { tls } = access;
   return ({ hostname, port }, callback) => {
-    forward(api, hostname.split(".")[0] ?? "", Number(port)).then(
+    open(podOf(hostname), Number(port)).then(
       (stream) => {
         if (!tls) return callback(null, Object.assign(stream, { ref() {}, unref() {} }) as Socket);
         const socket = connectTls({ socket: stream, ...tlsOptions(access), servername: tls.serverName });
@@ -43,7 +88,7 @@ export function tunnel(api: Api<Place>, access: Access): buildConnector.connecto
           callback(null, socket.off("error", fail));
         });
       },
-      (error) => callback(asError(error), null),
+      (error) => callback(error, null),
     );
   };
 }

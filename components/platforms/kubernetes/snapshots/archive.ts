@@ -1,12 +1,13 @@
 /** A cluster's snapshots, on a claim of their own. The rollout reaches it through a pod that it starts for the purpose. */
 import { Readable } from "node:stream";
-import { FatalError } from "../../../quorum/errors";
+import { FatalError, rethrowIfBlind } from "../../../quorum/errors";
 import type { Access, Machine } from "../../../quorum/fleet";
 import type { Archive, Job, Schedule, SnapshotTool } from "../../../quorum/snapshots/archive";
 import { credentialFiles, directoryStore, jobScript } from "../../../quorum/snapshots/jobs";
 import { CLAIM_SCHEME, DATA_DIR, INSTANCE_LABEL, snapshotsName, type Template } from "../layout";
-import { type Api, type Objects, unlessConflict, until } from "../rollout/api";
+import { type Api, type Objects, until } from "../rollout/api";
 import { run } from "../rollout/exec";
+import { unlessConflict } from "../rollout/failures";
 import { report } from "../rollout/pods";
 import { storeSecret } from "../rollout/secrets";
 import { CREDENTIALS_PATH, type Keeper, keeperSpec, STORE_PATH } from "./keeper";
@@ -169,6 +170,7 @@ export class ClaimArchive implements Archive {
     }
     await until(`the pod ${name} to run`, async () => (await phase()) === "Running").catch(
       async (error: Error) => {
+        rethrowIfBlind(error);
         throw new Error(`${error.message}\n${await report(this.api, name)}`);
       },
     );

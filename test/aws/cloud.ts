@@ -32,6 +32,19 @@ async function harness(path: string, body: object = {}) {
 /** The number of calls to each `service:Action` that an access key has made. */
 export const callsBy = (key: string): Promise<Record<string, number>> => harness("calls", { key });
 
+/** Runs `work` while the calls of this access key meet a fault. */
+export async function withFault<Result>(
+  key: string,
+  fault: { actions: string; code: string; status: number } | { account: string },
+  work: () => Promise<Result>,
+) {
+  await harness("fault", { key, fault });
+  return work().finally(() => harness("fault", { key }));
+}
+
+/** The access key of the clients that a test's own process makes from the environment. */
+export const OWN_KEY = process.env.AWS_ACCESS_KEY_ID!;
+
 /** What Run Command has kept. */
 export const commandHistory = (): Promise<
   { InstanceId: string; Text: string; StandardOutputContent?: string }[]

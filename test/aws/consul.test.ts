@@ -1,10 +1,20 @@
 /** The life of one Consul cluster on the stock image, reached through Run Command by a throttled caller. */
-import { existsSync } from "node:fs";
-import { beforeAll, expect, test } from "vitest";
-import { ec2, isCore, network, onDisk } from "./cloud";
+import { existsSync, readFileSync, renameSync } from "node:fs";
+import { beforeAll, describe, expect, test, vi } from "vitest";
+import { built } from "../support/stack";
+import { ec2, isCore, network, onDisk, OWN_KEY, withFault } from "./cloud";
 import { Deployment, expectDiscreet, expectSettled, idOf } from "./deployment";
 
+const { BlindError } = built("components/quorum/errors");
+const PING = { method: "GET", path: "/v1/status/leader", headers: {}, timeoutMs: 5000 };
+
 let consul: Deployment;
+
+async function expectBlind(call: Promise<unknown>, cause: RegExp, lasting: boolean) {
+  const error = await call.catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(BlindError);
+  expect(error).toMatchObject({ message: expect.stringMatching(cause), lasting });
+}
 
 beforeAll(async () => {
   consul = await Deployment.create("consul", "consul-throttled");
@@ -35,6 +45,59 @@ test("a second update changes nothing", async () => {
   expect(Object.keys((await consul.up()).changes!)).toEqual(["same"]);
 });
 
+describe("what cannot be seen is an error that names its cause", () => {
+  test.each([
+    ["autoscaling:Describe", "ExpiredToken", 403, /ExpiredToken.*renew the credentials/],
+    ["ec2:DescribeInstances", "UnauthorizedOperation", 403, /DescribeInstances: UnauthorizedOperation/],
+    ["ssm:SendCommand", "AccessDeniedException", 400, /SendCommand: AccessDenied.*permissions/],
+    ["ssm:GetCommandInvocation", "AccessDeniedException", 400, /GetCommandInvocation: AccessDenied/],
+  ])("in a listing: %s answers %s", async (actions, code, status, cause) => {
+    const fleet = await consul.fleet();
+    await withFault(OWN_KEY, { actions, code, status }, () => expectBlind(fleet.list(), cause, true));
+    await fleet.close();
+  });
+
+  test("a call that stays throttled or fails, and a member that serves while its agent is down", async () => {
+    const fleet = await consul.fleet();
+    const [machine] = await fleet.list();
+    await withFault(OWN_KEY, { actions: "GetParameter", code: "InternalServerError", status: 500 }, () =>
+      expectBlind(fleet.readRecord(), /GetParameter: InternalServerError/, false),
+    );
+    if (!isCore) {
+      await withFault(OWN_KEY, { actions: "SendCommand", code: "ThrottlingException", status: 400 }, () =>
+        expectBlind(fleet.request(machine, PING), /SendCommand: ThrottlingException/, false),
+      );
+    }
+    const agent = onDisk(idOf(machine), "agent");
+    renameSync(agent, `${agent}.off`);
+    await expectBlind(fleet.request(machine, PING), /SSM agent of i-\w+ is not connected/, false).finally(
+      () => renameSync(`${agent}.off`, agent),
+    );
+    expect((await fleet.request(machine, PING)).status).toBe(200);
+    await fleet.close();
+  });
+
+  test("another account is no lost quorum", async () => {
+    const { ok, text } = await withFault(consul.key, { account: "999999999999" }, () =>
+      consul.stack.run("up", consul.with()),
+    );
+    expect(ok).toBe(false);
+    expect(text).toMatch(/in us-east-1 has neither the group quorum-consul-\w+ nor its genesis record/);
+    expect(text).not.toMatch(/quorum is lost|recover/);
+  });
+});
+
+test("a bad config stops at one new instance, before any member does", async () => {
+  const before = consul.ids;
+  const failed = await consul.stack.run("up", consul.with({ config: { log_levl: "debug" } }));
+  expect(failed.ok).toBe(false);
+  expect(failed.text).toMatch(/invalid config key log_levl[^]*never voted, and was retired/);
+  expect(failed.steps.filter((step) => /^(remove|stop) /.test(step))).toEqual([]);
+  await expectSettled(consul, 3);
+  expect(consul.ids).toEqual(before);
+});
+
+// The bad config has not been reverted, so this also shows which template the group is left with.
 test("an instance that is killed between runs is replaced by one that joins, and the dead peer goes", async () => {
   const [victim, ...survivors] = consul.outputs.members.toSorted((a, b) => +b.leader - +a.leader).map(idOf);
   await consul.watch(async () => {
@@ -50,22 +113,25 @@ test("an instance that is killed between runs is replaced by one that joins, and
   expect((await consul.volumes()).filter(({ State }) => State === "available")).toHaveLength(1);
 });
 
-test("a bad image stops at one new instance, which is reported and removed, and a revert is one update", async () => {
-  const before = consul.ids;
-  const { lowestTolerance, writer } = await consul.watch(async () => {
-    const failed = await consul.stack.run(
-      "up",
-      consul.with({ platform: { imageId: network.images.jqless } }),
-    );
-    expect(failed.ok).toBe(false);
-    expect(failed.text).toContain("the image lacks jq");
-    expect(failed.text).toMatch(/never voted, and was retired/);
-    await expectSettled(consul, 3);
-    await consul.up();
-  });
-  expect(consul.ids).toEqual(before);
-  expect({ lowestTolerance, failures: writer.failures }).toEqual({ lowestTolerance: 1, failures: [] });
-});
+test.skipIf(isCore)(
+  "a bad image stops at one new instance, which is reported and removed, and a revert is one update",
+  async () => {
+    const before = consul.ids;
+    const { lowestTolerance, writer } = await consul.watch(async () => {
+      const failed = await consul.stack.run(
+        "up",
+        consul.with({ platform: { imageId: network.images.jqless } }),
+      );
+      expect(failed.ok).toBe(false);
+      expect(failed.text).toContain("the image lacks jq");
+      expect(failed.text).toMatch(/never voted, and was retired/);
+      await expectSettled(consul, 3);
+      await consul.up();
+    });
+    expect(consul.ids).toEqual(before);
+    expect({ lowestTolerance, failures: writer.failures }).toEqual({ lowestTolerance: 1, failures: [] });
+  },
+);
 
 test.skipIf(isCore)("grows to five and shrinks to three, and replaces nobody", async () => {
   const founders = consul.ids;
@@ -80,6 +146,8 @@ test.skipIf(isCore)("grows to five and shrinks to three, and replaces nobody", a
   });
   await expectSettled(consul, 3);
   expect(consul.ids).toContain(leader);
+  // The disks of the two that left, beside that of the instance that was lost.
+  expect((await consul.volumes()).filter(({ State }) => State === "available")).toHaveLength(3);
   expect({ lowestTolerance, fewestZones, failures: writer.failures }).toEqual({
     lowestTolerance: 1,
     fewestZones: 3,
@@ -89,14 +157,18 @@ test.skipIf(isCore)("grows to five and shrinks to three, and replaces nobody", a
 
 test.skipIf(isCore)("a new instance type and image replace every member, the leader last", async () => {
   const before = consul.outputs.members;
-  const { lowestTolerance } = await consul.watch(async () => {
+  let stopped: string[] = [];
+  const { lowestTolerance, ledAtLast } = await consul.watch(async () => {
     const { steps } = await consul.up({
       platform: { instanceType: "m6i.large", imageId: network.images.baked },
     });
-    const stopped = steps.flatMap((step) => /^stop (\S+)/.exec(step)?.[1] ?? []);
+    stopped = steps.flatMap((step) => /^stop (\S+)/.exec(step)?.[1] ?? []);
     expect(stopped.toSorted()).toEqual(before.map(({ name }) => name).toSorted());
-    expect(stopped.at(-1)).toBe(before.find(({ leader }) => leader)!.name);
   });
+  // A starved leader loses its lease within half a second, so the last to lead need not be the first.
+  const led = (name: string) =>
+    ledAtLast.get(new URL(before.find((member) => member.name === name)!.address).hostname);
+  expect(stopped.slice(0, -1).map(led)).toEqual([false, false]);
   await expectSettled(consul, 3);
   expect(lowestTolerance).toBe(1);
   expect((await consul.instances()).map(({ InstanceType }) => InstanceType)).toEqual(
@@ -104,9 +176,50 @@ test.skipIf(isCore)("a new instance type and image replace every member, the lea
   );
 });
 
+test("a server does not start on another cluster's data, also one that was launched before there were marks", async () => {
+  const follower = consul.outputs.members.find(({ leader }) => !leader)!;
+  const id = idOf(follower);
+  const data = `/var/lib/consul/${id}`;
+  const restart = (change: string) =>
+    consul.shell(
+      id,
+      `systemctl disable --now consul.service; ${change}; systemctl enable --now --no-block consul.service`,
+    );
+  const own = await consul.shell(id, `cat ${data}/cluster-id`);
+  expect(consul.outputs.group).toBe(`quorum-consul-${own.trim()}`);
+
+  await consul.shell(id, `rm ${data}/cluster-id && sed -i '/^cluster=/,/^fi$/d' /etc/pulumi-quorum/prepare`);
+  const before = consul.ids;
+  expect((await consul.up()).steps).toContain(`mark the data of ${follower.name} as this cluster's`);
+  expect(consul.ids).toEqual(before);
+
+  await restart(`echo 0badf00d >${data}/cluster-id`);
+  await expect
+    .poll(() => readFileSync(onDisk(id, "log/consul.service.log"), "utf8"), { timeout: 60_000 })
+    .toContain("holds another cluster's data (of 0badf00d");
+  const faults = async () => {
+    const fleet = await consul.fleet();
+    return (await fleet.list().finally(() => fleet.close())).flatMap(({ dataFault }: any) => dataFault ?? []);
+  };
+  expect(await faults()).toEqual([{ kind: "foreign", place: `${data} on ${id}` }]);
+
+  await restart(`echo ${own.trim()} >${data}/cluster-id`);
+  await vi.waitFor(() => expectSettled(consul, 3), { timeout: 120_000, interval: 2000 });
+  await consul.shell(id, `mv ${data} ${data}.away`);
+  expect(await faults()).toEqual([{ kind: "deleted", place: `${data} on ${id}` }]);
+  await consul.shell(id, `mv ${data}.away ${data}`);
+});
+
+test("a new name replaces nobody", async () => {
+  const [before, group] = [consul.ids, consul.outputs.group];
+  const { changes } = await consul.up({ name: "renamed" });
+  expect(Object.keys(changes!).filter((kind) => kind !== "same" && kind !== "update")).toEqual([]);
+  expect([consul.ids, consul.outputs.group]).toEqual([before, group]);
+});
+
 test("AWS saw no token, and no call that the documented policy lacks", () => expectDiscreet(consul));
 
-test("destroy keeps the disks of the members and of the lost instance", async () => {
+test("destroy keeps the disks of the members, of those that left and of the lost instance", async () => {
   await consul.destroy();
-  expect(await consul.volumes()).toHaveLength(4);
+  expect(await consul.volumes()).toHaveLength(isCore ? 4 : 6);
 });

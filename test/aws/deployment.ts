@@ -5,7 +5,7 @@ import { gunzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { Api, type SystemName } from "../support/api";
 import { ROOT, type RunOptions, TestStack, built } from "../support/stack";
-import { OWN_ADDRESS, autoScaling, callsBy, commandHistory, ec2, network, ssm } from "./cloud";
+import { OWN_ADDRESS, autoScaling, callsBy, commandHistory, ec2, network, onDisk, ssm } from "./cloud";
 import { Monitor, type Outputs } from "./monitor";
 
 export const VERSIONS = { consul: "1.7.3", nomad: "1.11.3", search: "2.19.1" };
@@ -84,6 +84,19 @@ export class Deployment {
 
   async volumes() {
     return (await ec2.describeVolumes({ Filters: [this.own] })).Volumes!;
+  }
+
+  /** The platform's own view of this cluster, with the test's access key. */
+  async fleet({ location, ...options }: Record<string, any> = {}) {
+    const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
+    const { token, caCertificate } = this.outputs;
+    const recoveryToken = readFileSync(onDisk(this.ids[0], "etc/pulumi-quorum/access/recoveryToken"), "utf8");
+    return built("components/platforms/aws/fleet").connect({
+      location: { ...inputs.location, ...location },
+      access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token, recoveryToken } },
+      formed: true,
+      ...options,
+    });
   }
 
   /** Runs a script on an instance as root. */

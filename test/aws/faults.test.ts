@@ -1,6 +1,8 @@
 /** A lone Consul server that the rollout reaches directly, and what goes wrong around it. */
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import { connect } from "node:net";
 import { beforeAll, describe, expect, test } from "vitest";
 import { built } from "../support/stack";
 import { autoScaling, commandHistory, ec2, isCore, network, onDisk, ssm } from "./cloud";
@@ -39,11 +41,15 @@ describe.skipIf(isCore)("a lone server", () => {
     }
   });
 
-  test("an archive with the wrong checksum never runs, and the corrected stack forms", async () => {
+  test("an archive with the wrong checksum or signature never runs, and the corrected stack forms", async () => {
     const checksums = { "consul_1.7.3_linux_amd64.zip": "0".repeat(64) };
     const failed = await lone.stack.run("up", lone.with({ platform: { checksums } }));
     expect(failed.ok).toBe(false);
     expect(failed.text).toMatch(/consul_1.7.3_linux_amd64.zip has the checksum [0-9a-f]{64}, not 0{64}/);
+    const releasesUrl = "https://releases.hashicorp.com/forged";
+    const forged = await lone.stack.run("up", lone.with({ platform: { releasesUrl }, restart: 1 }));
+    expect(forged.ok).toBe(false);
+    expect(forged.text).toContain("forged/consul/1.7.3/consul_1.7.3_SHA256SUMS is not signed by HashiCorp");
     await lone.up({ platform: { setupScript: "\uFEFFecho 'ran {{here}}' >>/var/log/setup\r\n" } });
     await expectSettled(lone, 1);
     const sent = (await commandHistory()).filter(({ InstanceId }) => InstanceId === lone.ids[0]);
@@ -118,6 +124,19 @@ describe.skipIf(isCore)("a lone server", () => {
     expect((await lone.up()).steps).toContain(`put ${lone.ids[0]} back behind the load balancer`);
   });
 
+  test("a machine that may not call it is told so, and not that quorum is lost", async () => {
+    const { ok, text } = await lone.stack.run(
+      "up",
+      lone.with({ stepTimeoutSec: 10, platform: { callers: ["10.77.0.99"] } }),
+    );
+    expect(ok).toBe(false);
+    expect(text).toMatch(
+      /this machine has no way to consul-i-\w+ at [\d.]+:8501; check its route and callers/,
+    );
+    expect(text).not.toMatch(/quorum is lost|recover/);
+    await lone.up();
+  });
+
   test("it is replaced and keeps its data", async () => {
     const before = lone.ids;
     await lone.watch(() =>
@@ -140,6 +159,18 @@ describe.skipIf(isCore)("a lone server", () => {
       ok: false,
       text: expect.stringContaining("quorum is lost"),
     });
+  });
+
+  test("a halt that cannot stop a server ends only once its instance has", async () => {
+    const [{ InstanceId, PrivateIpAddress }] = await lone.instances();
+    const fleet = await lone.fleet();
+    const machines = await fleet.list();
+    rmSync(onDisk(InstanceId!, "agent"));
+    await fleet.halt(machines.map((machine: object) => ({ ...machine, blank: false })));
+    await fleet.close();
+    await expect(
+      once(connect(8501, PrivateIpAddress!), "connect", { signal: AbortSignal.timeout(1000) }),
+    ).rejects.toThrow();
     await lone.destroy();
     expect(await lone.volumes()).toHaveLength(2);
   });

@@ -21,6 +21,8 @@ export class Monitor {
   lowestTolerance = Infinity;
   /** The fewest zones that held a voter. */
   fewestZones = Infinity;
+  /** By address: whether a server led when it was last seen among the peers. */
+  readonly ledAtLast = new Map<string, boolean>();
   samples = 0;
   readonly writer: Writer;
   private readonly members: Api;
@@ -57,6 +59,8 @@ export class Monitor {
     const ask = (ip: string) => this.members.call(this.url(ip), "GET", "/v1/operator/raft/configuration");
     const { Servers } = await Promise.any(this.known.slice(-2).map(ask));
     this.known = Servers.map(ipOf);
+    if (Servers.some((peer: any) => peer.Leader))
+      for (const peer of Servers) this.ledAtLast.set(ipOf(peer), peer.Leader);
     return (Servers.filter((peer: any) => peer.Voter).map(ipOf) as string[]).toSorted();
   }
 

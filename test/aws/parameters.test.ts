@@ -58,6 +58,27 @@ test("a record reads back at once, and a sealed one is never opened", async () =
   expect(await store.read()).toEqual(sealed);
 });
 
+test("a write that rests on an older record changes nothing, even while reads still give that record", async () => {
+  const [stalled, successor] = [new RecordStore(ssm, "/record/race"), new RecordStore(ssm, "/record/race")];
+  await stalled.write(sealed, { phase: "missing" });
+  const newer = { ...sealed, revision: "b" };
+  await truthful.putParameter({
+    Name: "/record/race",
+    Type: "String",
+    Value: JSON.stringify(newer),
+    Overwrite: true,
+  });
+  for (const _attempt of ["on a stale read", "on a fresh one"])
+    await expect(stalled.write({ ...sealed, stale: [] }, sealed)).rejects.toThrow(
+      "has changed since it was read",
+    );
+  await sleep(1000);
+  expect(await successor.read()).toEqual(newer);
+  await expect(successor.write(sealed, { phase: "missing" })).rejects.toThrow("has changed");
+  await successor.write(sealed, newer);
+  expect(await successor.read()).toEqual(sealed);
+});
+
 test("a record that someone overwrote is unreadable, not missing", async () => {
   await truthful.putParameter({ Name: "/record/spoiled", Type: "String", Value: "oops" });
   expect(await new RecordStore(truthful, "/record/spoiled").read()).toEqual({ phase: "unreadable" });

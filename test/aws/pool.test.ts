@@ -99,7 +99,7 @@ test.skipIf(isCore)(
 
     Object.assign(scheduling, { restart: 1 });
     const renewed = await up({ ...rotated, workers: { ...workers, size: 1, restart: 1 } });
-    expect(renewed.text).toContain("s for every client to know a server other than");
+    expect(renewed.text).toContain("wait for every client to know a server other than");
     await caller(renewed.outputs.nomad)("PUT", "/v1/jobs", webJob("other", 1));
     expect(await new Service(catalog, "other").reach(1)).toEqual([name]);
 

@@ -2,13 +2,10 @@
 const { ConsulCluster, NomadCluster, SearchCluster } = require("../../dist/components");
 const { aws } = require("../../dist/components/platforms/aws");
 
-module.exports = ({ system, platform, ...args }) => {
+module.exports = ({ system, platform, name = system, ...args }) => {
   const Cluster = { consul: ConsulCluster, nomad: NomadCluster, search: SearchCluster }[system];
   const { address, members, token, caCertificate, username, password, join, nodes, snapshotLocation } =
-    new Cluster(system, {
-      platform: aws(platform),
-      ...args,
-    });
+    new Cluster(name, { platform: aws(platform), ...args }, { aliases: [{ name: system }] });
   return {
     address,
     members,

@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, describe, expect, test } from "vitest";
 import { aws } from "../../components/platforms/aws";
@@ -270,7 +271,9 @@ describe("user data", () => {
         setupScript: pulumi.secret(`echo ${TOKEN}`),
       };
       const { script } = await declare(args, { system });
-      expect(script.length).toBeLessThan(16_384 / 2);
+      const [verifier] = /^cat >\S+signing-keys.*^chmod 700 \S+verify$/ms.exec(script)!;
+      expect(script.length - verifier.length).toBeLessThan(16_384 / 2);
+      expect(verifier.length).toBeLessThan(16_384 / 4);
       expect(script).not.toMatch(new RegExp(`${TOKEN}|bootstrap_expect`));
       const [prepare, unit] = [...script.matchAll(/<<'END_OF_FILE'\n(.*?)^END_OF_FILE$/gms)].map(
         ([, text]) => text,
@@ -297,6 +300,14 @@ describe("user data", () => {
       rmSync(root, { recursive: true });
     },
   );
+
+  test("needs no keys with pinned checksums, and is compressed only when it must be", async () => {
+    const checksums = { "consul_1.21.4+ent_linux_amd64.zip": "0".repeat(64) };
+    expect((await declare({ checksums })).script).not.toContain("END_OF_KEYS");
+    const releasesUrl = `https://mirror.example/${"a".repeat(8000)}`;
+    const { template } = await declare({ releasesUrl });
+    expect(String(gunzipSync(Buffer.from(template.userData, "base64")))).toContain(releasesUrl);
+  });
 
   test("the suite's own scripts pass ShellCheck too", () => {
     const options = { cwd: join(ROOT, "test/aws"), encoding: "utf8" } as const;

@@ -6,10 +6,10 @@ tools=${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-quorum/aws-tools-1
 
 if [ "${1:-}" != --inside ]; then
   [ "$(id -u)" = 0 ] || { echo "the AWS suite makes network namespaces, so run it as root" >&2 && exit 1; }
-  if ! (for tool in curl ip jq nft openssl systemd-analyze unzip; do command -v $tool || exit; done >/dev/null); then
+  if ! (for tool in curl gpg gpg-agent ip jq nft openssl systemd-analyze unzip; do command -v $tool || exit; done >/dev/null); then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-      curl iproute2 jq nftables openssl systemd unzip
+      curl gnupg iproute2 jq nftables openssl systemd unzip
   fi
   if [ ! -f "$tools/complete" ]; then
     rm -rf "$tools"

@@ -9,6 +9,7 @@ import { outputFor } from "../../quorum/output";
 import type { Archive, Job, Schedule, SnapshotTool } from "../../quorum/snapshots/archive";
 import { credentialFiles, jobScript, SCHEDULED, TIME_FORMAT, timerScript } from "../../quorum/snapshots/jobs";
 import { clientOptions, tolerate } from "./clients";
+import { watched } from "./failures";
 import { ACCESS_DIR, BUCKET_SCHEME, dataDir, HOME, type Location } from "./layout";
 import { literal } from "./run-command";
 import { unsealCommand } from "./seal";
@@ -41,7 +42,7 @@ export class BucketArchive implements Archive {
     private readonly tool: SnapshotTool,
   ) {
     this.location = BUCKET_SCHEME + place.group;
-    this.s3 = new S3({ ...clientOptions(place), followRegionRedirects: true });
+    this.s3 = watched(new S3({ ...clientOptions(place), followRegionRedirects: true }));
     this.scratch = `/var/lib/${place.system}/snapshot-jobs`;
   }
 
@@ -144,7 +145,7 @@ ${Object.entries(files)
 
 /** At `destroy`. S3 itself refuses to delete a bucket that holds anything. */
 export async function dropIfEmpty(place: Location): Promise<void> {
-  const s3 = new S3(clientOptions(place));
+  const s3 = watched(new S3(clientOptions(place)));
   await s3
     .deleteBucket({ Bucket: place.group })
     .catch((error: Error) => {

@@ -5,6 +5,7 @@ import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v
 import { SSM } from "@aws-sdk/client-ssm";
 import { fromNodeProviderChain, fromTemporaryCredentials } from "@aws-sdk/credential-providers";
 import pRetry from "p-retry";
+import { watched } from "./failures";
 import type { Credentials } from "./layout";
 
 export interface Clients {
@@ -36,17 +37,17 @@ export function clientOptions({ region, profile, roleArn }: Credentials): object
 export function createClients(credentials: Credentials): Clients {
   const options = clientOptions(credentials);
   return {
-    autoScaling: new AutoScaling(options),
-    ec2: new EC2(options),
-    balancing: new ElasticLoadBalancingV2(options),
-    ssm: new SSM(options),
+    autoScaling: watched(new AutoScaling(options)),
+    ec2: watched(new EC2(options)),
+    balancing: watched(new ElasticLoadBalancingV2(options)),
+    ssm: watched(new SSM(options)),
   };
 }
 
 /** For `catch`: these errors give `undefined`, and any other is thrown on. */
 export function tolerate(...names: string[]): (error: Error) => undefined {
   return (error) => {
-    if (names.includes(error.name)) return undefined;
+    if (names.includes(error.name) || names.includes(Object(error.cause).name)) return undefined;
     throw error;
   };
 }

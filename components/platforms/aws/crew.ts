@@ -1,10 +1,11 @@
 /** A node pool's instances, as its rollout sees and changes them. */
 import pMap from "p-map";
+import { rethrowIfBlind } from "../../quorum/errors";
 import type { Crew, CrewOptions, WorkerMachine } from "../../quorum/pool/crew";
 import { Host } from "./host";
 import { memberName, type Place, type Template } from "./layout";
 import { Relay } from "./relay";
-import type { Enlisted } from "./roster";
+import { awaitTermination, type Enlisted } from "./roster";
 import { Squad } from "./squad";
 
 /** How many instances are sent a command at once. */
@@ -23,24 +24,26 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
   /** An instance that cannot be asked is presumed to be on its way up. */
   async function isRunning({ id, on }: Enlisted): Promise<boolean> {
     if (!on) return false;
-    const states = await Promise.all(hosts(id).map((host) => host.condition().catch(() => undefined)));
+    const states = await Promise.all(hosts(id).map((host) => host.condition().catch(rethrowIfBlind)));
     return states.every((condition) => (condition?.state ?? "running") === "running");
   }
 
   return {
     pollMs: 2000,
     preflight: async () => [],
-    lease: () => squad.leases.take(),
+    lease: () => squad.lease(),
     add: (count, leaving) =>
       squad.launch(
         count,
         leaving.map(({ zone }) => zone),
       ),
-    tidy: async () => squad.holdCapacity(await squad.ownGroup(), listed.size),
+    tidy: async () => squad.finish(await squad.ownGroup(), listed.size),
     close: async () => squad.close(),
 
     async list(proven) {
-      listed = new Map((await squad.instances()).map((instance) => [instance.id, instance]));
+      const { group, instances } = await squad.roster();
+      if (template && !group) await squad.ownGroup();
+      listed = new Map(instances.map((instance) => [instance.id, instance]));
       const describe = async (instance: Enlisted): Promise<WorkerMachine> => {
         const { id, zone, revision, on } = instance;
         const name = memberName(location.label, id);
@@ -64,10 +67,11 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
 
     async retire(machine, { keepDisk }) {
       const id = squad.idOf(machine);
-      await squad.ownGroup();
       // Termination takes a while, and an agent that still runs would register again.
-      for (const host of hosts(id).toReversed()) await host.stop().catch(() => undefined);
+      let stopped = true;
+      for (const host of hosts(id).toReversed()) stopped = (await host.tryToStop()) && stopped;
       await squad.terminate(id, keepDisk);
+      if (!stopped) await awaitTermination(squad.clients, [id]);
     },
 
     async teardown({ deleteData }) {

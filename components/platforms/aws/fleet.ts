@@ -1,15 +1,17 @@
 /** A cluster's instances, as the rollout sees and changes them. */
-import { FatalError } from "../../quorum/errors";
+import { BlindError, FatalError, rethrowIfBlind } from "../../quorum/errors";
 import type { ApiRequest, ApiResponse, Fleet, FleetOptions, Lease, Machine } from "../../quorum/fleet";
 import { type ApiClient, apiClient } from "../../quorum/http";
 import type { GenesisRecord, StoredRecord } from "../../quorum/record";
 import type { Archive, SnapshotTool } from "../../quorum/snapshots/archive";
 import { type Condition, Host } from "./host";
-import { type Location, type Template, instanceIdOf, memberName, parameterName } from "./layout";
+import { type Location, type Template, clusterIdOf, instanceIdOf, memberName, parameterName } from "./layout";
 import { RecordStore } from "./record-store";
 import { Relay } from "./relay";
-import { type Enlisted, describeGroup } from "./roster";
-import { Squad } from "./squad";
+import { awaitTermination, describeGroup, dyingIds, type Enlisted } from "./roster";
+import { Undelivered } from "./run-command";
+import { requireRoute, requireUnhealthy } from "./silence";
+import { CHECK, Squad } from "./squad";
 import { type Repair, restorations, withdraw } from "./targets";
 
 export function connect(options: FleetOptions<Location, Template>): Fleet {
@@ -30,7 +32,11 @@ class AwsFleet implements Fleet {
   private readonly relays = new Map<string, Relay>();
   /** Members that answered their last call. They are running, so a listing need not spend a command on them. */
   private readonly answering = new Set<string>();
+  /** What each instance last said about itself. */
+  private readonly conditions = new Map<string, Condition>();
   private listed: string[] = [];
+  /** This run has launched a successor, for which no member has retired yet. */
+  private replacing = false;
 
   constructor(private readonly options: FleetOptions<Location, Template>) {
     this.location = options.location;
@@ -45,14 +51,21 @@ class AwsFleet implements Fleet {
 
   async list(): Promise<Machine[]> {
     const { scheme, label, apiPort, peerPort } = this.location;
-    const instances = await this.squad.instances();
+    const { group, instances } = await this.squad.roster();
+    if (!group && this.options.formed && (await this.readRecord()).phase === "missing") {
+      throw new BlindError(
+        `${this.squad.where} has neither the group ${this.location.group} nor its genesis record; ${CHECK}, ` +
+          'and if they are right see "Between runs" in docs/aws.md',
+        { lasting: true },
+      );
+    }
     this.listed = instances.map(({ id }) => id);
     return Promise.all(
       instances.map(async (instance, ordinal) => ({
         name: memberName(label, instance.id),
         ordinal,
         zone: instance.zone,
-        ...(await this.condition(instance)),
+        ...(await this.describe(instance)),
         revision: instance.revision,
         version: instance.version,
         address: `${scheme}://${instance.ip}:${apiPort}`,
@@ -78,6 +91,7 @@ class AwsFleet implements Fleet {
       return response;
     } catch (error) {
       this.answering.delete(id);
+      await this.requireSilence(machine, error);
       throw error;
     }
   }
@@ -101,16 +115,17 @@ class AwsFleet implements Fleet {
   }
 
   lease(): Promise<Lease | undefined> {
-    return this.squad.leases.take();
+    return this.squad.lease();
   }
 
-  async writeRecord(record: GenesisRecord): Promise<void> {
+  async writeRecord(record: GenesisRecord, basis?: StoredRecord): Promise<void> {
     await this.squad.ownGroup();
-    await this.records.write(record);
+    await this.records.write(record, basis);
   }
 
-  add(replaces?: Machine): Promise<void> {
-    return this.squad.launch(1, [replaces?.zone]);
+  async add(replaces?: Machine): Promise<void> {
+    await this.squad.launch(1, [replaces?.zone]);
+    this.replacing = replaces !== undefined;
   }
 
   async start(machine: Machine): Promise<void> {
@@ -128,11 +143,15 @@ class AwsFleet implements Fleet {
 
   async retire(machine: Machine): Promise<void> {
     await this.drain(machine);
-    await this.end(machine, false);
+    // Only a member that has a successor, or a newcomer that is discarded, gives up a disk that was not asked for.
+    const spare = this.replacing || machine.blank || this.squad.isOwnLaunch(this.squad.idOf(machine));
+    await this.end(machine, !spare && !this.options.template?.deleteData);
+    this.replacing = false;
   }
 
   async halt(machines: Machine[], keep?: string): Promise<void> {
-    await this.squad.ownGroup();
+    // An update that was killed may have left some on their way out, whose servers were never stopped.
+    await awaitTermination(this.squad.clients, dyingIds(await this.squad.ownGroup()));
     this.answering.clear();
     await Promise.all(
       machines.map((machine) =>
@@ -145,7 +164,7 @@ class AwsFleet implements Fleet {
 
   async repairs(): Promise<Repair[]> {
     const group = await describeGroup(this.squad.clients, this.location.group);
-    return group ? restorations(this.squad.clients, group) : [];
+    return group ? [...(await restorations(this.squad.clients, group)), ...(await this.markings())] : [];
   }
 
   /** Leaves the group wanting exactly the members that the rollout ended with, all behind the address. */
@@ -153,7 +172,7 @@ class AwsFleet implements Fleet {
     const group = await this.squad.ownGroup();
     const Instances = group.Instances?.filter(({ InstanceId = "" }) => this.listed.includes(InstanceId));
     for (const repair of await restorations(this.squad.clients, { ...group, Instances })) await repair.run();
-    await this.squad.holdCapacity(group, this.listed.length);
+    await this.squad.finish(group, this.listed.length);
   }
 
   async teardown({ deleteData }: { deleteData: boolean }): Promise<void> {
@@ -171,19 +190,55 @@ class AwsFleet implements Fleet {
   /** Termination takes a while, and a leader adds back any server that is still alive in gossip, so it is stopped first. */
   private async end(machine: Machine, keepDisk: boolean): Promise<void> {
     const id = this.squad.idOf(machine);
-    await this.host(id)
-      .stop()
-      .catch(() => undefined);
+    const stopped = await this.host(id).tryToStop();
     await this.squad.terminate(id, keepDisk);
+    if (!stopped) await awaitTermination(this.squad.clients, [id]);
   }
 
-  /** An instance that cannot be asked is presumed to be on its way up, with data. */
-  private async condition({ id, on }: Enlisted): Promise<Condition> {
+  private async describe({ id, on }: Enlisted): Promise<Pick<Machine, "state" | "blank" | "dataFault">> {
     if (!on) return { state: "failed", blank: false };
-    if (this.answering.has(id)) return PRESUMED;
-    return this.host(id)
-      .condition()
-      .catch(() => PRESUMED);
+    const { state, blank, owner, deleted } = await this.condition(id);
+    const foreign = owner !== undefined && owner !== clusterIdOf(this.location.group);
+    if (!foreign && !deleted) return { state, blank };
+    const place = `${this.host(id).data} on ${id}`;
+    return { state, blank: false, dataFault: { kind: foreign ? "foreign" : "deleted", place } };
+  }
+
+  /** An instance that takes no command is presumed to be on its way up, with data. */
+  private async condition(id: string): Promise<Condition> {
+    if (this.answering.has(id)) return { ...this.conditions.get(id), ...PRESUMED };
+    try {
+      const condition = await this.host(id).condition();
+      this.conditions.set(id, condition);
+      return condition;
+    } catch (error) {
+      // With direct access the member itself is asked, so Run Command may be denied.
+      if (!(this.direct && error instanceof BlindError && error.lasting)) rethrowIfBlind(error);
+      return PRESUMED;
+    }
+  }
+
+  /** Throws a `BlindError` if the call failed for a cause other than the member. */
+  private async requireSilence(machine: Machine, error: unknown): Promise<void> {
+    const witness = (): Promise<void> => requireUnhealthy(this.squad, machine, error);
+    if (this.direct) await requireRoute(machine, this.host(this.squad.idOf(machine)), witness);
+    else if (error instanceof Undelivered) await witness();
+  }
+
+  /** An instance from before there were marks gets the check while it runs, which restarts nobody. */
+  private async markings(): Promise<Repair[]> {
+    if (this.listed.length === 0) await this.list();
+    return this.listed.flatMap((id) => {
+      const { unguarded, state, blank, deleted } = this.conditions.get(id) ?? PRESUMED;
+      if (!unguarded || state !== "running" || blank || deleted) return [];
+      return {
+        description: `mark the data of ${memberName(this.location.label, id)} as this cluster's`,
+        run: async () => {
+          await this.host(id).guard(clusterIdOf(this.location.group));
+          this.conditions.delete(id);
+        },
+      };
+    });
   }
 
   private host(id: string): Host {

@@ -1,10 +1,18 @@
 /** The questions and orders that the rollout has for an instance's operating system. */
+import { CLUSTER_MARK, clusterScript } from "../../quorum/cluster-mark";
 import type { Machine } from "../../quorum/fleet";
-import { ACCESS_DIR, BOOT_FILE, HOME, type Location, dataDir } from "./layout";
+import { ACCESS_DIR, BOOT_FILE, HOME, type Location, PREPARE, dataDir } from "./layout";
 import type { Run } from "./relay";
 import { literal } from "./run-command";
 
-export type Condition = Pick<Machine, "state" | "blank">;
+export interface Condition extends Pick<Machine, "state" | "blank"> {
+  /** The ID of the cluster that its data is marked with. */
+  owner?: string;
+  /** Its server runs on data that is no longer on the disk. */
+  deleted?: boolean;
+  /** It was launched before servers looked whose data they start on. */
+  unguarded?: boolean;
+}
 
 const QUICK_MS = 10_000;
 const STOP_MS = 100_000;
@@ -14,7 +22,7 @@ const MAX_RESTARTS = 2;
 
 export class Host {
   private readonly unit: string;
-  private readonly data: string;
+  readonly data: string;
   private readonly state: string;
 
   constructor(
@@ -28,11 +36,36 @@ export class Host {
   }
 
   async condition(): Promise<Condition> {
+    const data = literal(this.data);
     const script = `
 echo "Boot=$(cat ${BOOT_FILE} 2>/dev/null)"
-[ -e ${literal(this.state)} ] || echo Blank=yes
+if [ ! -e ${literal(this.state)} ]; then
+  echo Blank=yes
+  [ -d ${data} ] || echo Missing=yes
+  [ -z "$(find /proc/[0-9]*/fd -lname ${literal(`${this.state}/* (deleted)`)} 2>/dev/null)" ] || echo Missing=yes
+fi
+echo "Owner=$(head -c 64 ${data}/${CLUSTER_MARK} 2>/dev/null | tr -cd '[:alnum:]')"
+grep -qs ${CLUSTER_MARK} ${PREPARE} || echo Unguarded=yes
 systemctl show --property ActiveState,NRestarts ${this.unit} || true`;
     return readCondition(await this.run(script, QUICK_MS));
+  }
+
+  /** Marks the data as this cluster's, and makes each later start check that. */
+  async guard(cluster: string): Promise<void> {
+    const check = `cluster=${literal(cluster)}\n${clusterScript()}`;
+    const script = `set -e
+data=${literal(this.data)}
+${check}cp -p ${PREPARE} ${PREPARE}.new
+grep -q ${CLUSTER_MARK} ${PREPARE} || printf %s ${literal(check)} >>${PREPARE}.new
+sync ${PREPARE}.new
+mv ${PREPARE}.new ${PREPARE}`;
+    await this.run(script, QUICK_MS);
+  }
+
+  /** Whether anything accepts connections there, as seen from the instance itself. */
+  async listens(host: string, port: number): Promise<boolean> {
+    const script = `if (: <>${literal(`/dev/tcp/${host}/${port}`)}) 2>/dev/null; then echo yes; fi`;
+    return (await this.run(script, QUICK_MS)) !== "";
   }
 
   async listFiles(directory: string): Promise<string[]> {
@@ -74,15 +107,30 @@ printf %s "$log"`;
   async stop(): Promise<void> {
     await this.run(`systemctl disable --now ${this.unit}`, STOP_MS);
   }
+
+  /** Before a termination, which ends the service whatever stood in the way. Says whether it has stopped. */
+  tryToStop(): Promise<boolean> {
+    return this.stop().then(
+      () => true,
+      () => false,
+    );
+  }
 }
 
 export function readCondition(output: string): Condition {
   const facts: Record<string, string | undefined> = Object.fromEntries(
     output.split("\n").map((line) => line.split("=", 2)),
   );
-  const { Boot, Blank, ActiveState, NRestarts } = facts;
+  const { Boot, Blank, Missing, Owner, Unguarded, ActiveState, NRestarts } = facts;
   const looping = ActiveState === "activating" && Number(NRestarts) >= MAX_RESTARTS;
   const failed = Boot === "failed" || ActiveState === "failed" || looping;
   const stopped = Boot === "done" && ActiveState === "inactive";
-  return { state: failed ? "failed" : stopped ? "stopped" : "running", blank: Blank === "yes" };
+  const deleted = Missing === "yes" && ActiveState === "active";
+  return {
+    state: failed ? "failed" : stopped ? "stopped" : "running",
+    blank: Blank === "yes" && !deleted,
+    owner: Owner || undefined,
+    deleted,
+    unguarded: Boot === "done" && Unguarded === "yes",
+  };
 }

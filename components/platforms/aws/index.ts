@@ -14,6 +14,7 @@ export function aws(args: AwsArgs): Platform {
   return {
     kind: "aws",
     disposable: false,
+    replacesDisks: true,
     arguments: args,
     locate: (cluster) => locateServers(args, cluster),
     pools: { onEveryNode: false, locate: (pool) => locatePool(args, pool) },

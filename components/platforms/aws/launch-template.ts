@@ -2,17 +2,26 @@
 import { posix } from "node:path";
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
+import { gzipSync } from "fflate";
 import { digest } from "../../quorum/digest";
 import { archivePath, type Distribution } from "../../quorum/platform";
+import { ELASTIC_KEY, HASHICORP_KEY, type SigningKey } from "../../quorum/signing-keys";
 import { refuseLate } from "../../rules/inputs";
 import type { Bundles } from "./bundles";
 import { REVISION_TAG, VERSION_TAG } from "./layout";
 import { type Image, checkedImage } from "./lookups";
 import { type Scope, adjust } from "./scope";
+import { keyLines } from "./signature";
 import { type Service, type Source, userData } from "./user-data";
 
 const MAX_USER_DATA_BYTES = 16_384;
 const HASHICORP = "https://releases.hashicorp.com";
+
+const SIGNING_KEYS: Record<string, SigningKey> = {
+  consul: HASHICORP_KEY,
+  nomad: HASHICORP_KEY,
+  elasticsearch: ELASTIC_KEY,
+};
 
 /**
  * Fields that do not make a running instance outdated. What matters in the user data is in the blueprint's
@@ -69,15 +78,22 @@ function encodedUserData(
     configVersion: configParameter.version,
     secretsVersion: secretsParameter.version,
   });
-  return pulumi
+  const keys = pulumi.all([programs, settings.checksums]).apply(async ([all, pinned]) => {
+    const makers = new Set(pinned ? [] : all.flatMap(({ name }) => SIGNING_KEYS[name] ?? []));
+    return (await Promise.all([...makers].map(keyLines))).flat();
+  });
+  const units = pulumi
     .all([values, downloads])
-    .apply(([known, releases]) => services(releases.map((release) => ({ ...known, ...release }))))
-    .apply(async (all) => {
-      const script = Buffer.from(userData(all));
-      const problem = `user data takes ${script.length} bytes, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl or env`;
-      await refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
-      return script.toString("base64");
-    });
+    .apply(([known, releases]) => services(releases.map((release) => ({ ...known, ...release }))));
+  return pulumi.all([units, keys]).apply(async ([all, lines]) => {
+    const plain = Buffer.from(userData(all, lines));
+    // cloud-init unpacks it. What fits stays readable.
+    const script =
+      plain.length > MAX_USER_DATA_BYTES ? Buffer.from(gzipSync(plain, { level: 9, mtime: 0 })) : plain;
+    const problem = `user data takes ${script.length} bytes when compressed, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl or env`;
+    await refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
+    return script.toString("base64");
+  });
 }
 
 export function declareLaunchTemplate(

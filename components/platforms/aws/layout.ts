@@ -35,6 +35,8 @@ export interface Location extends Place {
 export interface Template {
   groupArn: string;
   launchTemplateVersion: string;
+  /** Only for servers. */
+  deleteData?: boolean;
 }
 
 export const CLUSTER_TAG = "pulumi-quorum:cluster";
@@ -54,6 +56,14 @@ export const HOME = "/etc/pulumi-quorum";
 
 /** Holds `done` or `failed` once the user data has run. */
 export const BOOT_FILE = `${HOME}/boot`;
+
+/** The script that runs as root before each start of a server. */
+export const PREPARE = `${HOME}/prepare`;
+
+/** The cluster's ID, with which its group's name ends. */
+export function clusterIdOf(group: string): string {
+  return group.slice(group.lastIndexOf("-") + 1);
+}
 
 /** Named after the instance, so that an image made from a member gives a blank member. */
 export function dataDir(system: string, instanceId: string): string {

@@ -3,6 +3,7 @@
  * unseals them with the recovery token, which is on the instance's disk, and masks them in the replies.
  */
 import { randomUUID } from "node:crypto";
+import { RejectedError } from "../../quorum/errors";
 import type { Access, ApiRequest, ApiResponse } from "../../quorum/fleet";
 import { ACCESS_DIR, HOME } from "./layout";
 import { OutputTooLong, literal } from "./run-command";
@@ -17,6 +18,9 @@ interface Waiting {
   resolve(response: ApiResponse): void;
   reject(error: unknown): void;
 }
+
+/** curl does not trust the member's certificate, or the member does not trust curl's. */
+const DISTRUST = /^curl: \((60\)|(35|56)\).* alert (.*certificate|unknown ca))/;
 
 const CURL_ESCAPES: Record<string, string> = { "\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r" };
 
@@ -63,8 +67,9 @@ export class Relay {
         .split("\0");
       batch.forEach(({ resolve, reject }, index) => {
         const [, exit, body = "", status] = /^(\d+) (.*)\n(\d{3})$/s.exec(replies[index] ?? "") ?? [];
+        const problem = (body || replies[index] || "curl gave no reply").trim();
         if (exit === "0") resolve({ status: Number(status), body });
-        else reject(new Error((body || replies[index] || "curl gave no reply").trim()));
+        else reject(DISTRUST.test(problem) ? new RejectedError(problem) : new Error(problem));
       });
     } catch (error) {
       const divisible = batch.length > 1 && requests.every(({ method }) => method === "GET");

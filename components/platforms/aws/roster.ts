@@ -40,20 +40,39 @@ function memberIds(group: AutoScalingGroup | undefined): string[] {
   );
 }
 
+/** Those that the group is terminating. Their servers may still run. */
+export function dyingIds(group: AutoScalingGroup): string[] {
+  return (group.Instances ?? []).flatMap(({ InstanceId = "", LifecycleState = "" }) =>
+    LifecycleState.startsWith("Terminat") ? [InstanceId] : [],
+  );
+}
+
+async function describeInstances({ ec2 }: Clients, ids: string[]): Promise<Instance[]> {
+  const found: Instance[] = [];
+  // A filter, unlike `InstanceIds`, is not an error for an instance that EC2 does not know yet.
+  for (let from = 0; from < ids.length; from += MAX_FILTER_VALUES) {
+    const Filters = [{ Name: "instance-id", Values: ids.slice(from, from + MAX_FILTER_VALUES) }];
+    for await (const page of paginateDescribeInstances({ client: ec2 }, { Filters })) {
+      found.push(...(page.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []));
+    }
+  }
+  return found;
+}
+
+/** A termination is only a request, and the instance runs on for a while. */
+export async function awaitTermination(clients: Clients, ids: string[]): Promise<void> {
+  await eventually(`EC2 to terminate ${ids.join(", ")}`, async () =>
+    (await describeInstances(clients, ids)).every(({ State }) => State?.Name === "terminated"),
+  );
+}
+
 /** Waits until EC2 shows every instance that the group has, since to omit a member is to call it gone. */
 export function readRoster(clients: Clients, name: string): Promise<Roster> {
   return eventually(`EC2 to list every instance of ${name}`, async () => {
     const group = await describeGroup(clients, name);
     const ids = memberIds(group);
     if (ids.length === 0) return { group, instances: [] };
-    const found: Instance[] = [];
-    // A filter, unlike `InstanceIds`, is not an error for an instance that EC2 does not know yet.
-    for (let from = 0; from < ids.length; from += MAX_FILTER_VALUES) {
-      const Filters = [{ Name: "instance-id", Values: ids.slice(from, from + MAX_FILTER_VALUES) }];
-      for await (const page of paginateDescribeInstances({ client: clients.ec2 }, { Filters })) {
-        found.push(...(page.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []));
-      }
-    }
+    const found = await describeInstances(clients, ids);
     const instances = found
       .filter(({ State }) => State?.Name !== "shutting-down" && State?.Name !== "terminated")
       .toSorted(

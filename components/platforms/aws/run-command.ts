@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import type { GetCommandInvocationResult, SSM } from "@aws-sdk/client-ssm";
 import { quote } from "shlex";
+import { BlindError } from "../../quorum/errors";
 import { eventually, tolerate } from "./clients";
 
 const MAX_OUTPUT_CHARACTERS = 24_000;
@@ -12,7 +13,12 @@ const DELIVERY_MS = 20_000;
 
 const UNFINISHED = ["Pending", "InProgress", "Delayed"];
 
-export class OutputTooLong extends Error {}
+export class OutputTooLong extends BlindError {
+  override readonly lasting = true;
+}
+
+/** The command never ran. The instance may be down or booting, or only its agent may be. */
+export class Undelivered extends Error {}
 
 /** Quotes text for a script. Run Command would expand `{{ssm:…}}` even inside quotes. */
 export function literal(text: string): string {
@@ -38,7 +44,7 @@ export async function runScript(
       },
     })
     .catch(tolerate("InvalidInstanceId"));
-  if (!sent) throw new Error(`the SSM agent of ${instanceId} is not connected`);
+  if (!sent) throw new Undelivered(`the SSM agent of ${instanceId} is not connected`);
   const CommandId = sent.Command?.CommandId;
 
   const outcome = async (): Promise<GetCommandInvocationResult | undefined | false> => {
@@ -52,9 +58,11 @@ export async function runScript(
     async (error: Error) => {
       // A change that arrived late would rest on an old observation.
       await ssm.cancelCommand({ CommandId }).catch(() => undefined);
-      throw error;
+      throw error instanceof BlindError ? error : new Undelivered(error.message);
     },
   );
+  if (/Undeliverable|Delivery/.test(result.StatusDetails ?? ""))
+    throw new Undelivered(`a command did not reach ${instanceId}: ${result.StatusDetails}`);
   if (result.Status !== "Success") {
     throw new Error(
       `a command on ${instanceId} ended as ${result.Status}: ${result.StandardErrorContent?.trim()}`,

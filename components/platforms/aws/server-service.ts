@@ -1,5 +1,6 @@
 /** The service that makes an instance a server. It holds no secret and no member count. */
 import { quote } from "shlex";
+import { clusterScript } from "../../quorum/cluster-mark";
 import { epochScript } from "../../quorum/epoch";
 import {
   GENESIS_FILE,
@@ -16,12 +17,15 @@ import {
   CLUSTER_TAG,
   CONFIG_DIR,
   HOME,
+  PREPARE,
   SECRETS_DIR,
   SETUP_FILE,
   autoJoin,
+  clusterIdOf,
   dataDir,
   memberName,
 } from "./layout";
+import { KEYS_FILE, VERIFY } from "./signature";
 import { INSTALL_PROGRAM, preamble, RUN_SETUP, type Service, type Source, unit, unpack } from "./user-data";
 
 export interface Boot extends Source {
@@ -31,8 +35,6 @@ export interface Boot extends Source {
   place(placement: Placement): string;
   companionPorts?: Record<string, number>;
 }
-
-const PREPARE = `${HOME}/prepare`;
 
 function placement({ system, tls, label, group, region, place, companionPorts }: Boot): string {
   return place({
@@ -55,6 +57,11 @@ if [ ! -d "$tree" ]; then
   if [ -z "$checksum" ]; then
     digest=sha512sum
     checksum=$(get --location --proto '=https' "$release/$archive.sha512" | awk '{ print $1; exit }')
+  fi
+  if [ "$digest" = sha512sum ] && [ -s ${KEYS_FILE} ]; then
+    get --location --proto '=https' "$release/$archive.asc" | sed '/[-:]/d; /^=/d' | base64 -di >"$work/signature" ||
+      fail "cannot download $release/$archive.asc; add it to the mirror, or set checksums"
+    ${VERIFY} "$work/archive" "$work/signature" || fail "$archive is not signed by its makers"
   fi
   actual=$("$digest" <"$work/archive")
   [ "\${actual%% *}" = "$checksum" ] || fail "$archive has the checksum \${actual%% *}, not \${checksum:-one that is listed}"
@@ -135,7 +142,8 @@ chgrp -R "$name" ${CONFIG_DIR} ${SECRETS_DIR}
 
 ${RUN_SETUP}
 ${boot.system.distribution ? INSTALL_DISTRIBUTION : INSTALL_PROGRAM}install -d -m 755 -o root -g root "\${data%/*}"
-${boot.system.recoverable ? enterEpoch(boot) : ""}install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.wrapper ? ` ${scratchDir(name)}` : ""}
+${boot.system.recoverable ? enterEpoch(boot) : ""}cluster=${clusterIdOf(boot.group)}
+${clusterScript()}install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.wrapper ? ` ${scratchDir(name)}` : ""}
 `;
 }
 

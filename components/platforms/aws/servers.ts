@@ -112,6 +112,7 @@ function declare(scope: Scope<ClusterContext>, draw: Parameters<Site["declare"]>
   const template: Inputs<Template> = {
     groupArn: group.arn,
     launchTemplateVersion: launchTemplate.latestVersion.apply(String),
+    deleteData: cluster.deleteData,
   };
   const network: Inputs<Network> = {
     vpcId: settings.vpcId,

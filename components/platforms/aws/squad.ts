@@ -2,12 +2,14 @@
 import { randomUUID } from "node:crypto";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { paginateDescribeVolumes } from "@aws-sdk/client-ec2";
-import { FatalError } from "../../quorum/errors";
+import { BlindError, FatalError } from "../../quorum/errors";
+import type { Lease } from "../../quorum/fleet";
 import { type Clients, createClients, eventually, tolerate } from "./clients";
+import { advance, holdBack } from "./launch-version";
 import { CLUSTER_TAG, instanceIdOf, parameterName, type Place, type Template } from "./layout";
 import { Leases } from "./lease";
 import type { Run } from "./relay";
-import { describeGroup, type Enlisted, readRoster } from "./roster";
+import { describeGroup, type Enlisted, readRoster, type Roster } from "./roster";
 import { runScript } from "./run-command";
 import { chooseZone } from "./zones";
 
@@ -17,13 +19,19 @@ const LISTING_LAG_MS = 60_000;
 /** The most that one call may ask for. */
 const MAX_LAUNCH = 100;
 
+export const CHECK = "check the credentials, region, profile and roleArn";
+
 export class Squad {
   readonly clients: Clients;
   readonly leases: Leases;
   /** Instances that this run launched or terminated, for as long as a listing may not show it. */
   private readonly launched = new Map<string, number>();
   private readonly terminated = new Set<string>();
-  /** Each termination looks at the desired capacity that the last one left. */
+  /** The last listing, and by how many instances the desired capacity was below it. */
+  private listed?: Map<string, Enlisted>;
+  private shortfall = 0;
+  private finished = false;
+  /** A group takes one change of its capacity at a time. */
   private lastTermination: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -34,30 +42,53 @@ export class Squad {
     this.leases = new Leases(this.clients.ssm, parameterName(place.group, "lease"));
   }
 
-  /** The members now. A listing from before this run's last launch would lead to a second one, so it is redone. */
-  instances(): Promise<Enlisted[]> {
-    return eventually("the group to list its new instance", async () => {
-      const { instances } = await readRoster(this.clients, this.place.group);
+  /** The group and its members now. A listing from before this run's last launch would lead to a second one, so it is redone. */
+  async roster(): Promise<Roster> {
+    const roster = await eventually("the group to list its new instance", async () => {
+      const { group, instances } = await readRoster(this.clients, this.place.group);
       const listed = new Set(instances.map(({ id }) => id));
-      const awaited = [...this.launched].filter(([, at]) => Date.now() - at < LISTING_LAG_MS);
-      if (awaited.some(([id]) => !listed.has(id))) return undefined;
-      return instances.filter(({ id }) => !this.terminated.has(id));
+      if ([...this.launched.keys()].some((id) => this.isYoung(id) && !listed.has(id))) return undefined;
+      return { group, instances: instances.filter(({ id }) => !this.terminated.has(id)) };
     });
+    if (roster.group) this.requireOwn(roster.group);
+    this.listed = new Map(roster.instances.map((instance) => [instance.id, instance]));
+    this.shortfall = Math.max(0, this.listed.size - (roster.group?.DesiredCapacity ?? 0));
+    return roster;
   }
 
   /** The group, if it is the one that the stack declared. */
   async ownGroup(): Promise<AutoScalingGroup> {
-    const expected = this.template?.groupArn;
     const group = await describeGroup(this.clients, this.place.group);
+    // One that was just made may not show yet.
     if (!group)
-      throw new Error(`there is no group ${this.place.group}; check the credentials, or run pulumi refresh`);
-    if (expected !== undefined && group.AutoScalingGroupARN !== expected) {
-      throw new FatalError(
-        `the credentials reach ${group.AutoScalingGroupARN}, but the stack has ${expected}; ` +
-          "check region, profile and roleArn, or run pulumi refresh",
-      );
-    }
-    return group;
+      throw new BlindError(`${this.where} has no group ${this.place.group}; ${CHECK}, or run pulumi refresh`);
+    return this.requireOwn(group);
+  }
+
+  /** Which account the credentials lead to, as far as the stack says, for a message. */
+  get where(): string {
+    const { region, profile, roleArn } = this.place;
+    const identity = roleArn ?? (profile ? `the profile ${profile}` : "the default credentials");
+    return `the account of ${identity} in ${region}`;
+  }
+
+  /** A rollout that ends early leaves the group on the last template that worked. */
+  async lease(): Promise<Lease | undefined> {
+    const lease = await this.leases.take();
+    const wanted = this.template?.launchTemplateVersion;
+    if (!lease || wanted === undefined) return lease;
+    const leave = async (): Promise<void> => {
+      const [{ group, instances }] = await Promise.all([this.roster(), lease.check()]);
+      if (group) await holdBack(this.clients, group, wanted, instances);
+    };
+    return {
+      check: () => lease.check(),
+      release: async () => {
+        // The rollout's own failure matters more.
+        if (!this.finished) await leave().catch(() => undefined);
+        await lease.release();
+      },
+    };
   }
 
   /**
@@ -65,12 +96,17 @@ export class Squad {
    * capacity instead would let the group pick the zone, and would hide a launch error.
    */
   async launch(count: number, vacated: (string | undefined)[]): Promise<void> {
-    const version = this.template?.launchTemplateVersion;
+    const version = this.template?.launchTemplateVersion ?? "";
+    if (!(await advance(this.clients, await this.ownGroup(), version)))
+      throw new FatalError(
+        `${this.place.group} has a later template than this update wrote; run pulumi up --refresh`,
+      );
     const group = await eventually(`the group to use version ${version} of its launch template`, async () => {
       const current = await this.ownGroup();
       return current.LaunchTemplate?.Version === version && current;
     });
-    const occupied = (await this.instances()).map((instance) => instance.zone);
+    const { instances } = await this.roster();
+    const occupied = instances.map((instance) => instance.zone);
     const wanted = new Map<string, number>();
     for (let index = 0; index < count; index++) {
       const zone = chooseZone(group.AvailabilityZones ?? [], occupied, vacated[index]) ?? "";
@@ -93,35 +129,47 @@ export class Squad {
       }
       for (const id of ids) this.launched.set(id, Date.now());
     }
-    await this.instances();
+    await holdBack(this.clients, group, version, instances);
+    await this.roster();
   }
 
-  /** For an instance that has handed over all that it held. Its disk goes with it, unless it is to be kept. */
-  terminate(InstanceId: string, keepDisk: boolean = false): Promise<void> {
-    const turn = this.lastTermination.then(async () => {
-      const { group, instances } = await readRoster(this.clients, this.place.group);
-      const instance = instances.find(({ id }) => id === InstanceId)?.instance;
-      if (!instance) return;
-      await this.clients.ec2.modifyInstanceAttribute({
-        InstanceId,
-        BlockDeviceMappings: [
-          { DeviceName: instance.RootDeviceName, Ebs: { DeleteOnTermination: !keepDisk } },
-        ],
-      });
-      const staying = instances.filter(({ id }) => !this.terminated.has(id));
-      await this.clients.autoScaling.terminateInstanceInAutoScalingGroup({
-        InstanceId,
-        // If someone has lowered the desired capacity, this instance is already beyond it.
-        ShouldDecrementDesiredCapacity: (group?.DesiredCapacity ?? 0) >= staying.length,
-      });
-      this.launched.delete(InstanceId);
-      this.terminated.add(InstanceId);
+  /** Whether this run launched it. */
+  isOwnLaunch(id: string): boolean {
+    return this.launched.has(id);
+  }
+
+  /**
+   * For an instance that has handed over all that it held. Its disk goes with it, unless it is to be kept. It
+   * goes by the last listing, so that a pool's retirement does not list the pool once for each worker.
+   */
+  async terminate(InstanceId: string, keepDisk: boolean): Promise<void> {
+    if (!this.listed) await this.roster();
+    const instance = this.listed?.get(InstanceId)?.instance;
+    if (!instance) return;
+    // If someone has lowered the desired capacity, this instance is already beyond it.
+    const beyond = this.shortfall > 0;
+    if (beyond) this.shortfall -= 1;
+    await this.clients.ec2.modifyInstanceAttribute({
+      InstanceId,
+      BlockDeviceMappings: [{ DeviceName: instance.RootDeviceName, Ebs: { DeleteOnTermination: !keepDisk } }],
     });
+    const turn = this.lastTermination.then(() =>
+      this.clients.autoScaling.terminateInstanceInAutoScalingGroup({
+        InstanceId,
+        ShouldDecrementDesiredCapacity: !beyond,
+      }),
+    );
     this.lastTermination = turn.catch(() => undefined);
-    return turn;
+    await turn;
+    this.listed?.delete(InstanceId);
+    this.launched.delete(InstanceId);
+    this.terminated.add(InstanceId);
   }
 
-  async holdCapacity(group: AutoScalingGroup, DesiredCapacity: number): Promise<void> {
+  /** After a rollout that succeeded: the group wants this many members, and replaces them from the template. */
+  async finish(group: AutoScalingGroup, DesiredCapacity: number): Promise<void> {
+    if (this.template) await advance(this.clients, group, this.template.launchTemplateVersion);
+    this.finished = true;
     if (group.DesiredCapacity === DesiredCapacity) return;
     await this.clients.autoScaling.setDesiredCapacity({
       AutoScalingGroupName: this.place.group,
@@ -163,10 +211,28 @@ export class Squad {
   }
 
   runner(id: string): Run {
-    return (script, timeoutMs) => runScript(this.clients.ssm, id, script, timeoutMs);
+    return (script, timeoutMs) =>
+      runScript(this.clients.ssm, id, script, timeoutMs).catch((error) => {
+        // The policy goes by the instance's tags, which IAM may see later than EC2 does.
+        const early = error instanceof BlindError && error.lasting && this.isYoung(id);
+        throw early ? new BlindError(error.message, { cause: error }) : error;
+      });
   }
 
   close(): void {
     Object.values(this.clients).forEach((client) => client.destroy());
+  }
+
+  private isYoung(id: string): boolean {
+    return Date.now() - (this.launched.get(id) ?? 0) < LISTING_LAG_MS;
+  }
+
+  private requireOwn(group: AutoScalingGroup): AutoScalingGroup {
+    const expected = this.template?.groupArn ?? group.AutoScalingGroupARN;
+    if (group.AutoScalingGroupARN === expected) return group;
+    throw new BlindError(
+      `the credentials reach ${group.AutoScalingGroupARN}, but the stack has ${expected}; ${CHECK}, or run pulumi refresh`,
+      { lasting: true },
+    );
   }
 }

@@ -14,6 +14,11 @@ async function targetStates({ balancing }: Clients, TargetGroupArn: string): Pro
   );
 }
 
+export async function isHealthy(clients: Clients, group: AutoScalingGroup, id: string): Promise<boolean> {
+  const states = await Promise.all((group.TargetGroupARNs ?? []).map((arn) => targetStates(clients, arn)));
+  return states.some((byId) => byId.get(id) === "healthy");
+}
+
 /** Stops new calls to an instance and waits for the open ones. Says whether it was still a target. */
 export async function withdraw(clients: Clients, group: AutoScalingGroup, id: string): Promise<boolean> {
   const waited = await Promise.all(

@@ -1,6 +1,8 @@
 /** The script that sets up a new instance's services, and the parts that their own scripts share. */
 import { join, quote } from "shlex";
+import { HASHICORP_KEY } from "../../quorum/signing-keys";
 import { BOOT_FILE, dataDir, HOME, parameterName, SETUP_FILE } from "./layout";
+import { installVerifier, VERIFY } from "./signature";
 
 /** Where a service gets its program and its files. */
 export interface Source {
@@ -85,8 +87,14 @@ if ! is_wanted "/usr/local/bin/$name"; then
     ln -sf "/usr/bin/$name" "/usr/local/bin/$name"
   else
     get --location --proto '=https' -o "$work/archive" "$release/$archive" || fail "cannot download $release/$archive"
-    [ -n "$checksum" ] || checksum=$(get --location --proto '=https' "$release/\${name}_\${version}_SHA256SUMS" |
-      awk -v file="$archive" '$2 == file { print $1 }')
+    if [ -z "$checksum" ]; then
+      sums=$release/\${name}_\${version}_SHA256SUMS
+      get --location --proto '=https' -o "$work/sums" "$sums" || fail "cannot download $sums"
+      get --location --proto '=https' -o "$work/signature" "$sums.${HASHICORP_KEY.fingerprint.slice(-8)}.sig" ||
+        fail "cannot download the signature of $sums; add it to the mirror, or set checksums"
+      ${VERIFY} "$work/sums" "$work/signature" || fail "$sums is not signed by HashiCorp"
+      checksum=$(awk -v file="$archive" '$2 == file { print $1 }' "$work/sums")
+    fi
     actual=$(sha256sum <"$work/archive")
     [ "\${actual%% *}" = "$checksum" ] || fail "$archive has the checksum \${actual%% *}, not \${checksum:-one that is listed}"
     unzip -q "$work/archive" "$name" -d "$work"
@@ -152,8 +160,8 @@ ${text}END_OF_FILE
 `;
 }
 
-/** It holds no secret and no member count. */
-export function userData(services: Service[]): string {
+/** It holds no secret and no member count. `keys` are the `keyLines` of the programs' makers. */
+export function userData(services: Service[], keys: string[]): string {
   const start = ({ name }: Service): string =>
     `systemctl enable ${name}.service\nsystemctl restart --no-block ${name}.service\n`;
   return `#!/bin/bash
@@ -164,7 +172,7 @@ trap 'echo failed >${BOOT_FILE}' ERR
 for tool in aws curl jq systemctl unzip; do
   [ -x "$(command -v "$tool")" ] || { echo "the image lacks $tool" >&2 && false; }
 done
-${services.map(install).join("")}
+${keys.length > 0 ? installVerifier(keys) : ""}${services.map(install).join("")}
 systemctl daemon-reload
 ${services.map(start).join("")}echo 'done' >${BOOT_FILE}
 `;

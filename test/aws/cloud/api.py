@@ -5,6 +5,7 @@ come in small pages, a parameter's old value lingers, and a caller whose key end
 
 import base64
 import collections
+import contextlib
 import io
 import json
 import re
@@ -25,23 +26,43 @@ PARAMETER_LAG = 0.7
 moto = DomainDispatcherApplication(create_backend_app)
 # By access key, the number of calls to each `service:Action`.
 calls = collections.defaultdict(collections.Counter)
+# By access key: another `account`, or the error `code` and `status` for the calls that match `actions`.
+faults = {}
 
 
 def json_reply(value, status=200):
     return Response(json.dumps(value), status, content_type="application/x-amz-json-1.1")
 
 
-def throttled(service):
+def refusal(service, code, status):
     if service == "ssm":
-        return json_reply({"__type": "ThrottlingException", "message": "Rate exceeded"}, 400)
-    if service == "ec2":
-        return Response("<Response><Errors><Error><Code>RequestLimitExceeded</Code></Error></Errors></Response>", 503)
-    return Response("<ErrorResponse><Error><Code>Throttling</Code></Error></ErrorResponse>", 400)
+        return json_reply({"__type": code, "message": "as the test asked"}, status)
+    details = f"<Error><Code>{code}</Code><Message>as the test asked</Message></Error>"
+    form = "<Response><Errors>{}</Errors></Response>" if service == "ec2" else "<ErrorResponse>{}</ErrorResponse>"
+    return Response(form.format(details), status)
+
+
+def throttled(service):
+    codes = {"ssm": ("ThrottlingException", 400), "ec2": ("RequestLimitExceeded", 503)}
+    return refusal(service, *codes.get(service, ("Throttling", 400)))
 
 
 def lagging_instances(fields):
     young = {i.id for i in ec2.all_instances() if time.time() - getattr(i, "born", 0) < 1.5 * LISTING_LAG}
     return urlencode({"MaxResults": 2} | {key: "i-0" if value in young else value for key, value in fields.items()})
+
+
+@contextlib.contextmanager
+def shutting_down():
+    """moto calls an instance terminated at once, while here it runs on for a time."""
+    dying = [i for i in ec2.all_instances() if i.state == "terminated" and hasattr(i, "script") and i.id in hosts]
+    for instance in dying:
+        instance._state.name = "shutting-down"
+    try:
+        yield
+    finally:
+        for instance in dying:
+            instance._state.name = "terminated"
 
 
 def lagging_parameter(fields):
@@ -81,6 +102,11 @@ def handle(request):
     fields = json.loads(body) if service == "ssm" else dict(parse_qsl(body))
     action = request.headers["X-Amz-Target"].split(".")[1] if service == "ssm" else fields["Action"]
     calls[key][f"{service}:{action}"] += 1
+    fault = faults.get(key) or {}
+    if "code" in fault and re.search(fault["actions"], f"{service}:{action}"):
+        return refusal(service, fault["code"], fault["status"])
+    if "account" in fault:
+        request.environ["HTTP_X_MOTO_ACCOUNT_ID"] = fault["account"]
     if key.endswith("-throttled") and calls[key].total() % THROTTLE_EVERY == 0:
         return throttled(service)
     if action in commands.ACTIONS:
@@ -91,5 +117,8 @@ def handle(request):
     if action == "GetConsoleOutput":
         return console(fields)
     with lock:
+        if action == "DescribeInstances" and key != "provider" and "instance-id" in fields.values():
+            with shutting_down():
+                return forward(request, lagging_instances(fields).encode())
         lag = {"DescribeInstances": lagging_instances, "GetParameter": lagging_parameter}.get(action)
         return forward(request, (lag(fields) if lag and key not in ["provider", "instance"] else body).encode())

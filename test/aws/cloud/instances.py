@@ -1,13 +1,15 @@
 """Boots each instance that a group launches: namespaces of its own, its address, its firewall, its user data."""
 
 import base64
+import gzip
+import re
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import balancers
-from world import METADATA, WORK, ec2, lock, run
+from world import METADATA, WORK, ec2, lock, release_key, run
 
 IMAGE_FILES = Path(__file__).parent.parent / "image"
 # Images by name. Any other is the stock image.
@@ -36,6 +38,13 @@ def image_of(instance):
     return IMAGES.get(image and image.name, {})
 
 
+def user_data(instance):
+    """Unpacked as cloud-init would, and made to trust the release site's key."""
+    script = base64.b64decode(str(instance.script))
+    script = gzip.decompress(script) if script.startswith(b"\x1f\x8b") else script
+    return re.sub(rb"(?<=<<'END_OF_KEYS'\n)", release_key() + b"\n", script)
+
+
 class Host:
     def __init__(self, instance):
         self.id, self.ip, self.image = instance.id, instance.private_ip, image_of(instance)
@@ -48,7 +57,7 @@ class Host:
         for program in self.image.get("programs", []):
             (self.disk / "bin" / program).symlink_to(WORK / "programs" / program)
         shutil.copy("/etc/hosts", self.disk / "etc")
-        (self.disk / "user-data").write_bytes(base64.b64decode(str(instance.script)))
+        (self.disk / "user-data").write_bytes(user_data(instance))
         (self.disk / "user-data").chmod(0o700)
         link = self.id[:15]
         run("ip", "-batch", "-", stdin=f"""netns add {self.id}

@@ -21,7 +21,7 @@ import provider
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 from werkzeug.utils import send_file
-from world import GATEWAY, METADATA, REGION, WORK
+from world import GATEWAY, METADATA, REGION, WORK, release_key, signer
 from world import ec2 as backend
 
 METADATA_TOKEN = "session-token"
@@ -49,14 +49,26 @@ def archive(program, version):
     return path, hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+@functools.cache
+def signature(text):
+    return signer("sign", text.encode())
+
+
 def release(request):
-    """Serves a program's default release under any version's name, unless that very version is installed."""
-    _, program, version, name = request.path.split("/")
+    """
+    Serves a program's default release under any version's name, unless that very version is installed. Below
+    /forged, the checksums are right, but are not those that were signed.
+    """
+    *mirror, program, version, name = request.path.split("/")
     with packing:
         path, checksum = archive(program, version)
+    lines = [("0" * 64, "linux_arm64"), (checksum, "linux_amd64")]
+    sums = "".join(f"{digest}  {program}_{version}_{system}.zip\n" for digest, system in lines)
     if name.endswith("_SHA256SUMS"):
-        lines = [("0" * 64, "linux_arm64"), (checksum, "linux_amd64")]
-        return Response("".join(f"{digest}  {program}_{version}_{system}.zip\n" for digest, system in lines))
+        return Response(sums)
+    if name.endswith("_SHA256SUMS.72D7468F.sig"):
+        with packing:
+            return Response(signature(sums.replace(checksum, "1" * 64) if "forged" in mirror else sums))
     return send_file(path, request.environ)
 
 
@@ -83,6 +95,7 @@ def harness(request):
     answers = {
         "/harness/provider": lambda: provider.perform(**arguments),
         "/harness/calls": lambda: api.calls[arguments["key"]],
+        "/harness/fault": lambda: api.faults.update({arguments["key"]: arguments.get("fault")}),
         "/harness/commands": lambda: list(commands.invocations.values()),
     }
     return Response(json.dumps(answers[request.path]()))
@@ -123,6 +136,7 @@ def create_network():
 
 
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
+release_key()
 groups.patch()
 balancers.patch()
 serve(GATEWAY, 5000)

@@ -1,5 +1,6 @@
 """What the parts of the emulated cloud share."""
 
+import functools
 import os
 import subprocess
 import threading
@@ -26,6 +27,17 @@ ssm = ssm_backends[DEFAULT_ACCOUNT_ID][REGION]
 def client(service):
     """A client whose calls meet no faults."""
     return boto3.client(service, aws_access_key_id="provider", aws_secret_access_key="unused")
+
+
+def signer(command, data=b""):
+    script = Path(__file__).with_name("signer.cjs")
+    return subprocess.run(["node", script, command, WORK / "release.key"], input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+@functools.cache
+def release_key():
+    """What the release site signs with, in place of HashiCorp's key."""
+    return signer("key")
 
 
 def run(*command, stdin=None):

@@ -170,7 +170,7 @@ describe.skipIf(isCore)("a lone server", () => {
     await fleet.close();
     await expect(
       once(connect(8501, PrivateIpAddress!), "connect", { signal: AbortSignal.timeout(1000) }),
-    ).rejects.toThrow();
+    ).rejects.toThrow(/aborted|ECONNREFUSED|EHOSTUNREACH/);
     await lone.destroy();
     expect(await lone.volumes()).toHaveLength(2);
   });

@@ -68,8 +68,8 @@ test("a write that rests on an older record changes nothing, even while reads st
     Value: JSON.stringify(newer),
     Overwrite: true,
   });
-  for (const _attempt of ["on a stale read", "on a fresh one"])
-    await expect(stalled.write({ ...sealed, stale: [] }, sealed)).rejects.toThrow(
+  for (const attempt of ["on a stale read", "on a fresh one"])
+    await expect(stalled.write({ ...sealed, stale: [] }, sealed), attempt).rejects.toThrow(
       "has changed since it was read",
     );
   await sleep(1000);

@@ -78,6 +78,8 @@ test("a signature whose number starts with a zero byte holds too", async () => {
       format: "binary",
     });
     lengths.add(signature.length);
-    if (signature.length < Math.max(...lengths)) return expect(verifies(SUMS + index, signature)).toBe(true);
+    if (signature.length === Math.max(...lengths)) continue;
+    expect(verifies(SUMS + index, signature)).toBe(true);
+    break;
   }
 });

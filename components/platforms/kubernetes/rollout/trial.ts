@@ -24,7 +24,12 @@ function container(like: Container, { command, runDir }: Trial): Container {
   const script = `printf %s "$QUORUM_PLACEMENT" | sed 's/@NAME@/trial/g; s/@ADDRESS@/127.0.0.1/g; s/@JOIN@/127.0.0.1/g' >${runDir}/${PLACEMENT_FILE} || exit
 ${shellJoin(command)} || exit ${REJECTED}`;
   return {
-    ...{ name, image, imagePullPolicy, securityContext, envFrom, volumeMounts },
+    name,
+    image,
+    imagePullPolicy,
+    securityContext,
+    envFrom,
+    volumeMounts,
     command: ["/bin/sh", "-c", script],
     // A cluster that is not founded yet has no roster.
     env: like.env?.filter((variable) => variable.name !== "QUORUM_MEMBERS"),
@@ -43,7 +48,12 @@ export function trialSpec(like: PodSpec, trials: Trial[]): PodSpec | undefined {
   );
   const { securityContext, imagePullSecrets, nodeSelector, tolerations, serviceAccountName } = like;
   return {
-    ...{ securityContext, imagePullSecrets, nodeSelector, tolerations, serviceAccountName, containers },
+    securityContext,
+    imagePullSecrets,
+    nodeSelector,
+    tolerations,
+    serviceAccountName,
+    containers,
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     restartPolicy: "Never",

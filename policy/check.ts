@@ -5,6 +5,7 @@ import { idleSuppressions, levelOf, type Suppression } from "./config";
 import { directoryOf, explain, isInside, statOf, upToRoot } from "./files";
 import { type Input, type Passed, type Read, take } from "./intake";
 import { kustomizePatches } from "./kustomize";
+import { isLoadedWhole } from "./merge";
 import { append } from "./model/inventory";
 import type { OnLimit } from "./read";
 import type { Kind } from "./read/reading";
@@ -125,8 +126,11 @@ class Run {
     const { waiting, strays, options } = this;
     [this.waiting, this.strays, this.waitingBytes] = [[], [], 0];
     const free = ({ file }: Input): boolean => !this.used.has(resolve(file));
-    const reread = async ({ file, named }: Input, kind: Kind): Promise<Read | undefined> => {
+    const reread = async (input: Read | Passed, kind: Kind): Promise<Read | undefined> => {
+      const { file, named } = input;
       const taken = file === "-" ? undefined : await take({ file, named }, kind, this.roots);
+      if (taken && "why" in taken && breaksAgent(input, taken))
+        this.outcomes.set(resolve(file), { ...taken, why: isLoadedWhole(file) ? "error" : "unread" });
       if (!taken || !("reading" in taken) || !isLayered(taken)) return undefined;
       // Its neighbours show what it is, so the doubts about that are settled.
       taken.reading.gaps = taken.reading.gaps.filter((gap) => !/^it (was read as|has no key)/.test(gap));
@@ -221,6 +225,12 @@ class Run {
     for (const { name } of ALL_RULES)
       report.notices.push(...idleSuppressions(name, config[name] ?? {}, (each) => subset || used.has(each)));
   }
+}
+
+/** A file that does not parse shows no keys, but beside an agent's files it may be what keeps that from starting. */
+function breaksAgent(before: Read | Passed, { file, why }: Passed): boolean {
+  const broken = why === "error" && "why" in before && before.reason.startsWith("is not valid");
+  return broken && (file.endsWith(".hcl") || isLoadedWhole(file));
 }
 
 /** Whether a run on these paths speaks for a file of the baseline. */

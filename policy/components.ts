@@ -1,6 +1,6 @@
 /** Tells which of the user's components a resource of this package belongs to. */
-import { scalar } from "./model/fact";
 import type { Resource } from "./model/resource";
+import { GUARD, POOL_GUARD } from "./read/component";
 
 /** A URN is the stack, the project, the chain of types and the name. */
 function partsOf(urn: string): { types: string; name: string } {
@@ -12,10 +12,10 @@ export class Components {
   /** By their chain of types. */
   private readonly known = new Map<string, Resource[]>();
 
-  /** A guard names its component, and comes before every other child that the rules judge. */
-  add({ props }: Resource): void {
-    const id = scalar(props.__component);
-    if (!id) return;
+  /** A guard is named after its component, and comes before every other child that the rules judge. */
+  add(guard: Resource): void {
+    if (guard.type !== GUARD && guard.type !== POOL_GUARD) return;
+    const id = guard.id.replace(`$${guard.type}::`, "::").replace(/-guard$/, "");
     const { types, name } = partsOf(id);
     this.known.set(types, [...(this.known.get(types) ?? []), { type: types, name, id, props: {} }]);
   }

@@ -59,7 +59,7 @@ export async function take(input: Input, kind: Kind | undefined, roots: string[]
   } catch (error) {
     // Without its zero bytes, UTF-16 shows its words too.
     const text = texts.get(file) ?? bytes?.toString("latin1").replaceAll("\0", "");
-    return { ...input, reason: explain(error), why: classify(input, error, text) };
+    return { ...input, reason: explain(error), why: classify(input, kind, error, text) };
   }
 }
 
@@ -74,13 +74,19 @@ function isPlainScript(file: string, text: string, { kind, variants }: Reading):
   return !telling && !text.includes("#cloud-config") && !SIGNS.test(text);
 }
 
-function classify({ file, named }: Input, error: unknown, text: string | undefined): Passed["why"] {
+function classify(
+  { file, named }: Input,
+  kind: Kind | undefined,
+  error: unknown,
+  text: string | undefined,
+): Passed["why"] {
   const mentions = text !== undefined && MENTIONS_CLUSTER.test(text);
   const signs = text !== undefined && SIGNS.test(text);
   if (error instanceof NotOurs && text?.trim())
     return signs || (mentions && /\.tf(\.json)?$/.test(file)) ? "unread" : "foreign";
   if (error instanceof Unrecognised) return !signs ? "unknown" : named ? "error" : "unread";
   if (named || !(error instanceof ConfigError)) return "error";
+  if ((kind === "consul" || kind === "nomad") && /\.(hcl|json)$/.test(file)) return "error";
   // A repository is full of other programs' files, and one of those that is broken or huge is not our concern.
   const placed = MENTIONS_CLUSTER.test(resolve(file).split(sep).slice(-2).join("/"));
   const looksLikeSettings = /\.(hcl|json|ya?ml|sh|service)(\.\w+)?$/.test(file);

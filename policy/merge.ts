@@ -21,10 +21,14 @@ interface Part<File> {
 const HOST_KEYS = ["node_name", "name", "node_id", "advertise_addr", "bind_addr", "advertise.rpc"];
 const PLACE_KEYS = ["datacenter", "retry_join", "client.servers"];
 
+/** An agent is given a directory such as `consul.d` whole, so it takes more to set its files apart. */
+export function isLoadedWhole(file: string): boolean {
+  return resolve(dirname(file)).endsWith(".d");
+}
+
 /** Each agent's files, in the order given. `main` answers for the settings that none of them has. */
 export function agentsOf<File extends AgentFile>(files: File[]): { main: File; files: File[] }[] {
-  // An agent is given such a directory whole, so it takes more to set its files apart.
-  const loadedWhole = resolve(dirname(files[0]?.file ?? "")).endsWith(".d");
+  const loadedWhole = isLoadedWhole(files[0]?.file ?? "");
   const parts = files.map((file) => partOf(file, loadedWhole));
   dropOverridden(parts);
   const hosts = hostsAmong(parts, loadedWhole);

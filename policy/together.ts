@@ -2,7 +2,7 @@
 import { basename, dirname, resolve } from "node:path";
 import { isObject } from "../components/rules/agent-config";
 import { type Passed, type Read, SIGNS } from "./intake";
-import { agentsOf } from "./merge";
+import { agentsOf, isLoadedWhole } from "./merge";
 import { isUnknown } from "./model/fact";
 import { append } from "./model/inventory";
 import type { Resource } from "./model/resource";
@@ -97,7 +97,7 @@ function isVague(read: Read): boolean {
 function isFragment({ file, settings }: Layered, { why }: Passed): boolean {
   const keys = isObject(settings) ? Object.keys(settings) : [];
   // What seems to be another program's file, as a lone `vault` block does, is the agent's only in its own directory.
-  const loaded = resolve(dirname(file)).endsWith(".d");
+  const loaded = isLoadedWhole(file);
   if (why === "foreign" ? !loaded : loaded) return loaded;
   return keys.length > 0 && keys.every((key) => AGENT_KEYS.test(key)) && keys.some((key) => key !== "name");
 }

@@ -224,14 +224,7 @@ function withSecrets(subjects: Subject[], expressions: Rendering["rendered"]): S
     subject.kind === "userData" ? { ...subject, rendered } : subject,
   );
   if (subjects.some((subject) => isAgent(subject) || subject.kind === "gap")) return marked;
-  // A repository's other scripts, such as its tests, only talk to a cluster, and are nobody's user data.
-  const isOther =
-    resource.id.endsWith(".sh") &&
-    !/user[-_]?data|cloud[-_]?init|boot|start-?up/i.test(basename(resource.id));
-  return [
-    ...(isOther ? [] : marked),
-    { kind: "gap", resource, cause: "it shows no agent's settings or command line" },
-  ];
+  return [...marked, { kind: "gap", resource, cause: "it shows no agent's settings or command line" }];
 }
 
 /**

@@ -82,17 +82,14 @@ export const loneServer: Rule = {
         voterCount(agent) === 1 && (ifKnown(() => founderCount(agent)) ?? 0) <= 1 && sizeFact(agent, 1);
       return fact && problem(fact, LONE_SERVER_WARNING);
     }),
-    on([...RAFT], ({ kind, settings }) => {
+    on([...RAFT], ({ settings }) => {
       const dev = settings.find("-dev");
-      const implied = kind === "consul" ? ", and Consul's image uses it where no command is given" : "";
-      return (
-        dev &&
-        asFlag(dev) &&
-        problem(
-          dev,
-          `runs a lone server that keeps its state in memory${implied}; give a command without it, and run 3 or 5 servers`,
-        )
-      );
+      if (!dev || !asFlag(dev)) return undefined;
+      const harm = "runs a lone server that keeps its state in memory";
+      const words = dev.absent
+        ? `comes with the image's default command, and ${harm}; give a command of your own`
+        : `${harm}; remove it`;
+      return problem(dev, `${words}, and run 3 or 5 servers`);
     }),
     on("search", ({ settings, group }) => {
       const type = settings.get("discovery.type", "");

@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ROOT } from "../support/stack";
-import { budget, configMap, edit, hcl, save, SETTINGS, statefulSet, VALUES, yaml } from "./support";
+import { budget, configMap, edit, hcl, save, SETTINGS, statefulSet, TOKEN, VALUES, yaml } from "./support";
 
 const env = {
   ...process.env,
@@ -376,4 +376,23 @@ test("a baseline survives moved lines, and lets a new finding fail", () => {
 test("--version prints the package's", () => {
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   expect(cli(".", ["--version"])).toMatchObject({ status: 0, stdout: `${version}\n` });
+});
+
+test("a broken fragment beside an agent's files is not taken for another program's", () => {
+  const files = (directory: string) => ({
+    [`${directory}/main.hcl`]: SAFE,
+    [`${directory}/a.hcl`]: "ports {",
+  });
+  const reason = expect.stringContaining("not valid HCL");
+  expect(run(files("agent.d"))).toMatchObject({ status: 2, errors: [{ message: reason }] });
+  expect(run(files("etc")).skipped).toEqual([{ file: "etc/a.hcl", reason, unread: true }]);
+});
+
+test("a script that only talks to a cluster is searched for secrets if it is named", () => {
+  const files = {
+    "a.hcl": SAFE,
+    "setup.sh": `#!/bin/sh\nexport CONSUL_HTTP_TOKEN=${TOKEN}\nconsul members\n`,
+  };
+  expect(run(files, "setup.sh").blocking).toEqual(["setup.sh:2 secrets-in-user-data"]);
+  expect(run(files).blocking).toEqual([]);
 });

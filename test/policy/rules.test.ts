@@ -210,12 +210,11 @@ describe("this package's own components", () => {
   const urn = (types: string, name: string) => `urn:pulumi:test::test::quorum:index:${types}::${name}`;
   const guard = (component: string, kind: string, props: object): Declared => {
     const type = `pulumi-nodejs:dynamic/quorum:${kind}`;
-    const __component = urn(component, "main");
     return {
       type,
       name: "main-guard",
       urn: urn(`${component}$${type}`, "main-guard"),
-      props: { __component, ...props },
+      props,
     };
   };
   const config = (program: string, version: string, settings: object | string) => ({

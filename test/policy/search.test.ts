@@ -139,6 +139,7 @@ test.each<[object, object, string[]]>([
 
 test.each<[object, string[]]>([
   [{}, []],
+  [{ "network.host": undefined }, ["loopback-address"]],
   [{ "plugins.security.disabled": true }, ["acls-enabled"]],
   [{ "plugins.security.ssl.http.enabled": false }, ["tls-enabled"]],
   [{ "plugins.security.allow_unsafe_democertificates": true }, ["tls-enabled"]],
@@ -146,6 +147,7 @@ test.each<[object, string[]]>([
 ])("OpenSearch with %j breaks %j", async (changes, rules) => {
   const sound = {
     "node.name": "a",
+    "network.host": "_site_",
     "discovery.seed_hosts": ["a", "b", "c"],
     "cluster.initial_cluster_manager_nodes": ["a", "b", "c"],
   };

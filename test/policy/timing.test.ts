@@ -19,6 +19,7 @@ import {
   SETTINGS,
   statefulSet,
   template,
+  TOKEN,
   VALUES,
 } from "./support";
 
@@ -68,6 +69,9 @@ const ALONE: [string, Declared][] = [
       `${script("nomad", edit(SETTINGS.nomad, { "server.bootstrap_expect": 0 }))}yum install nomad-1.0.1`,
     ),
   ],
+  ["server-join", workload({ [`${POD}.volumes`]: [], [`${CONTAINER}.volumeMounts`]: [] })],
+  ["loopback-address", template(consul({ bind_addr: "127.0.0.1" }))],
+  ["default-token", template(consul({ "acl.tokens": { initial_management: TOKEN, default: TOKEN } }))],
   ["search-founders", searchPods({ "cluster.initial_master_nodes": "quorum-0" }, 3)],
   ["search-discovery", searchPods(SINGLE, 3)],
   ["disruption-budget", release({ "server.disruptionBudget.maxUnavailable": 2 })],

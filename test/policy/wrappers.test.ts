@@ -125,3 +125,11 @@ test.each([
   });
   expect(await broken(yaml(pods, configMap({ "a.hcl": hcl(SETTINGS.consul) })))).toEqual(rules);
 });
+
+test.each([
+  [undefined, "-dev in container agent comes with the image's default command, and runs a lone server"],
+  [["consul", "agent", "-dev"], "in memory; remove it"],
+])("a development server with the command %j is told where the flag comes from", async (command, words) => {
+  const pods = statefulSet("consul", { [`${CONTAINER}.command`]: command });
+  expect(messagesOf(await findings(yaml(pods)), "lone-server")).toContain(words);
+});

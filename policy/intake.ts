@@ -29,7 +29,7 @@ export interface Passed extends Input {
 
 /** Words that few files have unless they configure a cluster. */
 export const SIGNS =
-  /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes)/im;
+  /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes|\bserver *= *true|(consul|nomad)_(node_role|acl_enable|tls_enable)|\bnodeSets:|repository: *["']?[\w./-]{0,200}\b(consul|nomad|elasticsearch|opensearch)["']?$)/im;
 
 const BOOT_NAME = /user[-_]?data|cloud[-_]?(init|config)|(boot(strap)?|startup)[^/]*$/i;
 
@@ -88,7 +88,8 @@ function classify(
   if (named || !(error instanceof ConfigError)) return "error";
   if ((kind === "consul" || kind === "nomad") && /\.(hcl|json)$/.test(file)) return "error";
   // A repository is full of other programs' files, and one of those that is broken or huge is not our concern.
-  const placed = MENTIONS_CLUSTER.test(resolve(file).split(sep).slice(-2).join("/"));
+  const place = resolve(file).split(sep).slice(-2).join("/");
+  const placed = MENTIONS_CLUSTER.test(place) || (mentions && /compose[^/]*$/.test(place));
   const looksLikeSettings = /\.(hcl|json|ya?ml|sh|service)(\.\w+)?$/.test(file);
   if (looksLikeSettings && (signs || (placed && !(error instanceof LimitError)))) return "error";
   const unseen = text === undefined && statOf(file) !== undefined;

@@ -12,6 +12,9 @@ export interface Finding {
   message: string;
   /** The setting's name, to find its line by. */
   setting?: string;
+  /** Like its value, only to find its line by. */
+  at?: Fact["at"];
+  value?: unknown;
   /** Nothing sets it. */
   absent?: boolean;
   /** The file or container, within the resource, that holds it. */
@@ -48,6 +51,8 @@ export class Judgement {
               resource: fact.owner,
               message,
               setting: fact.name,
+              at: fact.at,
+              value: fact.value,
               absent: fact.absent,
               source: fact.source,
             };

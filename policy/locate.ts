@@ -7,13 +7,14 @@ const COMMENT = /^\s*(#|\/\/|$)/;
 
 interface Match {
   line: number;
-  /** How many of the keys it leaves unfound. */
+  /** How many of the keys it leaves unfound. A line that shows another value counts as half of one. */
   missing: number;
 }
 
 export function locator(textOf: (file: string) => string | undefined): (finding: Finding) => number {
   const split = new Map<unknown, string[]>();
   return (finding) => {
+    if (typeof finding.at === "number") return finding.at;
     const { file = "", lines: range, parsed } = finding.resource;
     const lines = split.get(parsed ?? file) ?? (parsed?.text ?? textOf(file) ?? "").toLowerCase().split("\n");
     split.set(parsed ?? file, lines);
@@ -28,19 +29,29 @@ export function locator(textOf: (file: string) => string | undefined): (finding:
 }
 
 function search(
-  { setting = "", source, absent }: Finding,
+  { setting = "", at, value, source, absent }: Finding,
   lines: string[],
   from: number,
   to: number,
 ): number {
-  const keys = setting.toLowerCase().match(/\w[\w-]*/g) ?? [];
+  const near = typeof at === "string" ? at.toLowerCase().trim().split("\n")[0] : undefined;
+  const exact = near
+    ? lines.slice(from, to).findIndex((line) => line.includes(near) && !COMMENT.test(line))
+    : -1;
+  if (exact >= 0) return from + exact;
+  // A name in words, such as "the number of containers", has no keys.
+  const keys = /^(the|user) /.test(setting) ? [] : (setting.toLowerCase().match(/\w[\w-]*/g) ?? []);
   // The container, service or written file that holds the setting is named before it.
   const place = source?.toLowerCase().match(/[\w./-]+$/)?.[0];
   const anchor = place === undefined ? undefined : anchorOf(place, lines, from, to);
   // An absent setting belongs in the deepest of its blocks that is there.
   const wanted = absent ? keys.slice(0, -1) : keys;
-  const nested = follow(wanted, lines, anchor ?? from, to, anchor === undefined);
-  if (absent || nested?.missing === 0) return nested?.line ?? anchor ?? firstCode(lines, from, to);
+  const shown = absent || typeof value === "object" ? "" : String(value).toLowerCase();
+  const flag = setting.startsWith("-") ? `-${keys[0]}(?![\\w-])` : undefined;
+  const flagged = flag && matching(new RegExp(`(?<!\\w)${flag}`), lines, anchor ?? from, to)[0];
+  if (typeof flagged === "number") return flagged;
+  const nested = follow(wanted, shown, lines, anchor ?? from, to, anchor === undefined);
+  if (absent || (nested && nested.missing < 1)) return nested?.line ?? anchor ?? firstCode(lines, from, to);
   return (
     inOrder(keys, lines, anchor ?? from, to) ??
     anchor ??
@@ -58,7 +69,14 @@ function anchorOf(place: string, lines: string[], from: number, to: number): num
 }
 
 /** Finds each key within the block of the one before it. Of a repeated key, the last is the one in effect. */
-function follow(keys: string[], lines: string[], from: number, to: number, last: boolean): Match | undefined {
+function follow(
+  keys: string[],
+  value: string,
+  lines: string[],
+  from: number,
+  to: number,
+  last: boolean,
+): Match | undefined {
   const [key, ...rest] = keys;
   if (key === undefined) return undefined;
   const indent = (line: number): number => String(lines[line]).search(/\S/);
@@ -68,7 +86,10 @@ function follow(keys: string[], lines: string[], from: number, to: number, last:
   for (const line of found.slice(0, MAX_CANDIDATES)) {
     let end = line + 1;
     while (end < to && (COMMENT.test(String(lines[end])) || indent(end) > indent(line))) end++;
-    const match = follow(rest, lines, line, end, last) ?? { line, missing: rest.length };
+    const match = follow(rest, value, lines, line, end, last) ?? {
+      line,
+      missing: rest.length || (lines[line]?.includes(value) ? 0 : 0.5),
+    };
     if (match.missing === 0) return match;
     if (!best || match.missing < best.missing) best = match;
   }

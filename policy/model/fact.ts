@@ -12,6 +12,8 @@ export const UNKNOWN = "1987650431";
 const TAG = /\{[{%]|\$\{|<%/;
 
 export interface Fact {
+  /** Where its name is not written: its line in the file, or some text on that line. Never printed. */
+  at?: number | string;
   value: unknown;
   /** The user's name for the setting. */
   name: string;

@@ -77,7 +77,10 @@ export function dataDirectory({ kind, settings }: Agent): Fact {
 export function isPart(agent: Agent, group: Group): boolean {
   const size = asCount(group.size);
   const expected = ifKnown(() => founderCount(agent)) ?? 0;
-  if (group.whole || (expected > 0 && expected <= size)) return false;
+  if (group.whole) return false;
+  // A lone founder is a fault of its own, and says nothing about how many others join it.
+  if (expected === 1 && (group.siblings?.voters ?? 0) > size) return true;
+  if (expected > 0 && expected <= size) return false;
   if (size <= 2) return true;
   if (expected <= size) return false;
   // Until every group is known, the rest of the voters may be in one that is still to come.

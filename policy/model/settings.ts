@@ -45,6 +45,8 @@ export class Settings {
   readonly written = new Map<string, Fact>();
   /** The resources and files that it was read from. */
   readonly owners = new Set<Resource>();
+  /** Which of the resource's agents this is, for the settings that nothing sets. */
+  source?: string;
   private readonly effective = new Map<string, Fact>();
   /** The blocks that hold a setting with an unknown name, each with the reason. */
   private readonly open = new Map<string, string>();
@@ -144,7 +146,16 @@ export class Settings {
     const cause =
       this.hidden[0] ?? [...this.open].find(([block]) => names.some((name) => name.startsWith(block)))?.[1];
     const value = cause ? UNKNOWN : fallback;
-    return this.find(...names) ?? { name: String(names[0]), owner: this.owner, absent: true, value, cause };
+    return (
+      this.find(...names) ?? {
+        name: String(names[0]),
+        owner: this.owner,
+        source: this.source,
+        absent: true,
+        value,
+        cause,
+      }
+    );
   }
 
   /** A key of Nomad's `consul` or `vault` blocks: the default block's value, and that of each other block that sets it. */

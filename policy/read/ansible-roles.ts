@@ -39,6 +39,7 @@ const ROLES: Role[] = [
         "",
         "enable_script_checks enable_local_script_checks encrypt_verify_incoming encrypt_verify_outgoing",
       ),
+      join: "retry_join",
       data_path: "data_dir",
       data_dir: "data_dir",
       bind_address: "bind_addr",

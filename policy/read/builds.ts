@@ -83,6 +83,7 @@ export function buildInstalled(machine: Machine, program: Program): Installed | 
       name,
       owner: machine.owner,
       value: version ?? UNKNOWN,
+      at: version,
       cause: `${name} has no pinned version`,
     },
     elsewhere: !best,

@@ -1,5 +1,5 @@
 /** Reads a Compose file: each service as a container, and all of them as one cluster. */
-import { dirname, join, posix } from "node:path";
+import { basename, dirname, join, posix } from "node:path";
 import { split } from "shlex";
 import { isObject } from "../../components/rules/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
@@ -13,13 +13,14 @@ import { isWithin, Machine, splitAssignment, type Variables } from "./machine";
 import { fileResource, type Neighbours } from "./reading";
 import { NAMES_SERVER, STARTS_AGENT } from "./recognize";
 import { readVariables } from "./services";
-import { MAX_INPUT_BYTES, tooLarge, tooMany } from "./text";
+import { MAX_INPUT_BYTES, orUnparsed, tooLarge, tooMany } from "./text";
+import { readYaml } from "./yaml";
 
 const MAX_SERVICES = 200;
 
 export function looksLikeCompose(value: unknown): boolean {
   const services = entries(servicesOf(value)).map(([, service]) => service);
-  const keys = ["image", "build", "extends", "command", "environment"];
+  const keys = ["image", "build", "extends", "command", "environment", "env_file", "volumes", "deploy"];
   return services.some((service) => isObject(service) && keys.some((key) => key in service));
 }
 
@@ -50,19 +51,63 @@ export async function readCompose(
   const open: Neighbours = (path) => (/^[/~]/.test(path) ? [] : neighbours(join(dirname(resource.id), path)));
   const outer: Variables = { values: new Map() };
   for (const [path, text] of open(".env")) readVariables(path, text, outer);
-  const value = interpolate(written, outer, { bytes: MAX_INPUT_BYTES });
+  const own = entries(servicesOf(written));
+  const value = interpolate(laidOver(baseOf(resource, own, open), written), outer, {
+    bytes: MAX_INPUT_BYTES,
+  });
   const joined = ["consul", "nomad"].filter((program) => joinsByHand(program, [JSON.stringify(value)]));
   const project = { resource, open, value, joined };
   const services = entries(servicesOf(project.value));
   if (services.length > MAX_SERVICES) throw tooMany(MAX_SERVICES, "services");
   const hosts = services.flatMap(([name, service]) => [name, ...namesOf(service)]);
-  const subjects: Subject[] = [];
+  const found = new Map<string, Subject[]>();
   for (const [name, service] of services)
-    subjects.push(...(await readService(project, name, extended(project, service, 0), new Set(hosts))));
-  linkSiblings(subjects.filter(isAgent));
+    found.set(name, await readService(project, name, extended(project, service, 0), new Set(hosts)));
+  linkSiblings([...found.values()].flat().filter(isAgent));
+  // The services that only its base has are judged there.
+  const subjects = own.flatMap(([name]) => found.get(name) ?? []);
   if (dig(project.value, "include") !== undefined || services.some(([name]) => name === UNKNOWN))
     subjects.push({ kind: "gap", resource, cause: "some of its services are declared elsewhere" });
   return subjects;
+}
+
+/** An override is named as one, or has a service that could not start by itself. */
+function baseOf({ id }: Resource, services: [string, unknown][], open: Neighbours): unknown {
+  const stem = /^((?:docker-)?compose)[._-].+\.ya?ml/.exec(basename(id))?.[1];
+  const isPartial = ([, service]: [string, unknown]): boolean =>
+    ["image", "build", "extends"].every((key) => dig(service, key) === undefined);
+  if (!stem || !(basename(id).includes(".override.") || services.some(isPartial))) return undefined;
+  const [found] = [`${stem}.yaml`, `${stem}.yml`].flatMap(open);
+  return (
+    found &&
+    orUnparsed(
+      () => readYaml(found[1]),
+      () => undefined,
+    )
+  );
+}
+
+function laidOver(base: unknown, override: unknown): unknown {
+  if (!isObject(base)) return override;
+  const services = new Map(entries(servicesOf(base)));
+  for (const [name, service] of entries(servicesOf(override)))
+    services.set(name, mergedService(services.get(name), service));
+  return { ...base, ...Object(override), services: Object.fromEntries(services) };
+}
+
+function mergedService(base: unknown, service: unknown): object {
+  const both = [base, service];
+  const joined = ["volumes", "env_file", "configs", "secrets"].map((key) => [
+    key,
+    both.flatMap((each) => items(dig(each, key))),
+  ]);
+  return {
+    ...Object(base),
+    ...Object(service),
+    ...Object.fromEntries(joined),
+    deploy: Object.assign({}, ...both.map((each) => dig(each, "deploy"))),
+    environment: Object.fromEntries(both.flatMap(variablesOf)),
+  };
 }
 
 /** The other names and addresses that a service answers to. */
@@ -100,14 +145,8 @@ function extended(project: Project, service: unknown, depth: number): unknown {
   const name = scalar(isObject(from) ? from.service : from);
   const base = new Map(entries(servicesOf(project.value))).get(name);
   if (!base || dig(from, "file") !== undefined || depth > 10) return service;
-  const inherited = Object(extended(project, base, depth + 1)) as Record<string, unknown>;
-  return {
-    ...inherited,
-    ...Object(service),
-    extends: inherited.extends,
-    environment: Object.fromEntries([inherited, service].flatMap(variablesOf)),
-    volumes: [inherited, service].flatMap((each) => items(dig(each, "volumes"))),
-  };
+  const inherited = extended(project, base, depth + 1);
+  return { ...mergedService(inherited, service), extends: dig(inherited, "extends") };
 }
 
 function variablesOf(service: unknown): [string, string][] {
@@ -174,6 +213,7 @@ async function readService(
   const found = await agentsInside(machine, program, { image, source, command, args, env, mounts });
   return found.map((each) => {
     if (each.kind === "gap") return each;
+    each.settings.source = source;
     const temporary = items(dig(service, "tmpfs")).map((path) => scalar(path).replace(/:.*/, ""));
     for (const volume of items(dig(service, "volumes")))
       if (dig(volume, "type") === "tmpfs") temporary.push(scalar(dig(volume, "target")));

@@ -28,7 +28,7 @@ import { TEMPLATE_SUFFIX } from "./template/dialects";
 import { encodedObject } from "./template/encoded";
 import { asItIs, render, type Rendering } from "./template/render";
 import { checkSize } from "./text";
-import { readUnit } from "./unit";
+import { isEnvironmentFile, readUnit } from "./unit";
 import { readUserData } from "./user-data";
 import type { YamlDocument } from "./yaml";
 
@@ -44,7 +44,7 @@ const CALLED: Record<Kind, string> = {
   userdata: "a script or cloud-config",
   search: "a search node's settings",
   compose: "a Compose file",
-  unit: "a systemd unit",
+  unit: "a systemd unit or the like",
   ansible: "an Ansible file",
   plan: "a Terraform plan",
 };
@@ -92,8 +92,8 @@ async function readOurs(
   if (kind === "manifest" && renderings[0]?.lines && !forced && !MENTIONS_CLUSTER.test(name + text))
     throw new NotOurs("is a template of Kubernetes objects that names no Consul, Nomad or search cluster");
 
-  const opened = new Set<string>();
-  const open: Neighbours = (path) => neighbours(path).map((found) => (opened.add(found[0]), found));
+  const opened = new Map<string, string>();
+  const open: Neighbours = (path) => neighbours(path).map((found) => (opened.set(...found), found));
   const reading: Reading = { kind, variants: [], gaps, errors: [], used: [] };
   const failures: ConfigError[] = [];
   for (const { rendering, source, result } of attempts) {
@@ -242,11 +242,18 @@ function possible({ kind, variants }: Reading): Variant[] {
   return sound.some(isServer) && !sound.every(isServer) ? sound : variants;
 }
 
-/** Of the files that were opened, those whose settings went into an agent, and a unit's drop-ins. */
-function usedBy({ kind, variants }: Reading, opened: Set<string>): string[] {
+/** Of the files that were opened, those whose settings went into an agent, its variables, and a unit's drop-ins. */
+function usedBy({ kind, variants }: Reading, opened: Map<string, string>): string[] {
   const agents = variants.flatMap(({ subjects }) => subjects.filter(isAgent));
   const owners = new Set(agents.flatMap(({ settings }) => [...settings.owners].map(({ file }) => file)));
-  return [...opened].filter((file) => owners.has(file) || (kind === "unit" && file.endsWith(".conf")));
+  return [...opened]
+    .filter(
+      ([file, text]) =>
+        owners.has(file) ||
+        (agents.length > 0 && isEnvironmentFile(text)) ||
+        (kind === "unit" && file.endsWith(".conf")),
+    )
+    .map(([file]) => file);
 }
 
 function manifestObjects({ id, file, parsed }: Resource, { value, lines }: YamlDocument): Resource[] {

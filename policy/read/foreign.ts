@@ -103,6 +103,8 @@ export function raftSystem(file: string, settings: unknown): Raft | undefined {
   const difference = strange("consul") - strange("nomad");
   const system = difference === 0 ? tied : difference < 0 ? "consul" : "nomad";
   if (!system || keys.length === 0) return undefined;
+  // Many programs have a `server`, which is an address.
+  if (keys.join() === "server" && !named && !/^(true|false|\[object)/i.test(String(server))) return undefined;
   if (loose) return typeof server === "boolean" || strange(system) * 2 < keys.length ? system : undefined;
   const telling = keys.some((key) =>
     /^(enable_\w+_checks|encrypt_verify_\w+|disable_remote_exec|dns_config|acl_\w+)$/.test(key),

@@ -32,6 +32,8 @@ export interface Source {
 export const OTHER_KIND = `is not a kind of file that is checked; if it is, name its kind with --kind ${KINDS.join("|")}`;
 const NO_SETTINGS = "has no settings in it; check that it is the right file";
 
+const HCL_START = /^"?[\w.-]+"?\s*(=|\{|"[^"\n]*"\s*[{"])/;
+
 const whole = (value: unknown): YamlDocument[] => [{ value, lines: [1, Infinity] }];
 
 /** What follows the leading comments and unknown lines, which tell nothing about the format. */
@@ -43,14 +45,16 @@ function firstCode(text: string): string {
 }
 
 /** The name decides where it can, so that a broken file is called broken in its own format. */
-function formatOf({ name, text }: Source): "shell" | "unit" | "hcl" | "json" | "yaml" {
+function formatOf({ name, text, templated }: Source): "shell" | "unit" | "hcl" | "json" | "yaml" {
   if (looksLikeUserData(text) || /\.(ba)?sh$/.test(name)) return "shell";
   if (
-    (!/\.(hcl|json|ya?ml)$/.test(name) && looksLikeUnit(text)) ||
+    (!/\.(hcl|ya?ml)$/.test(name) && looksLikeUnit(text)) ||
     (name.endsWith(".service") && /^ExecStart=/m.test(text))
   )
     return "unit";
   const start = firstCode(text);
+  // Nomad takes HCL under either suffix, and a template's result may get another name.
+  if (name.endsWith(".json") && HCL_START.test(start) && (templated || /nomad/.test(name))) return "hcl";
   if (name.endsWith(".json") || /^(\{\s*("|\}|$|\d{10})|\[)/.test(start)) return "json";
   if (/\.(hcl|nomad)$/.test(name)) return "hcl";
   if (/\.ya?ml$/.test(name)) return "yaml";
@@ -60,7 +64,7 @@ function formatOf({ name, text }: Source): "shell" | "unit" | "hcl" | "json" | "
     )
   )
     return "shell";
-  return /^"?[\w.-]+"?\s*(=|\{|"[^"\n]*"\s*[{"])/.test(start) ? "hcl" : "yaml";
+  return HCL_START.test(start) ? "hcl" : "yaml";
 }
 
 function parse(source: Source, format: "hcl" | "json" | "yaml"): YamlDocument[] {

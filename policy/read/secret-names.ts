@@ -4,6 +4,7 @@ import type { Resource } from "../model/resource";
 
 export interface Expression {
   code: string;
+  line?: number;
   /** The text that leads up to it on its line. */
   before?: string;
 }
@@ -42,8 +43,9 @@ function isSecret({ code, before = "" }: Expression): boolean {
 }
 
 export function secretsAmong(owner: Resource, expressions: Expression[]): Fact[] {
-  const names = new Set(expressions.filter(isSecret).map(({ code }) => variableOf(code).name));
-  return [...names].map((name) => ({ owner, name, value: UNKNOWN }));
+  const secrets = expressions.filter(isSecret).reverse();
+  const firstLines = new Map(secrets.map(({ code, line }) => [variableOf(code).name, line]));
+  return [...firstLines].map(([name, at]) => ({ owner, name, at, value: UNKNOWN })).reverse();
 }
 
 /** It stands where a secret goes, and may as well be a command that fetches one. */

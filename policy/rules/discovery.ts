@@ -9,6 +9,7 @@ import { on, problem, type Rule } from "./rule";
 
 const OWN_HOST = /^(localhost|127\.0\.0\.1|::1)$/;
 const ZEN_HOSTS = "discovery.zen.ping.unicast.hosts";
+const ZEN_QUORUM = "discovery.zen.minimum_master_nodes";
 const ADDRESS = /^[\d.]+(:\d+)?$|:.*:/;
 
 /** The founder list of a node that reads it. */
@@ -26,7 +27,7 @@ function isOwnName({ settings, group }: Agent, name: string): boolean {
 
 /** Without a group to count, the hosts that a node pings stand for the masters, as the makers advise. */
 function masterCount(agent: Agent): number {
-  const counted = isVoter(agent) ? voterCount(agent) : undefined;
+  const counted = ifKnown(() => isVoter(agent)) ? voterCount(agent) : undefined;
   return counted ?? new Set(asList(agent.settings.get(ZEN_HOSTS, []))).size;
 }
 
@@ -168,8 +169,11 @@ export const searchDiscovery: Rule = {
       );
     }),
     on("search", (agent) => {
-      if (!usesZen(agent) || isSingleNode(agent) || !isVoter(agent)) return undefined;
-      const least = agent.settings.get("discovery.zen.minimum_master_nodes", 1);
+      if (!usesZen(agent) || isSingleNode(agent)) return undefined;
+      const least = agent.settings.get(ZEN_QUORUM, 1);
+      // Only a master has use for it, so it shows one where the roles may be set elsewhere.
+      const stated = agent.settings.find(ZEN_QUORUM) && !agent.settings.find("node.master", "node.roles");
+      if (!stated && !isVoter(agent)) return undefined;
       const quorum = quorumOf(masterCount(agent) || 1);
       return (
         asCount(least) < quorum &&

@@ -52,17 +52,23 @@ export const secretsInUserData: Rule = {
       const problems = keys.map(([, fact]): Problem => problem(fact, `is written out in user data, ${LEAK}`));
       // What has been named by its key is not reported again by its shape.
       const named = keys.map(([, { value }]) => scalar(value).slice(-22));
-      const found = new Set<string>();
+      /** What it holds, and the text that shows it. */
+      const found = new Map<string, string>();
       for (const text of texts.map(({ value }) => scalar(value))) {
         const rest = named.reduce((remaining, secret) => remaining.replaceAll(secret, ""), text);
         const variables = [...rest.matchAll(SECRET_VARIABLE)].filter(([, , value]) => isLiteral(value));
-        for (const [, name] of variables) found.add(`a value for ${name}`);
-        for (const [what, shape] of SHAPES)
-          if (shape.test(rest.replace(SECRET_VARIABLE, ""))) found.add(what);
+        for (const [, name] of variables) found.set(`a value for ${name}`, `${name}=`);
+        for (const [what, shape] of SHAPES) {
+          const match = shape.exec(rest.replace(SECRET_VARIABLE, ""));
+          if (match) found.set(what, match[0]);
+        }
       }
       const whole: Fact = { owner: resource, name: "user data", value: undefined };
       problems.push(...rendered.map((fact) => problem(fact, `is rendered into user data, ${LEAK}`)));
-      return [...problems, ...[...found].map((what) => problem(whole, `holds ${what}, ${LEAK}`))];
+      return [
+        ...problems,
+        ...[...found].map(([what, at]) => problem({ ...whole, at }, `holds ${what}, ${LEAK}`)),
+      ];
     }),
   ],
 };

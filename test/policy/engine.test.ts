@@ -100,7 +100,7 @@ test("this package's own cluster is judged under its own name", async () => {
 
 // The engine keeps every property whose name starts with two underscores from a pack, and the guard's is one.
 test.fails("this package's own cluster is judged with its config", async () => {
-  const cluster = { version: "1.21.4", config: "enable_script_checks = true" };
+  const cluster = { version: "1.7.3", servers: 1, config: "enable_script_checks = true" };
   expect(await (await open()).run("preview", { cluster }, using(PACK))).toMatchObject({
     ok: false,
     text: expect.stringContaining("consul: enable_script_checks in config is true"),

@@ -21,6 +21,7 @@ import {
   SETTINGS,
   statefulSet,
   VALUES,
+  TOKEN,
   yaml,
 } from "./support";
 
@@ -77,6 +78,41 @@ describe("a Compose file", () => {
     [{ image: CONSUL, command: "agent -server", tmpfs: "/consul/data" }, "ephemeral-storage"],
   ])("with the service %j breaks %s", async (service, rule) => {
     expect(await broken(yaml({ services: { one: service } }))).toContain(rule);
+  });
+
+  test("is laid over its base if it is an override, or has a service with no image", async () => {
+    const base = yaml(compose(["a", "b", "c"]));
+    const unsafe = yaml({ services: { b: { command: "agent -enable-script-checks" } } });
+    for (const name of ["compose.override.yaml", "compose.prod.yml"])
+      expect(await tree({ "compose.yaml": base, [name]: unsafe })).toMatchObject([
+        { rule: "remote-script-checks", file: expect.stringContaining(name), line: 3 },
+      ]);
+    const safe = yaml({ services: { b: { environment: { TZ: "UTC" } } } });
+    expect(await tree({ "compose.yaml": base, "compose.override.yaml": safe })).toEqual([]);
+  });
+
+  test("shows what a service lacks at that service", async () => {
+    const text = yaml(compose(["a", "b", "c"], edit(SETTINGS.consul, { acl: undefined })));
+    expect((await findings(text)).map(({ line }) => text.split("\n")[line - 1])).toEqual([
+      "  a:",
+      "  b:",
+      "  c:",
+    ]);
+  });
+
+  test("counts all of its servers, though each would found a cluster alone", async () => {
+    const hasty = edit(SETTINGS.consul, { bootstrap_expect: 1 });
+    expect(await broken(yaml(compose(["a", "b", "c"], hasty)))).toEqual(["bootstrap-expect"]);
+  });
+
+  test("has the faults of its env_file once", async () => {
+    const found = await tree({
+      "compose.yaml": yaml({
+        services: { a: { image: "opensearchproject/opensearch:2.19.1", env_file: "a.env" } },
+      }),
+      "a.env": "discovery.type=single-node\n",
+    });
+    expect(found.map(({ rule }) => rule)).toEqual(["lone-server"]);
   });
 
   test("takes the files that it mounts, and variables from beside it", async () => {
@@ -485,4 +521,77 @@ test.each([
   ["a template", `server = true\n${"{{a}}".repeat(30_000)}`],
 ])("%s with too many parts is refused", async (_, text) => {
   expect((await report(text)).errors[0]?.message).toMatch(/more than \d+/);
+});
+
+test.each([
+  [
+    "loopback-address",
+    { consul_node_role: "server", consul_bind_address: "127.0.0.1", consul_join: ["10.0.0.2"] },
+  ],
+  [
+    "search-discovery",
+    {
+      es_version: "6.8.23",
+      es_config: { "discovery.zen.ping.unicast.hosts": "a,b,c", "discovery.zen.minimum_master_nodes": 1 },
+    },
+  ],
+])("a role's variables alone can break %s", async (rule, vars) => {
+  expect(await broken(yaml(vars))).toEqual([rule]);
+});
+
+test("HCL is read under a JSON name, in a template or in Nomad's directory", async () => {
+  const text = hcl(edit(SETTINGS.nomad, { "server.bootstrap_expect": 2 }));
+  for (const files of [{ "a.json.j2": `region = "{{ region }}"\n${text}` }, { "nomad/a.json": text }])
+    expect(rulesOf(await tree(files))).toEqual(["voter-count"]);
+});
+
+test.each([
+  ["mirrors", "Server = {{ mirror }}/stable\n", false],
+  ["values.yaml", "image:\n  repository: bitnami/consul\nreplicaCount: 2\n", true],
+  ["stack.yaml", "eck-elasticsearch:\n  nodeSets:\n    - count: 2\n", true],
+  ["hosts.ini", "[all:vars]\nconsul_acl_enable=false\n", true],
+])("%s is not judged, and the summary says whether it wants a verdict", async (name, text, unread) => {
+  expect(await check([save({ [name]: text })])).toMatchObject({ files: [], skipped: [{ unread }] });
+});
+
+test.each([
+  ["compose.yaml", "services:\n  a:\n    image: consul\n   command: [agent\n", "YAML at line 4"],
+  ["a.hcl", "server = true\nacl {\n  enabled: true\n}\n", "HCL at line 3"],
+])("a walk fails on the broken %s", async (name, text, words) => {
+  expect((await check([save({ [name]: text })])).errors[0]?.message).toContain(words);
+});
+
+test.each([
+  [
+    "secrets-in-user-data",
+    "boot.sh.tftpl",
+    "#!/bin/sh\nset -e\ncd /\nconsul agent -token=${root_token}\n",
+    4,
+  ],
+  [
+    "secrets-in-user-data",
+    "boot.sh",
+    `#!/bin/sh\nset -e\ncd /\nCONSUL_HTTP_TOKEN=${TOKEN} consul members\n`,
+    4,
+  ],
+  [
+    "known-bad-version",
+    "boot.sh",
+    "#!/bin/sh\necho the nomad\nV=0.12.5\nyum install nomad-$V\nnomad agent -server\n",
+    3,
+  ],
+  [
+    "loopback-address",
+    "a.service",
+    "[Service]\nEnvironment=BIND=::1\nExecStart=consul agent -server -bind=${BIND} -join=a\n",
+    3,
+  ],
+  [
+    "tls-server-name",
+    "nomad.hcl",
+    'consul {\n  verify_ssl = false\n}\nconsul {\n  name = "b"\n  verify_ssl = true\n}\n',
+    2,
+  ],
+])("%s in %s has the line that shows it (%#)", async (rule, name, text, line) => {
+  expect((await tree({ [name]: text })).find((each) => each.rule === rule)?.line).toBe(line);
 });

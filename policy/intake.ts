@@ -29,7 +29,7 @@ export interface Passed extends Input {
 
 /** Words that few files have unless they configure a cluster. */
 export const SIGNS =
-  /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes|\bserver *= *true|(consul|nomad)_(node_role|acl_enable|tls_enable)|\bnodeSets:|repository: *["']?[\w./-]{0,200}\b(consul|nomad|elasticsearch|opensearch)["']?$)/im;
+  /^(?!\s*(#|\/\/)).*?(bootstrap[_-]?expect|retry[_-]join|server_join|\b(consul|nomad) agent +-|discovery\.(seed_|zen\.|type)|initial_(master|cluster_manager)_nodes|\bserver *= *true|(consul|nomad)_(node_role|acl_enable|tls_enable)|(?<![\w.])cluster\.name["']? *=|\bnodeSets:|repository: *["']?[\w./-]{0,200}\b(consul|nomad|elasticsearch|opensearch)["']?$)/im;
 
 const BOOT_NAME = /user[-_]?data|cloud[-_]?(init|config)|(boot(strap)?|startup)[^/]*$/i;
 

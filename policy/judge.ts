@@ -1,5 +1,5 @@
 /** Runs rules on subjects. */
-import { Deferred, type Fact, NotChecked } from "./model/fact";
+import { Deferred, type Fact, NotChecked, UNKNOWN } from "./model/fact";
 import { isOwn, type Resource } from "./model/resource";
 import { isAgent, type Subject } from "./model/subjects";
 import { NOT_CHECKED } from "./rules";
@@ -45,11 +45,11 @@ export class Judgement {
         try {
           for (const found of [check(subject)].flat()) {
             if (!found || !applies(found.fact, subject)) continue;
-            const { fact, message } = found;
+            const { fact } = found;
             const finding = {
               rule: rule.name,
               resource: fact.owner,
-              message,
+              message: legible(found.message),
               setting: fact.name,
               at: fact.at,
               value: fact.value,
@@ -82,10 +82,15 @@ export class Judgement {
       [...causes].map(([cause, rules]) => ({
         rule: NOT_CHECKED.name,
         resource,
-        message: `${cause} (not checked${listOf([...rules])})`,
+        message: `${legible(cause)} (not checked${listOf([...rules])})`,
       })),
     );
   }
+}
+
+/** A path or a name may have a part that is not known. */
+function legible(text: string): string {
+  return text.replaceAll(UNKNOWN, "*");
 }
 
 function isOverlay(subject: Subject): boolean {

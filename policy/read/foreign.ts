@@ -65,6 +65,7 @@ const KEYS: [RegExp, string][] = [
 /** Throws for text that is known by its look alone. */
 export function refuseForeignText(file: string, text: string): void {
   if (/\.(tf|tofu|tfvars)(\.json)?$/.test(file)) throw new NotOurs(TERRAFORM);
+  if (/\.(ini|toml|pp|sls)$/.test(file)) throw new NotOurs("is in a format that is not read");
   const [, message] = BLOCKS.find(([pattern]) => pattern.test(text)) ?? [];
   if (message) throw new NotOurs(message);
 }
@@ -104,7 +105,8 @@ export function raftSystem(file: string, settings: unknown): Raft | undefined {
   const system = difference === 0 ? tied : difference < 0 ? "consul" : "nomad";
   if (!system || keys.length === 0) return undefined;
   // Many programs have a `server`, which is an address.
-  if (keys.join() === "server" && !named && !/^(true|false|\[object)/i.test(String(server))) return undefined;
+  const isAddress = typeof server !== "object" && !/^(true|false)$/i.test(String(server));
+  if (keys.join() === "server" && isAddress && !(named && /\.(hcl|json)$/.test(file))) return undefined;
   if (loose) return typeof server === "boolean" || strange(system) * 2 < keys.length ? system : undefined;
   const telling = keys.some((key) =>
     /^(enable_\w+_checks|encrypt_verify_\w+|disable_remote_exec|dns_config|acl_\w+)$/.test(key),

@@ -57,7 +57,7 @@ function chartOf(values: unknown, loosely: boolean): Chart | undefined {
   );
 }
 
-function fits(chart: Chart, values: unknown): boolean {
+export function fits(chart: Chart, values: unknown): boolean {
   const sections = chart === "consul" ? SECTIONS : SEARCH_SECTIONS;
   return entries(values).every(([key]) => sections.test(key) || key === UNKNOWN);
 }

@@ -1,11 +1,18 @@
 /** Tells what kind of file a text is, and parses it on the way. */
-import { ConfigError, isObject, LimitError, parseJson } from "../../components/rules/agent-config";
+import { resolve, sep } from "node:path";
+import {
+  ConfigError,
+  type ConfigObject,
+  isObject,
+  LimitError,
+  parseJson,
+} from "../../components/rules/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import { looksLikeAnsible } from "./ansible";
 import { looksLikeUserData } from "./cloud-init";
 import { looksLikeCompose } from "./compose";
 import { raftSystem, refuseForeignText } from "./foreign";
-import { looksLikeValues } from "./helm";
+import { fits, looksLikeValues } from "./helm";
 import { MAX_SETTINGS, readSettings } from "./layers";
 import type { Variables } from "./machine";
 import { looksLikePlan } from "./plan";
@@ -155,7 +162,7 @@ export function identify(source: Source): Identified {
   if ("write_files" in value || "runcmd" in value) return as("userdata");
   const system = format === "json" ? raftSystem(name, value) : undefined;
   if (system) return as(system);
-  if (looksLikeValues(certain(value), true)) return as("values");
+  if (looksLikeValues(certain(value), true) || isConsulValuesByPlace(name, value)) return as("values");
   if (
     /values[^/]*\.ya?ml$/.test(name) ||
     ["image.repository", "replicaCount", "architecture", "fullnameOverride"].some(
@@ -177,6 +184,17 @@ function identifyVariables({ name, text }: Source): Identified {
   if (name.endsWith(".properties") || !systemOf(settings, ["search"], true))
     throw new NotOurs("is a file of variables, which is read with the Compose file or unit that names it");
   return { kind: "search", documents: whole({ ...settings, [UNKNOWN]: UNKNOWN }) };
+}
+
+/** Values that only size the servers show no chart, so their name or directory has to. */
+function isConsulValuesByPlace(name: string, value: ConfigObject): boolean {
+  const place = resolve(name).split(sep).slice(-2).join("/");
+  return (
+    /consul(?![a-z])/.test(place) &&
+    /values[^/]*\.ya?ml$/.test(place) &&
+    "server" in value &&
+    fits("consul", value)
+  );
 }
 
 function hasNodeKeys(value: unknown): boolean {

@@ -56,7 +56,7 @@ export const MENTIONS_CLUSTER = /consul(?![a-z])|nomad|elasticsearch|opensearch/
 
 /** An image or service that is named after one of the systems, and not after a tool that works with it. */
 export const NAMES_SERVER =
-  /^(?=.{0,500}$)(?!.*(template|exporter|esm|dataplane|k8s|envoy|replicate|autoscaler|pack|head|curator|dashboards|benchmark|operator|kibana|fluent|backup|snapshot|controller|gateway|proxy|sync|[-_]ui\b|hq\b)).*(consul(?![a-z])|nomad|elasticsearch|opensearch)/;
+  /^(?=.{0,500}$)(?!.*(template|exporter|esm|dataplane|k8s|envoy|replicate|autoscaler|pack|head|curator|dashboards|benchmark|operator|kibana|logstash|fluent|backup|snapshot|controller|gateway|proxy|sync|[-_]ui\b|hq\b)).*(consul(?![a-z])|nomad|elasticsearch|opensearch)/;
 
 export function namesCluster(resource: Resource): boolean {
   const { name, namePrefix, description, tags } = resource.props;

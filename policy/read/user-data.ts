@@ -105,8 +105,14 @@ function raftAgents(machine: Machine, elsewhere: string): Agent[] {
     const found = image ? undefined : buildInstalled(machine, program);
     const build = image ? buildOfImage({ name: "image", owner, value: image }) : found;
     const installed = build && !found?.elsewhere;
+    // The host's directory may have been filled before, unless the script itself makes it.
+    const isGiven = (path: string): boolean =>
+      Boolean(launch.binds?.some(([, outside]) => isWithin(path, outside))) &&
+      !machine.commands.some(
+        ([name, ...args]) => name === "mkdir" && args.some((arg) => isWithin(arg, path)),
+      );
     const agent = launchedAgent(machine, launch, build ?? {}, (path) =>
-      installed ? undefined : `${path} ${elsewhere}`,
+      installed && !isGiven(path) ? undefined : `${path} ${elsewhere}`,
     );
     // Both agents need a data directory. Without one, or their main file, the image holds more settings.
     const main = machine.files.get(`/etc/${program}.d/${program}.hcl`);

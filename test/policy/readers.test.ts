@@ -549,6 +549,8 @@ test.each([
   ["mirrors", "Server = {{ mirror }}/stable\n", false],
   ["values.yaml", "image:\n  repository: bitnami/consul\nreplicaCount: 2\n", true],
   ["stack.yaml", "eck-elasticsearch:\n  nodeSets:\n    - count: 2\n", true],
+  ["consul-dnsmasq.conf.j2", "server=/{{ domain }}/127.0.0.1#8600\n", false],
+  ["search.pp", "class { 'elasticsearch':\n  config => { 'cluster.name' => 'logs' },\n}\n", true],
   ["hosts.ini", "[all:vars]\nconsul_acl_enable=false\n", true],
 ])("%s is not judged, and the summary says whether it wants a verdict", async (name, text, unread) => {
   expect(await check([save({ [name]: text })])).toMatchObject({ files: [], skipped: [{ unread }] });
@@ -594,4 +596,22 @@ test.each([
   ],
 ])("%s in %s has the line that shows it (%#)", async (rule, name, text, line) => {
   expect((await tree({ [name]: text })).find((each) => each.rule === rule)?.line).toBe(line);
+});
+
+test("values that show no chart are Consul's in a directory of that name", async () => {
+  const text = yaml({ server: { storage: "4Gi" } });
+  expect(rulesOf(await tree({ "consul/values.yaml": text }))).toContain("acls-enabled");
+  expect(await tree({ "argocd/values.yaml": text })).toEqual([]);
+});
+
+test("a directory of the host that a container is given is empty only if the script makes it", async () => {
+  const run = `docker run -v /srv/consul:/consul/config ${CONSUL} agent -server\n`;
+  expect(await broken(`#!/bin/sh\n${run}`)).toEqual([]);
+  expect(await notices(`#!/bin/sh\n${run}`)).toContain("/srv/consul comes with the image");
+  expect(await broken(`#!/bin/sh\nmkdir -p /srv/consul\n${run}`)).toContain("acls-enabled");
+});
+
+test("the unknown part of a path is shown as a star", async () => {
+  const unit = "[Service]\nExecStart=/bin/consul agent -config-file=/{{ home }}/a.hcl\n";
+  expect(await notices(unit)).toContain("/*/a.hcl is not shown");
 });

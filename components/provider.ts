@@ -4,7 +4,6 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { checkEngine, followEngine } from "./quorum/engine";
-import { BY_ADDRESS, gateway } from "./quorum/gateway";
 import { attributed } from "./quorum/resources/attribution";
 import { authorityProvider } from "./quorum/resources/authority";
 import { certificateProvider } from "./quorum/resources/certificate";
@@ -22,28 +21,12 @@ import { restorationProvider } from "./quorum/resources/restoration";
 import { rolloutProvider } from "./quorum/resources/rollout";
 import type { Runtime } from "./quorum/resources/runtime";
 import { seedProvider } from "./quorum/resources/seed";
+import { runtime as table } from "./runtime";
 import { grantProvider } from "./systems/consul/grant";
 import { presenceProvider } from "./systems/consul/presence";
 import { nomadGrantProvider } from "./systems/nomad/grant";
 
-/** Systems that share their folder with another. */
-const FAMILIES: Record<string, string> = { elasticsearch: "search", opensearch: "search" };
-
-/** Each platform is loaded only when a cluster uses it, and its SDK with it. */
-const runtime: Runtime & PoolRuntime = {
-  fleet: async (platform, options) => require(`./platforms/${platform}/fleet`).connect(options),
-  driver: async (system, options) =>
-    require(`./systems/${FAMILIES[system] ?? system}/driver`).connect(options),
-  crew: async (platform, options) => require(`./platforms/${platform}/crew`).connect(options),
-  registry: async (system, route, settings) =>
-    require(`./systems/${system}/registry`).connect(route, settings),
-  async gateway(reach) {
-    const { platform, location, access } = reach;
-    if (platform === BY_ADDRESS) return (await import("./quorum/address-gateway.js")).addressGateway(reach);
-    return gateway(await runtime.fleet(platform, { location, access }), access);
-  },
-  checkEngine,
-};
+const runtime: Runtime & PoolRuntime = { ...table, checkEngine };
 
 const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Identity: identityProvider,

@@ -1,15 +1,15 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { secondaryProblems } from "./agents/pool-problems";
-import { type ClusterInput, referTo } from "./connection";
+import { secondaryProblems } from "./program/pool/problems";
+import { type ClusterInput, referTo } from "./program/connection";
 import type { ConsulCluster } from "./consul-cluster";
-import { declareProvider, loadConsulSdk } from "./consul-provider";
-import { declare } from "./quorum/resources/dynamic";
-import type { Labelled } from "./quorum/resources/label";
-import { isPlain, flag, readArguments, refuse, refuseLate } from "./rules/inputs";
-import { partitionName } from "./rules/names";
-import { DEFAULT_PARTITION, partitionProblems } from "./rules/partition";
-import { isEnterprise } from "./rules/version";
+import { declareProvider, loadConsulSdk } from "./program/consul-provider";
+import { declare } from "./declare/dynamic";
+import type { Labelled } from "./resources/label";
+import { isPlain, flag, readArguments, refuse, refuseLate } from "./declare/inputs";
+import { partitionName } from "./arguments/names";
+import { DEFAULT_PARTITION, partitionProblems } from "./model/partition";
+import { isEnterprise } from "./model/version";
 import { partitionAdminRules } from "./systems/consul/policies";
 import { consulVersions } from "./systems/consul/versions";
 

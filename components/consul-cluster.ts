@@ -1,9 +1,9 @@
 import type { ComponentResourceOptions, Input, ProviderResource } from "@pulumi/pulumi";
-import { Cluster } from "./cluster";
-import type { ClusterArgs } from "./cluster-args";
-import type { ClusterInput } from "./connection";
-import { declareProvider, loadConsulSdk } from "./consul-provider";
-import { consulPrimary } from "./links/federation";
+import { Cluster } from "./program/cluster";
+import type { ClusterArgs } from "./program/cluster/args";
+import type { ClusterInput } from "./program/connection";
+import { declareProvider, loadConsulSdk } from "./program/consul-provider";
+import { consulPrimary } from "./program/links/federation";
 import { consul } from "./systems/consul";
 
 export interface ConsulClusterArgs extends ClusterArgs {

@@ -1,10 +1,10 @@
 import type { ComponentResourceOptions, Input } from "@pulumi/pulumi";
-import { Cluster } from "./cluster";
-import type { ClusterArgs } from "./cluster-args";
-import type { ClusterInput } from "./connection";
+import { Cluster } from "./program/cluster";
+import type { ClusterArgs } from "./program/cluster/args";
+import type { ClusterInput } from "./program/connection";
 import type { ConsulCluster } from "./consul-cluster";
-import { nomadPrimary } from "./links/federation";
-import { nomadConsul } from "./links/nomad-consul";
+import { nomadPrimary } from "./program/links/federation";
+import { nomadConsul } from "./program/links/nomad-consul";
 import { nomad } from "./systems/nomad";
 
 export interface NomadClusterArgs extends ClusterArgs {

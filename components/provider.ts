@@ -3,27 +3,27 @@
  * kinds of resource, so none of them may ever be renamed.
  */
 import type { dynamic } from "@pulumi/pulumi";
-import { checkEngine, followEngine } from "./quorum/engine";
-import { attributed } from "./quorum/resources/attribution";
-import { authorityProvider } from "./quorum/resources/authority";
-import { certificateProvider } from "./quorum/resources/certificate";
-import type { ResourceKind } from "./quorum/resources/dynamic";
-import { guardProvider } from "./quorum/resources/guard";
-import { handoverProvider } from "./quorum/resources/handover";
-import { identityProvider } from "./quorum/resources/identity";
-import { adminTokenProvider, gossipKeyProvider } from "./quorum/resources/keyring";
-import { keepingLabel, labelProvider } from "./quorum/resources/label";
-import { poolGuardProvider } from "./quorum/resources/pool-guard";
-import { poolRolloutProvider } from "./quorum/resources/pool-rollout";
-import type { PoolRuntime } from "./quorum/resources/pool-runtime";
-import { refusalProvider } from "./quorum/resources/refusal";
-import { restorationProvider } from "./quorum/resources/restoration";
-import { rolloutProvider } from "./quorum/resources/rollout";
-import type { Runtime } from "./quorum/resources/runtime";
-import { seedProvider } from "./quorum/resources/seed";
+import { checkEngine, followEngine } from "./resources/engine";
+import { attributed } from "./resources/attribution";
+import { authorityProvider } from "./resources/authority";
+import { certificateProvider } from "./resources/certificate";
+import type { ResourceKind } from "./declare/dynamic";
+import { guardProvider } from "./resources/guard";
+import { handoverProvider } from "./resources/handover";
+import { identityProvider } from "./resources/identity";
+import { adminTokenProvider, gossipKeyProvider } from "./resources/keyring";
+import { keepingLabel, labelProvider } from "./resources/label";
+import { poolGuardProvider } from "./resources/pool-guard";
+import { poolRolloutProvider } from "./resources/pool-rollout";
+import type { PoolRuntime } from "./rollout/pool/open";
+import { refusalProvider } from "./resources/refusal";
+import { restorationProvider } from "./resources/restoration";
+import { rolloutProvider } from "./resources/rollout";
+import type { Runtime } from "./rollout/servers/open";
+import { seedProvider } from "./resources/seed";
 import { runtime as table } from "./runtime";
-import { grantProvider } from "./systems/consul/grant";
-import { presenceProvider } from "./systems/consul/presence";
+import { grantProvider } from "./resources/consul-grant";
+import { presenceProvider } from "./resources/presence";
 import { nomadGrantProvider } from "./systems/nomad/grant";
 
 const runtime: Runtime & PoolRuntime = { ...table, checkEngine };

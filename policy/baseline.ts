@@ -1,6 +1,6 @@
 /** The findings that a repository already has, so that only new ones fail. */
 import { dirname } from "node:path";
-import { ConfigError, isObject } from "../components/rules/agent-config";
+import { ConfigError, isObject } from "../components/model/agent-config";
 import { pathFrom } from "./files";
 import type { Result } from "./report";
 

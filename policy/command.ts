@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
-import { parseJson } from "../components/rules/agent-config";
-import { normalizeVersion } from "../components/rules/version";
+import { parseJson } from "../components/model/agent-config";
+import { normalizeVersion } from "../components/model/version";
 import { applyBaseline, type Baseline, baselineText, readBaseline, recordBaseline } from "./baseline";
 import { check, covers } from "./check";
 import { readPolicyConfig } from "./config";

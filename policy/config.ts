@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import type { PicomatchOptions } from "picomatch";
 import type * as Zod from "zod";
-import { ConfigError } from "../components/rules/agent-config";
+import { ConfigError } from "../components/model/agent-config";
 import { pathFrom } from "./files";
 import type { Resource } from "./model/resource";
 import { ALL_RULES } from "./rules";

@@ -1,7 +1,7 @@
 /** Reads files, within the limit on size. */
 import { createReadStream, existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { ConfigError } from "../components/rules/agent-config";
+import { ConfigError } from "../components/model/agent-config";
 import { MAX_INPUT_BYTES, tooLarge } from "./read/text";
 
 /** Nothing for a path that leads nowhere: reading it then says why. */

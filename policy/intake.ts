@@ -1,6 +1,6 @@
 /** Reads one file, and decides whether one that cannot be judged is an error or is skipped. */
 import { dirname, resolve, sep } from "node:path";
-import { ConfigError, LimitError } from "../components/rules/agent-config";
+import { ConfigError, LimitError } from "../components/model/agent-config";
 import { explain, isInside, readBytes, readTexts, statOf } from "./files";
 import { isAgent } from "./model/subjects";
 import { readFileText } from "./read/file";

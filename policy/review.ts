@@ -1,6 +1,6 @@
 /** Judges a stack as it is declared: each resource before it changes, and then all together. */
 import type { PolicyResource } from "@pulumi/policy";
-import type { LimitError } from "../components/rules/agent-config";
+import type { LimitError } from "../components/model/agent-config";
 import { Components } from "./components";
 import { type Declared, settle, toResource } from "./declared";
 import { type Finding, Judgement, keyOf } from "./judge";

@@ -1,6 +1,6 @@
 /** Puts together the files that are judged as one: an agent's, a release's, and manifests. */
 import { basename, dirname, resolve } from "node:path";
-import { isObject } from "../components/rules/agent-config";
+import { isObject } from "../components/model/agent-config";
 import { type Passed, type Read, SIGNS } from "./intake";
 import { agentsOf, isLoadedWhole } from "./merge";
 import { isUnknown } from "./model/fact";

@@ -1,5 +1,5 @@
 /** Runs the rules on what was read, and gives each finding its level, line and suppression. */
-import { isEnterprise } from "../components/rules/version";
+import { isEnterprise } from "../components/model/version";
 import { hasExpired, levelOf, type PolicyConfig, type Suppression, suppressionsFor } from "./config";
 import { type Finding, Judgement } from "./judge";
 import { locator } from "./locate";

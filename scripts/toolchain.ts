@@ -5,8 +5,8 @@ import execa from "execa";
 import { quote } from "shlex";
 import which from "which";
 import writeFileAtomic from "write-file-atomic";
-import { downloadChecked, installFromHashiCorp } from "../components/platforms/local/download";
-import { fromCondaForge, install, type Installer } from "../components/platforms/local/programs";
+import { downloadChecked, installFromHashiCorp } from "../components/platforms/local/runtime/download";
+import { fromCondaForge, install, type Installer } from "../components/platforms/local/runtime/programs";
 
 const PULUMI_VERSION = "3.248.0";
 

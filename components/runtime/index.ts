@@ -2,13 +2,13 @@
  * The one place that names every platform and system. Stored state holds the keys of these tables, so none may
  * change. Each entry is loaded only when a cluster uses it, and its SDK with it.
  */
-import type { Driver, DriverOptions } from "../quorum/driver";
-import { FatalError } from "../quorum/errors";
-import type { Fleet, FleetOptions } from "../quorum/fleet";
-import { BY_ADDRESS, type Gateway, gateway } from "../quorum/gateway";
-import type { Crew, CrewOptions, Registry } from "../quorum/pool/crew";
-import type { PoolRuntime } from "../quorum/resources/pool-runtime";
-import type { Runtime } from "../quorum/resources/runtime";
+import type { Driver, DriverOptions } from "../rollout/driver";
+import { FatalError } from "../model/errors";
+import type { Fleet, FleetOptions } from "../rollout/backend";
+import { BY_ADDRESS, type Gateway, gateway } from "../rollout/gateway";
+import type { Crew, CrewOptions, Registry } from "../rollout/pool/backend";
+import type { PoolRuntime } from "../rollout/pool/open";
+import type { Runtime } from "../rollout/servers/open";
 
 /** As a method, `connect` may narrow the stored data to what its own half in the program wrote. */
 type Table<Args extends unknown[], Result> = Record<
@@ -30,15 +30,15 @@ const REGISTRIES: Table<[Gateway, object], Registry> = {
 };
 
 const SERVERS: Table<[FleetOptions], Fleet> = {
-  aws: () => import("../platforms/aws/fleet.js"),
-  kubernetes: () => import("../platforms/kubernetes/fleet.js"),
-  local: () => import("../platforms/local/fleet.js"),
+  aws: () => import("../platforms/aws/runtime/servers.js"),
+  kubernetes: () => import("../platforms/kubernetes/runtime/servers.js"),
+  local: () => import("../platforms/local/runtime/servers.js"),
 };
 
 const WORKERS: Table<[CrewOptions], Crew> = {
-  aws: () => import("../platforms/aws/crew.js"),
-  kubernetes: () => import("../platforms/kubernetes/crew.js"),
-  local: () => import("../platforms/local/crew.js"),
+  aws: () => import("../platforms/aws/runtime/workers.js"),
+  kubernetes: () => import("../platforms/kubernetes/runtime/workers.js"),
+  local: () => import("../platforms/local/runtime/workers.js"),
 };
 
 function byName<Args extends unknown[], Result>(
@@ -59,7 +59,7 @@ export const runtime: Omit<Runtime & PoolRuntime, "checkEngine"> = {
   crew: byName(WORKERS),
   async gateway(reach) {
     const { platform, location, access } = reach;
-    if (platform === BY_ADDRESS) return (await import("../quorum/address-gateway.js")).addressGateway(reach);
+    if (platform === BY_ADDRESS) return (await import("../rollout/address-gateway.js")).addressGateway(reach);
     return gateway(await runtime.fleet(platform, { location, access }), access);
   },
 };

@@ -1,5 +1,5 @@
 /** One value that a rule may judge, with where it came from. */
-import { isObject } from "../../components/rules/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import type { Resource } from "./resource";
 
 /**

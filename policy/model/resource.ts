@@ -1,5 +1,5 @@
 /** The things that are judged, and how they find each other. */
-import type { ConfigObject } from "../../components/rules/agent-config";
+import type { ConfigObject } from "../../components/model/agent-config";
 
 /** A Pulumi resource, one document of a manifest, or a whole file. */
 export interface Resource {

@@ -1,5 +1,5 @@
 /** The settings in effect for one agent, whatever files, flags and variables they came from. */
-import { isObject, LimitError } from "../../components/rules/agent-config";
+import { isObject, LimitError } from "../../components/model/agent-config";
 import { type Fact, ifKnown, asFlag, isExpression, isPlaceholder, isUnknown, items, UNKNOWN } from "./fact";
 import type { Resource } from "./resource";
 

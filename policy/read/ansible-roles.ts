@@ -1,6 +1,6 @@
 /** Turns the variables of the common Ansible roles into the settings that those roles write. */
-import { isObject } from "../../components/rules/agent-config";
-import { isEnterprise } from "../../components/rules/version";
+import { isObject } from "../../components/model/agent-config";
+import { isEnterprise } from "../../components/model/version";
 import { type Fact, isExpression, isUnknown, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { Settings, type System } from "../model/settings";

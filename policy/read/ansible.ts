@@ -1,5 +1,5 @@
 /** Reads Ansible's variable files, inventories, playbooks and task lists. */
-import { isObject } from "../../components/rules/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import { dig, entries, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import type { Subject } from "../model/subjects";

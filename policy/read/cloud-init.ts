@@ -1,5 +1,5 @@
 /** Unwraps user data, and follows its parts as cloud-init would. */
-import { isObject, LimitError } from "../../components/rules/agent-config";
+import { isObject, LimitError } from "../../components/model/agent-config";
 import { dig, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Shell } from "./shell";
 import { orUnparsed, unpack } from "./text";

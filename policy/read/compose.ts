@@ -1,7 +1,7 @@
 /** Reads a Compose file: each service as a container, and all of them as one cluster. */
 import { basename, dirname, join, posix } from "node:path";
 import { split } from "shlex";
-import { isObject } from "../../components/rules/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { dataDirectory, joinAddresses, linkSiblings } from "../model/roles";

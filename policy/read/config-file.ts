@@ -1,5 +1,5 @@
 /** Reads agent configuration that stands alone: a file, a directory, or a ConfigMap that no known pod mounts. */
-import { valuesAt } from "../../components/rules/agent-config";
+import { valuesAt } from "../../components/model/agent-config";
 import { append } from "../model/inventory";
 import type { Resource } from "../model/resource";
 import { Settings, type System } from "../model/settings";

@@ -1,6 +1,6 @@
 /** Reads the containers that a boot script starts with `docker run` or Compose. */
 import { posix } from "node:path";
-import { isObject } from "../../components/rules/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import { dig, entries, items, scalar, UNKNOWN } from "../model/fact";
 import { programOf } from "./builds";
 import { isWithin, splitAssignment, type Variables } from "./machine";

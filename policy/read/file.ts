@@ -1,7 +1,7 @@
 /** Reads one file, whatever its kind, along each branch if it is a template. */
 import { basename } from "node:path";
 import { KUBERNETES_KINDS } from ".";
-import { ConfigError, isObject, LimitError, valuesAt } from "../../components/rules/agent-config";
+import { ConfigError, isObject, LimitError, valuesAt } from "../../components/model/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { isAgent, type Subject } from "../model/subjects";

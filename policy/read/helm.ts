@@ -1,5 +1,5 @@
 /** Tells which chart some values are for, and works out the agents that HashiCorp's Consul chart renders. */
-import { isObject } from "../../components/rules/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import { asFlag, dig, entries, type Fact, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { Settings } from "../model/settings";

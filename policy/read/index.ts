@@ -1,5 +1,5 @@
 /** Turns resources into the subjects that rules judge. */
-import { LimitError } from "../../components/rules/agent-config";
+import { LimitError } from "../../components/model/agent-config";
 import { dig, property, scalar } from "../model/fact";
 import { Inventory, WORKLOADS } from "../model/inventory";
 import { holdsFiles, kubernetesKind, type Resource } from "../model/resource";

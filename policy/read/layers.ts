@@ -1,5 +1,5 @@
 /** Turns an agent's files and variables into its settings. */
-import { type ConfigObject, readAgentConfig } from "../../components/rules/agent-config";
+import { type ConfigObject, readAgentConfig } from "../../components/model/agent-config";
 import { type Fact, isUnknown, UNKNOWN } from "../model/fact";
 import { type Origin, Settings } from "../model/settings";
 import { type File, type Variables } from "./machine";

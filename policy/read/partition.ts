@@ -1,5 +1,5 @@
 /** Finds the admin partition that a Consul agent asks for. */
-import { DEFAULT_PARTITION } from "../../components/rules/partition";
+import { DEFAULT_PARTITION } from "../../components/model/partition";
 import { asFlag, isSet } from "../model/fact";
 import { isServer, joinAddresses } from "../model/roles";
 import type { Agent, Partition } from "../model/subjects";

@@ -1,5 +1,5 @@
 /** Reads the JSON of a Terraform plan or state, as the resources that Pulumi would declare for the same things. */
-import { type ConfigObject, isObject } from "../../components/rules/agent-config";
+import { type ConfigObject, isObject } from "../../components/model/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import { append } from "../model/inventory";
 import type { Resource } from "../model/resource";

@@ -1,5 +1,5 @@
 /** What becomes of one file. */
-import { ConfigError } from "../../components/rules/agent-config";
+import { ConfigError } from "../../components/model/agent-config";
 import type { Resource } from "../model/resource";
 import type { Subject } from "../model/subjects";
 

@@ -1,5 +1,5 @@
 /** Works out the nodes that Elastic's `elasticsearch` chart and the `opensearch` chart render from their values. */
-import { type ConfigObject, isObject } from "../../components/rules/agent-config";
+import { type ConfigObject, isObject } from "../../components/model/agent-config";
 import { asCount, dig, entries, type Fact, ifKnown, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import type { Agent, Build, Group, Subject } from "../model/subjects";
 import { buildOfImage } from "./builds";

@@ -1,7 +1,7 @@
 /** Follows a shell script on a model of its machine, to learn what it writes and starts. It runs nothing. */
 import { posix } from "node:path";
 import type * as Bash from "unbash" with { "resolution-mode": "import" };
-import { LimitError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/rules/agent-config";
+import { LimitError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/model/agent-config";
 import { TOKEN_KEY, UNKNOWN, unknownCalled } from "../model/fact";
 import { perform } from "./commands";
 import { replace, trim } from "./expansions";

@@ -1,5 +1,5 @@
 /** Turns bytes into text, within the limit on size. */
-import { ConfigError, LimitError } from "../../components/rules/agent-config";
+import { ConfigError, LimitError } from "../../components/model/agent-config";
 
 export const MAX_INPUT_BYTES = 10 * 1024 * 1024;
 

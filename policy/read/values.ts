@@ -1,5 +1,5 @@
 /** A chart's values, as Helm lays several sets of them over each other. */
-import { isObject } from "../../components/rules/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import { asFlag, dig, type Fact, ifKnown, scalar, UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { orUnparsed } from "./text";

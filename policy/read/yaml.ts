@@ -1,6 +1,6 @@
 /** Turns YAML into values, within the limits on size and nesting. */
 import type * as Yaml from "yaml";
-import { ConfigError, LimitError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/rules/agent-config";
+import { ConfigError, LimitError, MAX_CONFIG_DEPTH, tooDeep } from "../../components/model/agent-config";
 import { mendYaml } from "./template/mend";
 import { checkSize, MAX_INPUT_BYTES, tooLarge, tooMany } from "./text";
 

@@ -1,5 +1,5 @@
 /** Rules on what keeps a formed cluster up. */
-import { quorumOf } from "../../components/rules/servers";
+import { quorumOf } from "../../components/model/servers";
 import { asCount, asFlag, asList, asText, ifKnown, known } from "../model/fact";
 import { dataDirectory, founderCount, founders, isPart, isVoter, voterCount } from "../model/roles";
 import type { Agent, Budget, Group } from "../model/subjects";

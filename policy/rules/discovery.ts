@@ -1,5 +1,5 @@
 /** Rules on how Elasticsearch and OpenSearch nodes find each other and found their cluster. */
-import { quorumOf } from "../../components/rules/servers";
+import { quorumOf } from "../../components/model/servers";
 import { asCount, asList, asText, ifKnown, isSet, mayEqual } from "../model/fact";
 import { founderCount, founders, isPart, isSingleNode, isVoter, SEED_KEYS, voterCount } from "../model/roles";
 import type { Agent } from "../model/subjects";

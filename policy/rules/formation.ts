@@ -1,5 +1,5 @@
 /** Rules on how a Consul or Nomad cluster forms, and on how many voters any cluster has. */
-import { LONE_SERVER_WARNING, serverCountProblem } from "../../components/rules/servers";
+import { LONE_SERVER_WARNING, serverCountProblem } from "../../components/model/servers";
 import { asCount, asFlag, asText, type Fact, ifKnown, label, NotChecked, property } from "../model/fact";
 import {
   founderCount,

@@ -6,7 +6,7 @@ import {
   partitionProblems,
   type PartitionUse,
   quoteName,
-} from "../../components/rules/partition";
+} from "../../components/model/partition";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { nomadVersions } from "../../components/systems/nomad/versions";
 import { asText, isSet, NotChecked } from "../model/fact";

@@ -1,5 +1,5 @@
 /** The questions that rules ask of the components' version tables. */
-import { type Hazard, hazardsOf, supports, type VersionTable } from "../../components/rules/version";
+import { type Hazard, hazardsOf, supports, type VersionTable } from "../../components/model/version";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { nomadVersions } from "../../components/systems/nomad/versions";
 import { elasticsearchVersions, opensearchVersions } from "../../components/systems/search/versions";

@@ -1,5 +1,5 @@
 /** Rules on what those who reach a cluster can do there. */
-import { parseJson, valuesAt } from "../../components/rules/agent-config";
+import { parseJson, valuesAt } from "../../components/model/agent-config";
 import { elasticsearchVersions } from "../../components/systems/search/versions";
 import {
   asFlag,

@@ -1,5 +1,5 @@
 /** Rules on releases, and on settings that a release no longer has or does not have yet. */
-import { normalizeVersion } from "../../components/rules/version";
+import { normalizeVersion } from "../../components/model/version";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { elasticsearchVersions, opensearchVersions } from "../../components/systems/search/versions";
 import { asCount, asFlag, asText, type Fact, ifKnown, NotChecked, property } from "../model/fact";

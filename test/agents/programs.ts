@@ -8,7 +8,7 @@ export const { CONSUL, buildConsul } = createRequire(__filename)("./tools/consul
 
 /** The environment in which the engine finds the stand-in for the plugin of @pulumi/consul. */
 export async function consulPlugin() {
-  const { install, fromCondaForge } = built("components/platforms/local/programs");
+  const { install, fromCondaForge } = built("components/platforms/local/runtime/programs");
   const tofu = await install("tofu", "with-consul", [
     fromCondaForge("opentofu", "terraform-provider-consul=2.23.0"),
   ]);

@@ -5,7 +5,7 @@ import { built } from "../support/stack";
 import { ec2, isCore, network, onDisk, OWN_KEY, withFault } from "./cloud";
 import { Deployment, expectDiscreet, expectSettled, idOf } from "./deployment";
 
-const { BlindError } = built("components/quorum/errors");
+const { BlindError } = built("components/model/errors");
 const PING = { method: "GET", path: "/v1/status/leader", headers: {}, timeoutMs: 5000 };
 
 let consul: Deployment;

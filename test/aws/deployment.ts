@@ -91,7 +91,7 @@ export class Deployment {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
     const recoveryToken = readFileSync(onDisk(this.ids[0], "etc/pulumi-quorum/access/recoveryToken"), "utf8");
-    return built("components/platforms/aws/fleet").connect({
+    return built("components/platforms/aws/runtime/servers").connect({
       location: { ...inputs.location, ...location },
       access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token, recoveryToken } },
       formed: true,
@@ -101,7 +101,7 @@ export class Deployment {
 
   /** Runs a script on an instance as root. */
   shell(id: string, script: string): Promise<string> {
-    return built("components/platforms/aws/run-command").runScript(ssm, id, script, 60_000);
+    return built("components/platforms/aws/runtime/run-command").runScript(ssm, id, script, 60_000);
   }
 
   /** Each running instance's own list of Raft peers, as sorted instance IDs. A non-voter's ends in `?`. */

@@ -106,7 +106,7 @@ describe.skipIf(isCore)("a lone server", () => {
   test("a member that was left out of the load balancer is put back, and a foreign group is never touched", async () => {
     const { inputs } = (await lone.stack.resources()).find(({ urn }) => urn.endsWith("consul-rollout"))!;
     const open = (groupArn?: string) =>
-      built("components/platforms/aws/fleet").connect({
+      built("components/platforms/aws/runtime/servers").connect({
         location: inputs.location,
         template: { groupArn },
         access: { secrets: {} },

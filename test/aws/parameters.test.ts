@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SSM } from "@aws-sdk/client-ssm";
 import { expect, test } from "vitest";
-import { Leases } from "../../components/platforms/aws/lease";
-import { RecordStore } from "../../components/platforms/aws/record-store";
+import { Leases } from "../../components/platforms/aws/runtime/lease";
+import { RecordStore } from "../../components/platforms/aws/runtime/record-store";
 import { ssm as truthful } from "./cloud";
 
 const ssm = new SSM();

@@ -10,8 +10,8 @@ import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import fc from "fast-check";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { Relay } from "../../components/platforms/aws/relay";
-import { OutputTooLong } from "../../components/platforms/aws/run-command";
+import { Relay } from "../../components/platforms/aws/runtime/relay";
+import { OutputTooLong } from "../../components/platforms/aws/runtime/run-command";
 
 const secrets = {
   token: "0b9f6a3e-1111-4222-8333-944455556666",

@@ -19,7 +19,7 @@ if [ "${1:-}" != --inside ]; then
   fi
   MODERN_CONSUL=$(node test/agents/tools/consul.cjs)
   OLDER_NOMADS=$(node -e '
-    const { obtainProgram } = require("./dist/components/platforms/local/programs");
+    const { obtainProgram } = require("./dist/components/platforms/local/runtime/programs");
     (async () => { for (const version of ["1.7.7", "1.9.7"]) console.log(version, await obtainProgram("nomad", version)); })()')
   CLOUD_DIR=$(mktemp -d)
   export CLOUD_DIR MODERN_CONSUL OLDER_NOMADS

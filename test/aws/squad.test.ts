@@ -1,6 +1,6 @@
 /** A group's launches and terminations, with instances that boot nothing. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Squad } from "../../components/platforms/aws/squad";
+import { Squad } from "../../components/platforms/aws/runtime/instance-group";
 import { autoScaling, callsBy, ec2, network, OWN_KEY } from "./cloud";
 
 const NAME = "quorum-squad-0123abcd";

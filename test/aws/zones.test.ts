@@ -1,9 +1,9 @@
 /** Where members end up when the planner's choices meet the platform's. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { chooseZone } from "../../components/platforms/aws/zones";
-import { surge } from "../../components/quorum/planner/surge";
-import { survey } from "../../components/quorum/planner/survey";
+import { chooseZone } from "../../components/platforms/aws/runtime/zones";
+import { surge } from "../../components/planner/surge";
+import { survey } from "../../components/planner/state";
 import { nomadVersions } from "../../components/systems/nomad/versions";
 
 type Member = { name: string; zone: string; revision: string };

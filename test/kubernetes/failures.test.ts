@@ -58,7 +58,7 @@ async function expectStopsNobody(change: object, evidence: RegExp) {
 
 async function expectBlind(call: Promise<unknown>, cause: RegExp, lasting = true) {
   const error = await call.catch((thrown) => thrown);
-  expect(error).toBeInstanceOf(built("components/quorum/errors").BlindError);
+  expect(error).toBeInstanceOf(built("components/model/errors").BlindError);
   expect(error).toMatchObject({ message: expect.stringMatching(cause), lasting });
 }
 
@@ -144,8 +144,8 @@ describe("what cannot be seen is an error that names its cause", () => {
 });
 
 test("a record is written only over the one that was read", async () => {
-  const { Api } = built("components/platforms/kubernetes/rollout/api");
-  const { readRecord, writeRecord } = built("components/platforms/kubernetes/rollout/record");
+  const { Api } = built("components/platforms/kubernetes/runtime/api");
+  const { readRecord, writeRecord } = built("components/platforms/kubernetes/runtime/record");
   const api = await Api.connect({ ...consul.args.platform, name: "record" });
   const sealed = (revision: string) => ({ format: 1, phase: "sealed", ledVersion: "1.7.3", revision });
   await writeRecord(api, sealed("first"), { phase: "missing" });

@@ -68,8 +68,8 @@ describe.skipIf(CORE).each(CASES)("$system", ({ system, from, to, port }) => {
   });
 
   test.runIf(to)("a file of any size reaches a pod and comes back whole", async () => {
-    const { Api } = built("components/platforms/kubernetes/rollout/api");
-    const { download, upload } = built("components/platforms/kubernetes/snapshots/transfer");
+    const { Api } = built("components/platforms/kubernetes/runtime/api");
+    const { download, upload } = built("components/platforms/kubernetes/runtime/snapshots/transfer");
     const api = await Api.connect({ namespace: cluster.namespace.name, name: cluster.name });
     // Whether a small input is dropped can depend on a race, so there are many.
     for (const size of [0, ...Array(30).fill(3000), 2 ** 22, 30e6]) {

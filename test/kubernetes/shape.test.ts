@@ -7,7 +7,7 @@ import { built } from "../support/stack";
 const { kubernetes } = built("components/platforms/kubernetes");
 const { memberName, ordinalOf } = built("components/platforms/kubernetes/layout");
 const { bytesOf } = built("components/platforms/kubernetes/quantity");
-const { connect } = built("components/platforms/kubernetes/fleet");
+const { connect } = built("components/platforms/kubernetes/runtime/servers");
 const { consulProfile } = built("components/systems/consul/profile");
 
 const resolved = (value: unknown): Promise<any> => (pulumi.output(value as object) as any).promise();

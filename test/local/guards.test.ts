@@ -90,7 +90,7 @@ test.concurrent("the user's own credentials are used, and what is fixed cannot c
   const before = cluster.pids();
   const refusals: [object, string][] = [
     [
-      { ca: await built("components/quorum/pki").createAuthority("Other") },
+      { ca: await built("components/resources/pki").createAuthority("Other") },
       "ca cannot change, because the present CA has a path length of 0",
     ],
     [{ region: "us", basePort: cluster.args.basePort + 50 }, 'region goes from "eu" to "us"'],
@@ -156,7 +156,7 @@ test.concurrent("bad input and a taken port change nothing", async (context) => 
 });
 
 test.concurrent("a member that holds another cluster's data stops the rollout", async (context) => {
-  const shared = { ca: await built("components/quorum/pki").createAuthority("Shared"), token: randomUUID() };
+  const shared = { ca: await built("components/resources/pki").createAuthority("Shared"), token: randomUUID() };
   const [ours, theirs] = await Promise.all([
     LocalCluster.declare(context, "consul", shared),
     LocalCluster.declare(context, "consul", { ...shared, servers: 1 }),
@@ -175,7 +175,7 @@ test.concurrent("a member that holds another cluster's data stops the rollout", 
   expect(ours.pids()).toEqual(before);
 
   // Data from before there were marks shows whose it is only once its server runs.
-  rmSync(join(data, built("components/quorum/cluster-mark").CLUSTER_MARK));
+  rmSync(join(data, built("components/model/cluster-mark").CLUSTER_MARK));
   rmSync(join(ours.home, "consul-0/data-marked"));
   const refused = await ours.attempt("up", { restart: "1" });
   expect(refused.ok).toBe(false);

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { HclSyntaxError, parseHcl } from "../../components/rules/hcl";
+import { HclSyntaxError, parseHcl } from "../../components/model/hcl";
 
 const library = createRequire(__filename)("js-hcl-parser");
 

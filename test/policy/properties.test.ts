@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readAgentConfig } from "../../components/rules/agent-config";
-import { partitionMismatch, partitionProblems } from "../../components/rules/partition";
+import { readAgentConfig } from "../../components/model/agent-config";
+import { partitionMismatch, partitionProblems } from "../../components/model/partition";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { flatten } from "../../policy/model/settings";
 import {

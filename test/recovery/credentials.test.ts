@@ -77,7 +77,7 @@ test.concurrent.for(CORE ? (["consul"] as const) : SYSTEMS)(
 
     // The user's own CA, with a kill in each pass and a change of mind in between.
     await cluster.stopLoad();
-    const { createAuthority } = built("components/quorum/pki");
+    const { createAuthority } = built("components/resources/pki");
     const [abandoned, ca] = [await createAuthority("Abandoned"), await createAuthority("Own")];
     const second = pair();
     expect((await cluster.attempt("up", { ca: abandoned }, { killAt: secondRestart() })).ok).toBe(false);

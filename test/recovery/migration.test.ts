@@ -49,7 +49,7 @@ test.skipIf(CORE).concurrent.for([
   { system: "consul", version: "1.7.3", name: "server.dc1.consul", commands: [saveConsul] },
   { system: "nomad", version: "1.7.7", name: "server.global.nomad", commands: [saveNomad, packKeys] },
 ] as const)("$system moves here by snapshot", async ({ system, version, name, commands }, context) => {
-  const { createAuthority, issueCertificate } = built("components/quorum/pki");
+  const { createAuthority, issueCertificate } = built("components/resources/pki");
   const [ca, gossipKey] = [await createAuthority("Old CA"), randomBytes(32).toString("base64")];
   const cluster = await LocalCluster.declare(context, system, {
     version,
@@ -65,7 +65,7 @@ test.skipIf(CORE).concurrent.for([
     cert_file: file("cert.pem", pair.certificate),
     key_file: file("key.pem", pair.privateKey),
   };
-  const program = await built("components/platforms/local/programs").obtainProgram(system, version);
+  const program = await built("components/platforms/local/runtime/programs").obtainProgram(system, version);
   const start = (folder: string, config: object) => {
     const path = file(
       `${folder}.json`,

@@ -69,7 +69,7 @@ test.skipIf(CORE)(
     const { gossipKey, join: addresses } = site.outputs.consul.connection.wiring;
     expect(Object.keys(await keys(site.caller("west"), "consul"))).toEqual([gossipKey]);
 
-    const program = await built("components/platforms/local/programs").obtainProgram("consul", "1.7.3");
+    const program = await built("components/platforms/local/runtime/programs").obtainProgram("consul", "1.7.3");
     const config = join(site.stack.directory, "stale.json");
     const ports = { http: -1, dns: -1, serf_lan: site.platform.basePort + 299 };
     const stale = {

@@ -17,7 +17,7 @@ import which from "which";
 import { built } from "../support/stack";
 import { writeStandIn } from "./stand-in/release.cjs";
 
-const { condaBuild, install } = built("components/platforms/local/programs");
+const { condaBuild, install } = built("components/platforms/local/runtime/programs");
 const { searchProfile } = built("components/systems/search/profile");
 
 export const [OLD, NEW] = ["2.19.1", "3.5.0"];

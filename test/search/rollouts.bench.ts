@@ -7,8 +7,8 @@ import { Writer } from "../support/writer";
 import { eventually, LocalSearch } from "./cluster";
 import { OLD } from "./releases";
 
-const { LocalMember } = built("components/platforms/local/member");
-const { allProcesses } = built("components/platforms/local/processes");
+const { LocalMember } = built("components/platforms/local/runtime/member");
+const { allProcesses } = built("components/platforms/local/runtime/processes");
 
 const RUNS = Number(process.env.QUORUM_RUNS ?? 3);
 const INTERVAL_MS = 100;

@@ -24,6 +24,6 @@ export async function buildRelease(): Promise<string> {
     await checkOut(RELEASE, prefix);
     await new Shell(prefix).run("sh scripts/setup.sh");
   };
-  const { install } = built("components/platforms/local/programs");
+  const { install } = built("components/platforms/local/runtime/programs");
   return dirname(dirname(await install("pulumi-quorum", RELEASE.slice(0, 7), [build])));
 }

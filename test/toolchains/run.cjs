@@ -4,7 +4,7 @@ const { execFileSync, spawnSync } = require("node:child_process");
 const { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } = require("node:fs");
 const { tmpdir } = require("node:os");
 const { join, resolve } = require("node:path");
-const { fromCondaForge, install } = require("../../dist/components/platforms/local/programs");
+const { fromCondaForge, install } = require("../../dist/components/platforms/local/runtime/programs");
 const { buildEngine } = require("./engine/build.cjs");
 
 const ROOT = resolve(__dirname, "../..");

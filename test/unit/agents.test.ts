@@ -286,7 +286,7 @@ test.each(["local", "aws", "kubernetes"])(
 );
 
 test("a pool is warned in the last 90 days of its grant's certificates", () => {
-  const { expiryWarning } = built("components/grant-connection");
+  const { expiryWarning } = built("components/program/pool/grant-connection");
   const end = "2031-06-01T00:00:00.000Z";
   expect(expiryWarning(end, Date.parse("2031-03-01"))).toBeUndefined();
   expect(expiryWarning(end, Date.parse("2031-03-04"))).toContain("end on 2031-06-01");

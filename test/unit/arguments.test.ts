@@ -123,7 +123,7 @@ describe("bad input names the argument, the cause and the fix", () => {
   });
 
   test("a CA must be one, and match its key", async () => {
-    const { createAuthority, issueCertificate } = built("components/quorum/pki");
+    const { createAuthority, issueCertificate } = built("components/resources/pki");
     const [ca, other] = [await createAuthority("a"), await createAuthority("b")];
     const declare = (pair: object) => () =>
       new NomadCluster("test", { platform: local(), version: "1.11.3", ca: pair });

@@ -1,6 +1,6 @@
 /** The two cluster models, each on the rig. */
-import type { Replacement } from "../../components/quorum/fleet";
-import type { Goal } from "../../components/quorum/observation";
+import type { Replacement } from "../../components/rollout/backend";
+import type { Goal } from "../../components/model/observation";
 import { built } from "../support/stack";
 import { generator } from "./histories";
 import { Model, VERSIONS } from "./model";

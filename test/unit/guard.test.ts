@@ -4,8 +4,8 @@ import { built } from "../support/stack";
 import { founded, inputsOf, runtimeOf, type System } from "./clusters";
 import { Bench, BlindError } from "./rig";
 
-const { guardProvider } = built("components/quorum/resources/guard");
-const { poolGuardProvider } = built("components/quorum/resources/pool-guard");
+const { guardProvider } = built("components/resources/guard");
+const { poolGuardProvider } = built("components/resources/pool-guard");
 
 const DOWNGRADE = { version: "1.6.3" };
 const UPGRADE = { version: "1.8.4" };

@@ -4,7 +4,7 @@ import { built } from "../support/stack";
 import { founded, inputsOf, runtimeOf } from "./clusters";
 import { BlindError, withEachCallFailing } from "./rig";
 
-const { handoverProvider } = built("components/quorum/resources/handover");
+const { handoverProvider } = built("components/resources/handover");
 
 vi.spyOn(console, "log").mockImplementation(() => undefined);
 

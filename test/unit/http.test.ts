@@ -4,7 +4,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { apiClient } from "../../components/quorum/http";
+import { apiClient } from "../../components/rollout/http";
 
 async function caller(listener: RequestListener) {
   const server = createServer(listener).listen(0, "127.0.0.1");

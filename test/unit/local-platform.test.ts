@@ -17,8 +17,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { reservePorts } from "../support/ports";
 import { built, ROOT } from "../support/stack";
 
-const { connect } = built("components/platforms/local/fleet");
-const { BlindError } = built("components/quorum/errors");
+const { connect } = built("components/platforms/local/runtime/servers");
+const { BlindError } = built("components/model/errors");
 
 const access = { secrets: { token: "", recoveryToken: "" } };
 const sealed = { format: 1, phase: "sealed", ledVersion: "1.0.0", revision: "a" };
@@ -108,8 +108,8 @@ test("without file descriptors, no call gives an answer", async () => {
   const { found, location } = await cluster();
   await found();
   const script = `
-    const { BlindError } = require("./dist/components/quorum/errors");
-    const fleet = require("./dist/components/platforms/local/fleet").connect(${JSON.stringify({ location, access })});
+    const { BlindError } = require("./dist/components/model/errors");
+    const fleet = require("./dist/components/platforms/local/runtime/servers").connect(${JSON.stringify({ location, access })});
     (async () => {
       const [machine] = await fleet.list();
       const ask = () => fleet.request(machine, { method: "GET", path: "/", headers: {}, timeoutMs: 5000 });
@@ -222,7 +222,7 @@ test.for(["", "data", "data/raft"])("a running member shows that c-0/%s was dele
 });
 
 test("the shell check marks new data, passes its own and stops at any other", () => {
-  const { clusterScript, FOREIGN_DATA } = built("components/quorum/cluster-mark");
+  const { clusterScript, FOREIGN_DATA } = built("components/model/cluster-mark");
   const data = join(folder(), "a $(b) c");
   const check = (cluster: string) =>
     spawnSync("sh", ["-euc", clusterScript()], { env: { ...process.env, data, cluster }, encoding: "utf8" });
@@ -252,7 +252,7 @@ test("workers' ports follow basePort, stay valid and leave the servers theirs", 
 });
 
 test("a program's complaint keeps its keys and loses its values", () => {
-  const { hideValues } = built("components/platforms/local/trial");
+  const { hideValues } = built("components/platforms/local/runtime/trial");
   const texts = [
     '{"max_stale": "hunter2\\"x", "tokens": ["s3cret-one"]}',
     'plugin "raw_exec" { key = "s3cret-two" }',
@@ -271,7 +271,7 @@ test("a whole program is asked its version once, a small shim by every process, 
     });
     if (padding) truncateSync(join(bin, "nomad"), padding);
   };
-  const script = `const { programOnPath } = require("./dist/components/platforms/local/programs");
+  const script = `const { programOnPath } = require("./dist/components/platforms/local/runtime/programs");
     programOnPath("nomad").then(() => programOnPath("nomad")).then(({ version }) => console.log(version))`;
   const env = { PATH: bin, XDG_CACHE_HOME: cache };
   const look = () => [
@@ -287,8 +287,8 @@ test("a whole program is asked its version once, a small shim by every process, 
 });
 
 test("a stop ends only when the last thread is gone, and the port with it", async () => {
-  const { terminate } = built("components/platforms/local/processes");
-  const { isFree } = built("components/platforms/local/ports");
+  const { terminate } = built("components/platforms/local/runtime/processes");
+  const { isFree } = built("components/platforms/local/runtime/ports");
   const port = await reservePorts({ onTestFinished });
   // Giving its memory back keeps it busy after its command line has gone.
   const script = `held = Buffer.alloc(2 ** 27, 1); net.createServer().listen(${port}, "127.0.0.1", console.log)`;

@@ -1,6 +1,6 @@
 /** What the loop does about time, errors and requests to stop. */
 import { expect, test } from "vitest";
-import type { Member, Observation } from "../../components/quorum/observation";
+import type { Member, Observation } from "../../components/model/observation";
 import { built } from "../support/stack";
 import { founded } from "./clusters";
 import { BlindError, FatalError, type Rig, StoppedError } from "./rig";
@@ -134,7 +134,7 @@ test.for([undefined, { id: "1" }])(
 
 test("a preview looks again after an error, and gives no plan while it is turned away", async () => {
   const { rig } = await founded();
-  const look = () => built("components/quorum/session").look(rig, rig.clock);
+  const look = () => built("components/rollout/servers/session").look(rig, rig.clock);
   rig.hazard = () => {
     if (rig.now === 0) throw new BlindError("503");
   };

@@ -2,10 +2,10 @@
  * A Raft cluster on any of the three kinds of platform, for testing the planner. It shares no logic with
  * the product: it holds the truth, shows the planner a late and partial view, and judges each step.
  */
-import type { Replacement } from "../../components/quorum/fleet";
-import type { Goal, Observation } from "../../components/quorum/observation";
-import type { StoredRecord } from "../../components/quorum/record";
-import type { Action } from "../../components/quorum/step";
+import type { Replacement } from "../../components/rollout/backend";
+import type { Goal, Observation } from "../../components/model/observation";
+import type { StoredRecord } from "../../components/model/record";
+import type { Action } from "../../components/model/step";
 
 interface Server {
   name: string;

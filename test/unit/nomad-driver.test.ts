@@ -1,9 +1,9 @@
 /** The Nomad driver, on replies in the shapes that real servers give. */
 import { expect, test } from "vitest";
-import type { ApiRequest, Machine } from "../../components/quorum/fleet";
+import type { ApiRequest, Machine } from "../../components/rollout/backend";
 import { connect } from "../../components/systems/nomad/driver";
-import { lookUp } from "../../components/systems/raft/admin-token";
-import { ApiError } from "../../components/systems/raft/api";
+import { lookUp } from "../../components/systems/hashicorp/admin-token";
+import { ApiError } from "../../components/systems/hashicorp/api";
 
 const autopilot = {
   cleanupDeadServers: true,

@@ -4,8 +4,8 @@ import { beforeAll, expect, test } from "vitest";
 import { built } from "../support/stack";
 import { useMocks, valueOf } from "./mocks";
 
-const { outlineOf } = built("components/outline");
-const { causesOf, headline } = built("components/quorum/outline");
+const { outlineOf } = built("components/program/outline");
+const { causesOf, headline } = built("components/model/outline");
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 const outline = (args: object) => valueOf(pulumi.output(outlineOf(args, pulumi.secret("salt"))));

@@ -1,18 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseRecord } from "../../components/quorum/record";
-import { ConfigError, readAgentConfig } from "../../components/rules/agent-config";
-import { labelOf } from "../../components/rules/names";
+import { parseRecord } from "../../components/model/record";
+import { ConfigError, readAgentConfig } from "../../components/model/agent-config";
+import { labelOf } from "../../components/arguments/names";
 import {
   judgeVersion,
   normalizeVersion,
   upgradeProblem,
   upgradeWarnings,
-} from "../../components/rules/version";
+} from "../../components/model/version";
 import { consulVersions } from "../../components/systems/consul/versions";
 import { nomadVersions } from "../../components/systems/nomad/versions";
 import { elasticsearchVersions, opensearchVersions } from "../../components/systems/search/versions";
-import { durationMs } from "../../components/systems/raft/status";
+import { durationMs } from "../../components/systems/hashicorp/status";
 
 const seeded = { seed: 2026, numRuns: 200 };
 

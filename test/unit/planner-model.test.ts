@@ -1,7 +1,7 @@
 /** The real loop, planner and `perform`, on simulated clusters. */
 import { expect, test } from "vitest";
-import type { Replacement } from "../../components/quorum/fleet";
-import type { Goal } from "../../components/quorum/observation";
+import type { Replacement } from "../../components/rollout/backend";
+import type { Goal } from "../../components/model/observation";
 import { CASES, founded, simulate, type System } from "./clusters";
 import { holds, seeds } from "./histories";
 import { isBad, VERSIONS } from "./model";

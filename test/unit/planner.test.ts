@@ -1,8 +1,8 @@
 /** Situations from the field, and those that the model does not reach. */
 import { expect, test } from "vitest";
-import { describeForecast, forecast } from "../../components/quorum/forecast";
-import type { Goal, Observation } from "../../components/quorum/observation";
-import { plan } from "../../components/quorum/planner";
+import { describeForecast, forecast } from "../../components/planner/forecast";
+import type { Goal, Observation } from "../../components/model/observation";
+import { plan } from "../../components/planner";
 import { nomadVersions } from "../../components/systems/nomad/versions";
 
 const template = { revision: "old", version: "1.11.3" };

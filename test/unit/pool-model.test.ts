@@ -5,7 +5,7 @@ import { generator, holds, seeds } from "./histories";
 import { Dice } from "./model";
 import { Bench, BlindError, FatalError, POLL_MS, StoppedError, withEachCallFailing } from "./rig";
 
-const { rollOutPool } = built("components/quorum/pool/loop");
+const { rollOutPool } = built("components/rollout/pool/loop");
 
 interface Worker {
   name: string;

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { forecastPool, planPool, type PoolGoal, type Worker } from "../../components/quorum/pool/planner";
-import { hurriesDrains } from "../../components/quorum/pool/perform";
-import { removalOf } from "../../components/quorum/pool/removal";
+import { forecastPool, planPool, type PoolGoal, type Worker } from "../../components/planner/pool";
+import { hurriesDrains } from "../../components/rollout/pool/perform";
+import { removalOf } from "../../components/rollout/pool/removal";
 
 const ZONES = ["a", "b", "c"];
 const worker = (name: string, more: Partial<Worker> = {}): Worker => ({

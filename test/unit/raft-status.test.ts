@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isCaughtUp, isForeign, readStatus } from "../../components/systems/raft/status";
+import { isCaughtUp, isForeign, readStatus } from "../../components/systems/hashicorp/status";
 
 const configuration = (...ids: string[]) =>
   `[${ids.map((id) => `{Suffrage:Voter ID:${id} Address:${id}:1}`).join(" ")}]`;

@@ -4,13 +4,13 @@
  */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Goal, Observation } from "../../components/quorum/observation";
-import type { Action } from "../../components/quorum/step";
+import type { Goal, Observation } from "../../components/model/observation";
+import type { Action } from "../../components/model/step";
 import { built } from "../support/stack";
 import { generator, holds, seeds } from "./histories";
 import { BlindError, FatalError, Rig, withEachCallFailing } from "./rig";
 
-const { parseRecord } = built("components/quorum/record");
+const { parseRecord } = built("components/model/record");
 const { nomadVersions } = built("components/systems/nomad/versions");
 
 interface Server {

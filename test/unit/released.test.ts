@@ -107,7 +107,7 @@ test("the provider stub, and the places where members live", async () => {
 });
 
 test("genesis records of format 1", () => {
-  const { parseRecord } = built("components/quorum/record");
+  const { parseRecord } = built("components/model/record");
   for (const text of [
     '{"format":1,"phase":"open","founders":3,"config":"{}"}',
     '{"format":1,"phase":"open","founders":1,"names":["a"],"config":"{}"}',

@@ -1,13 +1,13 @@
 /** Puts a model behind the platform's and the system's interfaces, so that the real loop runs on it in simulated time. */
-import type { Replacement } from "../../components/quorum/fleet";
-import type { Goal, Observation } from "../../components/quorum/observation";
-import type { Action } from "../../components/quorum/step";
+import type { Replacement } from "../../components/rollout/backend";
+import type { Goal, Observation } from "../../components/model/observation";
+import type { Action } from "../../components/model/step";
 import { built } from "../support/stack";
 
 // The compiled code runs several times faster than the test runner's own transform of it.
-const { rollOut } = built("components/quorum/loop");
-const { requireUnchanged } = built("components/quorum/unchanged");
-export const { BlindError, FatalError, StoppedError } = built("components/quorum/errors");
+const { rollOut } = built("components/rollout/servers/loop");
+const { requireUnchanged } = built("components/model/unchanged");
+export const { BlindError, FatalError, StoppedError } = built("components/model/errors");
 
 export const POLL_MS = 5000;
 

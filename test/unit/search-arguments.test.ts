@@ -13,8 +13,8 @@ import { built } from "../support/stack";
 import { local, rolloutOf, SearchCluster, useMocks, valueOf } from "./mocks";
 
 const { readSearchConfig } = built("components/systems/search/config");
-const { ConfigError } = built("components/rules/agent-config");
-const { upgradeProblem } = built("components/rules/version");
+const { ConfigError } = built("components/model/agent-config");
+const { upgradeProblem } = built("components/model/version");
 const { VERSIONS } = built("components/systems/search/versions");
 
 const BASE = { product: "opensearch", version: "2.19.1" };

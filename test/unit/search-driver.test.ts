@@ -1,12 +1,12 @@
 /** The search driver and the planner together, on replies in the documented shapes. */
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { BlindError } from "../../components/quorum/errors";
-import type { Machine } from "../../components/quorum/fleet";
-import { describeForecast, forecast } from "../../components/quorum/forecast";
-import type { Goal } from "../../components/quorum/observation";
-import { plan } from "../../components/quorum/planner";
-import { describeStep } from "../../components/quorum/step";
+import { BlindError } from "../../components/model/errors";
+import type { Machine } from "../../components/rollout/backend";
+import { describeForecast, forecast } from "../../components/planner/forecast";
+import type { Goal } from "../../components/model/observation";
+import { plan } from "../../components/planner";
+import { describeStep } from "../../components/model/step";
 import { Allocation } from "../../components/systems/search/allocation";
 import { connect } from "../../components/systems/search/driver";
 

@@ -2,10 +2,10 @@
  * A cluster that picks its own voters and holds shards, on any of the three kinds of platform. Like the Raft
  * model, it holds the truth, shows the planner a late and partial view, and judges each step.
  */
-import type { Replacement } from "../../components/quorum/fleet";
-import type { Cargo, Goal, Observation } from "../../components/quorum/observation";
-import type { StoredRecord } from "../../components/quorum/record";
-import type { Action } from "../../components/quorum/step";
+import type { Replacement } from "../../components/rollout/backend";
+import type { Cargo, Goal, Observation } from "../../components/model/observation";
+import type { StoredRecord } from "../../components/model/record";
+import type { Action } from "../../components/model/step";
 import { chooseVoters, hasQuorum } from "../search/stand-in/voters.cjs";
 import { Dice, isBad, isStale, VERSIONS } from "./model";
 

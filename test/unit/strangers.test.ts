@@ -1,15 +1,15 @@
 /** Members that are not what they should be, as the Raft observer and the planner see them together. */
 import { expect, test } from "vitest";
-import { BlindError } from "../../components/quorum/errors";
-import type { Machine } from "../../components/quorum/fleet";
-import { forecast } from "../../components/quorum/forecast";
-import type { Goal, Observation } from "../../components/quorum/observation";
-import { plan } from "../../components/quorum/planner";
-import { describeStep } from "../../components/quorum/step";
+import { BlindError } from "../../components/model/errors";
+import type { Machine } from "../../components/rollout/backend";
+import { forecast } from "../../components/planner/forecast";
+import type { Goal, Observation } from "../../components/model/observation";
+import { plan } from "../../components/planner";
+import { describeStep } from "../../components/model/step";
 import { nomadVersions } from "../../components/systems/nomad/versions";
-import { ApiError } from "../../components/systems/raft/api";
-import { observeRaft } from "../../components/systems/raft/observe";
-import type { Status } from "../../components/systems/raft/status";
+import { ApiError } from "../../components/systems/hashicorp/api";
+import { observeRaft } from "../../components/systems/hashicorp/observe";
+import type { Status } from "../../components/systems/hashicorp/status";
 
 const version = "1.11.3";
 const record = { format: 1, phase: "sealed", ledVersion: version, revision: "old" } as const;

@@ -1,8 +1,8 @@
 /** The `aws` platform: each server or worker is an instance in an Auto Scaling group. */
-import type { Platform } from "../../quorum/platform";
+import type { Platform } from "../../declare/platform";
 import type { AwsArgs } from "./args";
-import { locatePool } from "./pool";
-import { locateServers } from "./servers";
+import { locatePool } from "./declare/pool";
+import { locateServers } from "./declare/servers";
 
 export type { AwsArgs, AwsTransforms, AwsWorkerTransforms } from "./args";
 

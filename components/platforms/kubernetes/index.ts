@@ -1,18 +1,18 @@
 /** The `kubernetes` platform: members are the pods of a StatefulSet. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { type Platform, type Servers, type Site } from "../../quorum/platform";
-import { applyTransform } from "../../quorum/transform";
-import { agentTrials } from "./agent-container";
+import { type Platform, type Servers, type Site } from "../../declare/platform";
+import { applyTransform } from "../../declare/transform";
+import { agentTrials } from "./declare/agent-container";
 import type { KubernetesArgs } from "./args";
-import { host, type Hosted, metadata } from "./hosted";
+import { host, type Hosted, metadata } from "./declare/scope";
 import { CLAIM_SCHEME, type Location, snapshotsName, type Template } from "./layout";
-import { companionFiles, secretName } from "./pod";
-import { locatePool } from "./pool";
-import { declareProvider, placeOf } from "./provider";
-import { declareServices } from "./services";
+import { companionFiles, secretName } from "./declare/pod";
+import { locatePool } from "./declare/pool";
+import { declareProvider, placeOf } from "./declare/provider";
+import { declareServices } from "./declare/services";
 import { serverTrials, withMarkCheck } from "./start-script";
-import { declareStatefulSet, outline } from "./stateful-set";
+import { declareStatefulSet, outline } from "./declare/stateful-set";
 
 export type { KubernetesArgs, KubernetesTransforms, LoadBalancerArgs } from "./args";
 

@@ -1,5 +1,5 @@
 /** What the program and the rollout agree on: the names of a cluster's objects, and the data passed between them. */
-import type { Files, Port } from "../../quorum/platform";
+import type { Files, Port } from "../../declare/platform";
 
 /** Where a cluster's or a node pool's objects are. It is a pool's whole `location`. */
 export interface Place {

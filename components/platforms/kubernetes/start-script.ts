@@ -1,7 +1,7 @@
 /** The command of a server's container. It needs only `sh`, `sed` and the basic file tools from the image. */
 import { join as shellJoin } from "shlex";
-import { clusterScript } from "../../quorum/cluster-mark";
-import { epochScript } from "../../quorum/epoch";
+import { clusterScript } from "../../model/cluster-mark";
+import { epochScript } from "../../model/epoch";
 import {
   type Files,
   GENESIS_FILE,
@@ -10,7 +10,7 @@ import {
   PLACEMENT_FILE,
   type Port,
   type SystemProfile,
-} from "../../quorum/platform";
+} from "../../declare/platform";
 import { CONTAINER, DATA_DIR, portNumber, type Trial, VOLUME_PATH } from "./layout";
 
 export const CONFIG_DIR = "/quorum/config";

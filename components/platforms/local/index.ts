@@ -2,12 +2,12 @@
 import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import type { Platform } from "../../quorum/platform";
-import type { Transform } from "../../quorum/transform";
-import { readArguments, refuse, refuseLate, wholeNumber } from "../../rules/inputs";
+import type { Platform } from "../../declare/platform";
+import type { Transform } from "../../declare/transform";
+import { readArguments, refuse, refuseLate, wholeNumber } from "../../declare/inputs";
 import { HOME_MARKER, PORTS_PER_SYSTEM, snapshotDir } from "./layout";
-import { locatePool } from "./pool";
-import { describeServers, type LocalProcessArgs } from "./servers";
+import { locatePool } from "./declare/pool";
+import { describeServers, type LocalProcessArgs } from "./declare/servers";
 
 export type { LocalProcessArgs };
 
@@ -51,7 +51,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
     },
 
     async installedVersion({ name, distribution }, component) {
-      const { programOnPath } = await import("./programs.js");
+      const { programOnPath } = await import("./runtime/programs.js");
       const found = await programOnPath(name, distribution).catch((error: Error) => error);
       if (found && "version" in found) return found.version;
       const cause = found?.message ?? `${name} is not on PATH; name a release, which is then installed`;

@@ -1,6 +1,6 @@
 /** Where a local cluster keeps its files, and which ports its members take. */
 import { join } from "node:path";
-import type { Distribution, Files, Port } from "../../quorum/platform";
+import type { Distribution, Files, Port } from "../../declare/platform";
 
 export const HOST = "127.0.0.1";
 export const PORTS_PER_MEMBER = 10;

@@ -1,6 +1,6 @@
 /** Installs and revokes tokens and auth methods. Each call can be repeated. */
-import { deriveUuid } from "../../quorum/resources/seed";
-import { ApiError, type Call } from "../raft/api";
+import { deriveUuid } from "../../resources/seed";
+import { ApiError, type Call } from "../hashicorp/api";
 
 /** A token with a policy of its own. */
 export interface TokenGrant {

@@ -1,9 +1,9 @@
 /** Calls to a Consul cluster that has formed, within one admin partition. */
 import pRetry from "p-retry";
-import { BlindError, FatalError, rethrowIfBlind } from "../../quorum/errors";
-import type { Gateway, Reach } from "../../quorum/gateway";
-import { redact } from "../../quorum/secrets";
-import { ApiError, type Call, callThrough } from "../raft/api";
+import { BlindError, FatalError, rethrowIfBlind } from "../../model/errors";
+import type { Gateway, Reach } from "../../rollout/gateway";
+import { redact } from "../../rollout/secrets";
+import { ApiError, type Call, callThrough } from "../hashicorp/api";
 
 export const TOKEN_HEADER = "X-Consul-Token";
 

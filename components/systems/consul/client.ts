@@ -1,11 +1,11 @@
 /** A Consul client agent. */
-import type { Agent, AgentPlacement } from "../../quorum/agent";
-import { json } from "../../quorum/digest";
-import type { Port } from "../../quorum/platform";
-import { CA_META } from "../../quorum/pool/grants";
-import { CLIENT_FILES } from "../../quorum/system";
-import { supports } from "../../rules/version";
-import { owned } from "../raft/arguments";
+import type { Agent, AgentPlacement } from "../../declare/pool-platform";
+import { json } from "../../model/digest";
+import type { Port } from "../../declare/platform";
+import { CA_META } from "../../rollout/pool/grants";
+import { CLIENT_FILES } from "../../model/system";
+import { supports } from "../../model/version";
+import { owned } from "../hashicorp/arguments";
 import { consul, listeners, tokenNames, verification } from ".";
 import { consulProfile, GROUP_META } from "./profile";
 import { consulVersions } from "./versions";

@@ -1,7 +1,7 @@
 /** Consul's dialect of the Raft operator API. */
-import type { Driver, DriverOptions, View } from "../../quorum/driver";
-import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
-import { readStatus } from "../raft/status";
+import type { Driver, DriverOptions, View } from "../../rollout/driver";
+import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../hashicorp/observe";
+import { readStatus } from "../hashicorp/status";
 import { TOKEN_HEADER } from "./calls";
 import { agentGroups, movedGroups } from "./registry";
 import { agentTokenChores, consulTokens } from "./server-tokens";

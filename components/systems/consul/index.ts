@@ -1,9 +1,9 @@
 /** Consul's arguments, and the agent configuration that they become in each version. */
-import { SECRET_FILES, type SettingsOf, type System } from "../../quorum/system";
-import { flag } from "../../rules/inputs";
-import { dnsLabel } from "../../rules/names";
-import { isEnterprise, supports } from "../../rules/version";
-import { ADVICE, autopilot, licenseProblems, owned } from "../raft/arguments";
+import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
+import { flag } from "../../declare/inputs";
+import { dnsLabel } from "../../arguments/names";
+import { isEnterprise, supports } from "../../model/version";
+import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
 import { consulProfile } from "./profile";
 import { agentToken } from "./server-tokens";
 import { consulVersions } from "./versions";

@@ -1,6 +1,6 @@
 /** The least that each kind of agent must be allowed in Consul. */
-import { DEFAULT_PARTITION } from "../../rules/partition";
-import { isEnterprise, supports } from "../../rules/version";
+import { DEFAULT_PARTITION } from "../../model/partition";
+import { isEnterprise, supports } from "../../model/version";
 import { consulVersions } from "./versions";
 
 /** Where a policy applies. */

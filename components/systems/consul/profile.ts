@@ -1,5 +1,5 @@
-import type { SystemProfile } from "../../quorum/platform";
-import { isEnterprise, release } from "../../rules/version";
+import type { SystemProfile } from "../../declare/platform";
+import { isEnterprise, release } from "../../model/version";
 
 /** The node metadata that holds `ConsulClient.group`. */
 export const GROUP_META = "quorum-group";

@@ -1,10 +1,10 @@
 /** Consul's record of a group of client agents. */
-import type { Gateway } from "../../quorum/gateway";
-import type { Registry, Standing } from "../../quorum/pool/crew";
-import { CA_META, grantOf, withGrant } from "../../quorum/pool/grants";
-import { DEFAULT_PARTITION, quoteName } from "../../rules/partition";
-import { release } from "../../rules/version";
-import { type Call, callThrough } from "../raft/api";
+import type { Gateway } from "../../rollout/gateway";
+import type { Registry, Standing } from "../../rollout/pool/backend";
+import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
+import { DEFAULT_PARTITION, quoteName } from "../../model/partition";
+import { release } from "../../model/version";
+import { type Call, callThrough } from "../hashicorp/api";
 import { consulCaller, TOKEN_HEADER } from "./calls";
 import { GROUP_META } from "./profile";
 

@@ -1,9 +1,9 @@
 /** The admin token, and the token with which the servers keep their own catalog entries. */
-import type { DriverOptions, View } from "../../quorum/driver";
-import { deriveUuid } from "../../quorum/resources/seed";
-import { lookUp, type TokenApi } from "../raft/admin-token";
-import { type Call, withOptions } from "../raft/api";
-import type { RaftSettings } from "../raft/observe";
+import type { DriverOptions, View } from "../../rollout/driver";
+import { deriveUuid } from "../../resources/seed";
+import { lookUp, type TokenApi } from "../hashicorp/admin-token";
+import { type Call, withOptions } from "../hashicorp/api";
+import type { RaftSettings } from "../hashicorp/observe";
 import { installToken } from "./acl";
 
 const MANAGEMENT = "00000000-0000-0000-0000-000000000001";

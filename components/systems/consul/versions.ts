@@ -1,4 +1,4 @@
-import type { VersionTable } from "../../rules/version";
+import type { VersionTable } from "../../model/version";
 
 const since = {
   jwtAuth: "1.8.0",

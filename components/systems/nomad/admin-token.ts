@@ -1,7 +1,7 @@
 /** The admin token. Nomad takes a secret of the caller's choosing only at an ACL bootstrap, so each new one is one. */
-import type { DriverOptions } from "../../quorum/driver";
-import type { Machine } from "../../quorum/fleet";
-import { lookUp, type TokenApi } from "../raft/admin-token";
+import type { DriverOptions } from "../../rollout/driver";
+import type { Machine } from "../../rollout/backend";
+import { lookUp, type TokenApi } from "../hashicorp/admin-token";
 
 const RESET_FILE = "server/acl-bootstrap-reset";
 

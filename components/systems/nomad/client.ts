@@ -1,10 +1,10 @@
 /** A Nomad client agent. */
-import type { Agent, AgentPlacement } from "../../quorum/agent";
-import { json } from "../../quorum/digest";
-import { CA_META } from "../../quorum/pool/grants";
-import { CLIENT_FILES } from "../../quorum/system";
-import { supports } from "../../rules/version";
-import { owned } from "../raft/arguments";
+import type { Agent, AgentPlacement } from "../../declare/pool-platform";
+import { json } from "../../model/digest";
+import { CA_META } from "../../rollout/pool/grants";
+import { CLIENT_FILES } from "../../model/system";
+import { supports } from "../../model/version";
+import { owned } from "../hashicorp/arguments";
 import { nomad, tlsConfig } from ".";
 import { type ConsulUse, consulOwnedKeys, consulPlacement } from "./consul";
 import { nomadProfile, POOL_META } from "./profile";

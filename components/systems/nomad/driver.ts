@@ -1,10 +1,10 @@
 /** Nomad's dialect of the Raft operator API. */
-import type { Driver, DriverOptions, View } from "../../quorum/driver";
-import { rethrowIfBlind } from "../../quorum/errors";
-import { supports } from "../../rules/version";
-import { ApiError, type Call } from "../raft/api";
-import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../raft/observe";
-import { readStatus, type Status } from "../raft/status";
+import type { Driver, DriverOptions, View } from "../../rollout/driver";
+import { rethrowIfBlind } from "../../model/errors";
+import { supports } from "../../model/version";
+import { ApiError, type Call } from "../hashicorp/api";
+import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../hashicorp/observe";
+import { readStatus, type Status } from "../hashicorp/status";
 import { nomadTokens } from "./admin-token";
 import { type FileSettings, isCurrent, reminderChores } from "./autopilot";
 import { Heartbeats } from "./heartbeats";

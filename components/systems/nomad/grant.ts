@@ -1,11 +1,11 @@
 /** The resource that makes the Nomad token with which another stack rolls a pool, and that revokes it. */
 import type { dynamic } from "@pulumi/pulumi";
 import pRetry from "p-retry";
-import { messageOf } from "../../quorum/errors";
-import type { Gateway, Reach } from "../../quorum/gateway";
-import { outputFor } from "../../quorum/output";
-import { inputsChanged, isKnown } from "../../quorum/resources/props";
-import { type Call, callThrough } from "../raft/api";
+import { messageOf } from "../../model/errors";
+import type { Gateway, Reach } from "../../rollout/gateway";
+import { outputFor } from "../../rollout/output";
+import { inputsChanged, isKnown } from "../../resources/props";
+import { type Call, callThrough } from "../hashicorp/api";
 import { ensureNodePool, listNodes, setEligible } from "./registry";
 
 export interface NomadGrant {

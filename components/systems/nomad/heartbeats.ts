@@ -2,9 +2,9 @@
  * A Nomad client learns of new servers only from the replies to its heartbeats, and never searches again. If all
  * that it knows leave between two of them, it is cut off until it restarts.
  */
-import { rethrowIfBlind } from "../../quorum/errors";
-import type { Member } from "../../quorum/observation";
-import type { Call } from "../raft/api";
+import { rethrowIfBlind } from "../../model/errors";
+import type { Member } from "../../model/observation";
+import type { Call } from "../hashicorp/api";
 
 const DEFAULT_MIN_TTL_MS = 10_000;
 

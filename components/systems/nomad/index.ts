@@ -1,9 +1,9 @@
 /** Nomad's arguments, and the agent configuration that they become. */
-import { SECRET_FILES, type SettingsOf, type System } from "../../quorum/system";
-import { numeric } from "../../rules/inputs";
-import { dnsLabel } from "../../rules/names";
-import { supports } from "../../rules/version";
-import { ADVICE, autopilot, licenseProblems, owned } from "../raft/arguments";
+import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
+import { numeric } from "../../declare/inputs";
+import { dnsLabel } from "../../arguments/names";
+import { supports } from "../../model/version";
+import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
 import { autopilotBlock } from "./autopilot";
 import { nomadProfile } from "./profile";
 import { nomadVersions } from "./versions";

@@ -1,5 +1,5 @@
-import type { SystemProfile } from "../../quorum/platform";
-import { isEnterprise, isNewer, release } from "../../rules/version";
+import type { SystemProfile } from "../../declare/platform";
+import { isEnterprise, isNewer, release } from "../../model/version";
 
 /** The client metadata that names its node pool component. */
 export const POOL_META = "quorum_pool";

@@ -1,10 +1,10 @@
 /** Nomad's record of a pool's clients. */
-import type { Gateway } from "../../quorum/gateway";
-import type { Finding, Registry } from "../../quorum/pool/crew";
-import { CA_META, grantOf, withGrant } from "../../quorum/pool/grants";
-import { quoteName } from "../../rules/partition";
-import { isNewer, release } from "../../rules/version";
-import { ApiError, type Call, callThrough } from "../raft/api";
+import type { Gateway } from "../../rollout/gateway";
+import type { Finding, Registry } from "../../rollout/pool/backend";
+import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
+import { quoteName } from "../../model/partition";
+import { isNewer, release } from "../../model/version";
+import { ApiError, type Call, callThrough } from "../hashicorp/api";
 import { DRAIN_MARK, type Node, query, standing } from "./standing";
 import { POOL_META } from "./profile";
 

@@ -1,6 +1,6 @@
 /** What Nomad's record of one client means for a rollout. */
-import type { Standing } from "../../quorum/pool/crew";
-import { ApiError, type Call } from "../raft/api";
+import type { Standing } from "../../rollout/pool/backend";
+import { ApiError, type Call } from "../hashicorp/api";
 
 export interface Node {
   ID: string;

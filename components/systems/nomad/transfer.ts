@@ -3,8 +3,8 @@
  * heir asks for votes, and Nomad does not retry them. Nothing else need fail.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError } from "../raft/api";
-import type { Probe } from "../raft/observe";
+import { ApiError } from "../hashicorp/api";
+import type { Probe } from "../hashicorp/observe";
 
 /** The heir has often just started, and is slower to win an election while it is busy with that. */
 const SETTLE_MS = 200;

@@ -1,8 +1,8 @@
 /** JSON calls to one search node. */
-import type { DriverOptions } from "../../quorum/driver";
-import type { ApiRequest, ApiResponse, Machine } from "../../quorum/fleet";
-import { asAdmin } from "../../quorum/secrets";
-import { ApiError } from "../raft/api";
+import type { DriverOptions } from "../../rollout/driver";
+import type { ApiRequest, ApiResponse, Machine } from "../../rollout/backend";
+import { asAdmin } from "../../rollout/secrets";
+import { ApiError } from "../hashicorp/api";
 import { USERNAME } from "./security";
 
 export type Call = <Reply>(method: ApiRequest["method"], path: string, body?: object) => Promise<Reply>;

@@ -1,10 +1,10 @@
 /** Observes an Elasticsearch or OpenSearch cluster. */
-import { json } from "../../quorum/digest";
-import type { Control, Driver, DriverOptions, View } from "../../quorum/driver";
-import { FatalError, rethrowIfBlind, unanswered } from "../../quorum/errors";
-import type { Machine } from "../../quorum/fleet";
-import type { Member, Peer } from "../../quorum/observation";
-import { release, supports } from "../../rules/version";
+import { json } from "../../model/digest";
+import type { Control, Driver, DriverOptions, View } from "../../rollout/driver";
+import { FatalError, rethrowIfBlind, unanswered } from "../../model/errors";
+import type { Machine } from "../../rollout/backend";
+import type { Member, Peer } from "../../model/observation";
+import { release, supports } from "../../model/version";
 import { Allocation } from "./allocation";
 import { type Call, caller } from "./api";
 import { Exclusions } from "./exclusions";

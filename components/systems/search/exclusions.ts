@@ -1,5 +1,5 @@
 /** The list of nodes that must not vote. It can only be added to, or cleared as a whole. */
-import type { Peer } from "../../quorum/observation";
+import type { Peer } from "../../model/observation";
 import type { Call } from "./api";
 import type { Exclusion } from "./status";
 

@@ -1,10 +1,10 @@
 /** A search cluster's arguments, and the node settings that they become in each product and version. */
 import * as z from "zod";
-import type { SettingsOf, System } from "../../quorum/system";
-import { flag, wholeNumber } from "../../rules/inputs";
-import { dnsLabel } from "../../rules/names";
-import { isEnterprise, supports } from "../../rules/version";
-import { ADVICE, owned } from "../raft/arguments";
+import type { SettingsOf, System } from "../../model/system";
+import { flag, wholeNumber } from "../../declare/inputs";
+import { dnsLabel } from "../../arguments/names";
+import { isEnterprise, supports } from "../../model/version";
+import { ADVICE, owned } from "../hashicorp/arguments";
 import { readSearchConfig } from "./config";
 import type { SearchSettings } from "./driver";
 import { searchProfile, STATE_DIR } from "./profile";

@@ -1,8 +1,8 @@
 /** What a node that something else runs needs, to join the cluster. */
-import { digest } from "../../quorum/digest";
-import type { KeyPair } from "../../quorum/pki";
-import type { Files } from "../../quorum/platform";
-import { SECRET_FILES } from "../../quorum/system";
+import { digest } from "../../model/digest";
+import type { KeyPair } from "../../resources/pki";
+import type { Files } from "../../declare/platform";
+import { SECRET_FILES } from "../../model/system";
 import type { Settings } from ".";
 import { CA_ATTRIBUTE, type NodeSettings, securitySettings } from "./security";
 import type { Product } from "./versions";

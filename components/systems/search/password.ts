@@ -1,7 +1,7 @@
 /** The first user's password on OpenSearch, which reads it from a file only when it creates its security index. */
-import { digest } from "../../quorum/digest";
-import type { DriverOptions, View } from "../../quorum/driver";
-import { INSTALL_TOKEN } from "../../quorum/resources/keyring";
+import { digest } from "../../model/digest";
+import type { DriverOptions, View } from "../../rollout/driver";
+import { INSTALL_TOKEN } from "../../resources/keyring";
 import type { Call } from "./api";
 import { passwordHash, USERNAME } from "./security";
 

@@ -1,8 +1,8 @@
 /** TLS and the first user, in each product's terms. */
 import { createHash } from "node:crypto";
 import type * as Yaml from "yaml";
-import type { Files } from "../../quorum/platform";
-import { SECRET_FILES, type Secrets } from "../../quorum/system";
+import type { Files } from "../../declare/platform";
+import { SECRET_FILES, type Secrets } from "../../model/system";
 import { PLUGIN_PREFIX } from "./start-script";
 import type { Product } from "./versions";
 

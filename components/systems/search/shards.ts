@@ -1,7 +1,7 @@
 /** Where the shards are, and what that means for a member that is to restart or go. */
-import { rethrowIfBlind } from "../../quorum/errors";
-import type { Cargo, Observation } from "../../quorum/observation";
-import { isNewer } from "../../rules/version";
+import { rethrowIfBlind } from "../../model/errors";
+import type { Cargo, Observation } from "../../model/observation";
+import { isNewer } from "../../model/version";
 import type { Call } from "./api";
 
 interface Copy {

@@ -1,5 +1,5 @@
 /** One node's own copy of the cluster state. */
-import { release } from "../../rules/version";
+import { release } from "../../model/version";
 import type { Call } from "./api";
 
 export interface Exclusion {

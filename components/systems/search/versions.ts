@@ -1,4 +1,4 @@
-import { supports, type VersionTable } from "../../rules/version";
+import { supports, type VersionTable } from "../../model/version";
 
 export const PRODUCTS = ["elasticsearch", "opensearch"] as const;
 

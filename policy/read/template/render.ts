@@ -1,5 +1,5 @@
 /** Renders a template along each of its branches, with every expression as an unknown value. It runs nothing. */
-import { MAX_CONFIG_DEPTH, tooDeep } from "../../../components/rules/agent-config";
+import { MAX_CONFIG_DEPTH, tooDeep } from "../../../components/model/agent-config";
 import { TOKEN_KEY, UNKNOWN, unknownCalled } from "../../model/fact";
 import { type Answers, holds } from "./conditions";
 import { dialectsOf } from "./dialects";

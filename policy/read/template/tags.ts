@@ -1,5 +1,5 @@
 /** Cuts a template into text and tags, whichever of Terraform, Jinja, ERB and Go wrote it. */
-import { LimitError } from "../../../components/rules/agent-config";
+import { LimitError } from "../../../components/model/agent-config";
 import type { Dialects } from "./dialects";
 
 const MAX_TAGS = 20_000;

@@ -2,7 +2,7 @@
 const { execFile } = require("node:child_process");
 const { join } = require("node:path");
 const { promisify } = require("node:util");
-const { install } = require("../../../dist/components/platforms/local/programs");
+const { install } = require("../../../dist/components/platforms/local/runtime/programs");
 
 /** The last line that can be built from its Go module. */
 const CONSUL = "1.14.11";

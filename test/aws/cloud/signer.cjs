@@ -1,7 +1,7 @@
 // Stands in for HashiCorp's signing key. `key FILE` makes one and prints it as user data lists keys; `sign FILE` signs its input.
 const { readFileSync, writeFileSync } = require("node:fs");
 const openpgp = require("openpgp");
-const { keyLines } = require("../../../dist/components/platforms/aws/signature");
+const { keyLines } = require("../../../dist/components/platforms/aws/instance/signature");
 
 const COMMANDS = {
   async key(file) {

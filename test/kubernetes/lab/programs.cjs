@@ -1,5 +1,5 @@
 // Puts Pulumi in the given directory, installs the servers, and prints each test image with its program.
-const { obtainProgram } = require("../../../dist/components/platforms/local/programs");
+const { obtainProgram } = require("../../../dist/components/platforms/local/runtime/programs");
 const { provideTools } = require("../../../dist/scripts/toolchain");
 const { buildConsul } = require("../../agents/tools/consul.cjs");
 const versions = require("./versions.json");

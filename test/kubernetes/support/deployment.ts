@@ -112,7 +112,7 @@ export class Deployment {
   async fleet(change: object = {}) {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
-    return built("components/platforms/kubernetes/fleet").connect({
+    return built("components/platforms/kubernetes/runtime/servers").connect({
       location: { ...inputs.location, kubeconfig: this.args.platform.kubeconfig, ...change },
       access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token } },
       formed: true,

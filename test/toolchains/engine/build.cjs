@@ -3,7 +3,7 @@ const { execFile } = require("node:child_process");
 const { readFileSync } = require("node:fs");
 const { join } = require("node:path");
 const { promisify } = require("node:util");
-const { install } = require("../../../dist/components/platforms/local/programs");
+const { install } = require("../../../dist/components/platforms/local/runtime/programs");
 
 const [, ENGINE] = /pulumi\/pkg\/v3 v(\S+)/.exec(readFileSync(join(__dirname, "go.mod"), "utf8"));
 

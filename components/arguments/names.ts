@@ -1,0 +1,27 @@
+import type * as z from "zod";
+import { field } from "../declare/inputs";
+
+/** A name that ends up in certificates and DNS, where letter case means nothing. */
+export const dnsLabel: z.ZodType<string, unknown> = field((value, reject) => {
+  const name = typeof value === "string" ? value.trim().toLowerCase() : "";
+  if (/^[a-z0-9]([a-z0-9_-]{0,61}[a-z0-9])?$/.test(name)) return name;
+  return reject(
+    `is ${JSON.stringify(value)}, which is not a DNS label; use up to 63 letters, digits and dashes`,
+  );
+});
+
+/** Any component name, as a DNS label of at most 32 characters that starts with a letter. */
+export function labelOf(name: string): string {
+  const plain = name
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .replace(/^-+/, "");
+  return (/^[a-z]/.test(plain) ? plain : `q-${plain}`).slice(0, 32).replace(/-+$/, "");
+}
+
+/** An admin partition's name in lower case, as Consul stores it. `partitionProblems` judges the rest. */
+export const partitionName: z.ZodType<string, unknown> = field((value, reject) =>
+  typeof value === "string"
+    ? value.trim().toLowerCase()
+    : reject("has the wrong type; give a name or an AdminPartition"),
+);

@@ -1,0 +1,136 @@
+/** What the planner is told: how the cluster is now, and how it should be. */
+import type { VersionTable } from "./version";
+import type { Machine, Replacement } from "../rollout/backend";
+import type { StoredRecord } from "./record";
+
+/** What a member said about itself when it was asked just now. */
+export interface Report {
+  /** Absent when the member would not say. */
+  version?: string;
+  /** It follows the leader, or is the leader, and holds what the leader had committed when it was asked. */
+  caughtUp: boolean;
+  hasLeader: boolean;
+  /** It leads or follows another cluster, or holds another cluster's voter set. */
+  foreign: boolean;
+  /** It would not give its ID, or those of its voters, so it cannot be told from another cluster's server. */
+  anonymous?: boolean;
+  /** The voters in its own copy of the configuration, by member name where one matches. Empty when blank. */
+  voters: string[];
+  /** Its last log entry, where it says. */
+  log?: { index: number; term?: number };
+}
+
+/** The shards on a member that holds data of its own, beside the state that all members share. */
+export interface Cargo {
+  /** How many it must hand over before it may go for good. */
+  shards: number;
+  /** Why one of them has nowhere to go. */
+  stuck?: string;
+  /** What must come about before it may be down for a while. */
+  beforeRestart?: string;
+  /** What must come about before it may go, if it has not joined and so cannot show what it holds. */
+  beforeDiscard?: string;
+}
+
+export interface Member extends Machine {
+  cargo?: Cargo;
+  /** Absent when it did not answer. */
+  report?: Report;
+  /** Why it did not answer. */
+  silence?: string;
+  /** In place of `silence`: it is there, but it and we do not accept each other's credentials. */
+  rejection?: string;
+}
+
+/** An entry in the leader's configuration. */
+export interface Peer {
+  id: string;
+  name: string;
+  voter: boolean;
+  /** The member that it stands for. Absent when that member is gone, or came back under another ID. */
+  member?: string;
+  /** A server that this cluster never launched. */
+  foreign: boolean;
+  /** Where the system chooses its voters: the leader is still connected to it. */
+  connected?: boolean;
+  /** Where the system chooses its voters: it is barred from voting, or soon will be. */
+  excluded?: boolean;
+}
+
+/** What removals have left in a system that chooses its voters. Names may be those of members that are gone. */
+export interface Marks {
+  /** Those that are to hold no shards. */
+  evacuated: string[];
+  /** Those that are not to vote. A voter that had already departed is listed by its ID. */
+  excluded: string[];
+}
+
+/** How a system differs from Raft. */
+export interface Traits {
+  /** It picks an odd number of voters from those that have joined, and a member leaves by being excluded. */
+  choosesVoters?: boolean;
+  /** Its founders are named, not counted. */
+  namesFounders?: boolean;
+  /** A version that has joined, leader or not, rules out any older one. */
+  neverDowngrades?: boolean;
+}
+
+/** A change that the system needs through its API, such as a setting that it reads only at bootstrap. */
+export interface Chore {
+  description: string;
+  /** Whether it runs before any member is touched, after all are in place, or only in a recovery. */
+  when: "first" | "last" | "recovery";
+  /** It makes the cluster accept the admin token. */
+  unlocks?: boolean;
+}
+
+export interface Observation {
+  record: StoredRecord;
+  members: Member[];
+  /** The member that says it leads. */
+  leader?: string;
+  /** The leader's term, where a version that has led rules out older ones. */
+  term?: number;
+  /** Why the leader's configuration could not be read. `peers` is then empty. */
+  obstacle?: string;
+  peers: Peer[];
+  chores: Chore[];
+  marks?: Marks;
+  /** What the system must get over by itself: before a name is used again, and before the rollout may end. */
+  awaits?: { reuse?: string; done?: string };
+  /** Nodes that hold data for this cluster, and that something else runs. */
+  dataNodes?: { name: string; version: string }[];
+  /** The index that needs the most nodes, since no node holds two copies of a shard. */
+  widestIndex?: { name: string; copies: number };
+  /** While an earlier CA is trusted: the pools, clusters and nodes that may hold a certificate from it. */
+  dependents?: { name: string; /** It shows by itself that it has moved. */ moved?: boolean }[];
+}
+
+/** The user's `recover`. Without a snapshot, it is from the survivors. */
+export interface RecoveryRequest {
+  id: string;
+  snapshot?: string;
+}
+
+export interface Goal {
+  servers: number;
+  version: string;
+  revision: string;
+  /** Stop rolling once this many members run `revision`. */
+  pauseAfter?: number;
+  /** The stack has seen this cluster formed. */
+  formed: boolean;
+  replacement: Replacement;
+  /** The platform has checked each program's version, so a member's own word on it adds nothing. */
+  checksPrograms: boolean;
+  versions: VersionTable;
+  traits?: Traits;
+  /** Absent for a system without snapshots. `schedule` names the schedule's settings and credentials. */
+  snapshots?: { beforeUpgrade: boolean; schedule?: string };
+  /** Absent once the stack has seen it done. */
+  recover?: RecoveryRequest;
+  /** The snapshot with which a new cluster starts. */
+  fromSnapshot?: string;
+  /** The IDs of the earlier CAs, newest first, and whether the user wants them to stay trusted. */
+  trust?: { earlier: string[]; keep: boolean };
+}

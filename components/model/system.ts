@@ -1,0 +1,79 @@
+/** The contract between a cluster component and a system, in the user's Pulumi program. */
+import type * as z from "zod";
+import type { AgentConfig, ConfigObject } from "./agent-config";
+import type { VersionTable } from "./version";
+import type { Files, Placement, SystemProfile } from "../declare/platform";
+
+/** The settings that every cluster has, and that shape what its servers run with. */
+export interface CommonSettings {
+  version: string;
+  tls: boolean;
+  acl: boolean;
+  gossipEncryption: boolean;
+  /** Whether the user gave a licence. */
+  licensed: boolean;
+}
+
+export interface Secrets {
+  token: string;
+  recoveryToken: string;
+}
+
+/** The names of files in `Placement.secretsDir`. */
+export const SECRET_FILES = {
+  ca: "ca.pem",
+  certificate: "server.pem",
+  key: "server-key.pem",
+  license: "license.hclic",
+  config: "40-secrets.json",
+  /** An agent reads it only while it has no keyring, so a change to it restarts nobody. */
+  gossip: "41-gossip.json",
+};
+
+/** The configuration file for `System.unrolledConfig`. */
+export const UNROLLED_FILE = "15-unrolled.json";
+
+/** `SECRET_FILES` for a client agent, whose certificate no server accepts as a server's. */
+export const CLIENT_FILES = { ...SECRET_FILES, certificate: "client.pem", key: "client-key.pem" };
+
+export type SettingsOf<Shape extends z.ZodRawShape> = CommonSettings & z.output<z.ZodObject<Shape>>;
+
+export interface System<Settings extends CommonSettings = CommonSettings> {
+  profile: SystemProfile;
+  versions: VersionTable;
+  /** The arguments that only this system has. */
+  shape: z.ZodRawShape;
+  /** The common arguments that this system has no use for. */
+  lacks?: string[];
+  /** Reads `config`, where that is not HCL or JSON. Throws a `ConfigError`. */
+  readConfig?(input: string | ConfigObject): AgentConfig;
+  /** Dotted keys that `config` must not set, each with what to do instead. */
+  ownedKeys: Record<string, string>;
+  /** Dotted keys that a cluster reads only when it is founded. */
+  bootstrapKeys: string[];
+  /** Dotted keys that choose a format on disk, each with its default. Only a new disk can take another. */
+  storageKeys?: Record<string, string>;
+  /** What is wrong with this combination of settings. */
+  problems(settings: Settings): string[];
+  /** Arguments that cannot change once the cluster exists. They also go into its `connection`. */
+  fixed(settings: Settings): Record<string, string>;
+  /** The name that every server's certificate carries, and that callers verify. */
+  serverName(settings: Settings): string;
+  /** The name in a client certificate with which the rollout proves itself, where it needs one. */
+  clientName?: string;
+  /** Its servers learn of a new admin token only from their files, so they must restart for one. */
+  readsTokenAtStart?: boolean;
+  agentConfig(settings: Settings): object;
+  /** Settings that a server takes at its next start. A change to them restarts nobody. */
+  unrolledConfig?(settings: Settings, servers: number): object | undefined;
+  /** Files that `SystemProfile.wrapper` runs. A change to them restarts nobody. */
+  scripts?: Files;
+  /** Further files for `Placement.secretsDir`. */
+  secretFiles?(settings: Settings, secrets: Secrets): Files;
+  /** Absent in a system without gossip. */
+  gossipConfig?(key: string): object;
+  secretConfig(settings: Settings, secrets: Secrets): object;
+  placementConfig(settings: Settings, placement: Placement): object;
+  /** Becomes `DriverOptions.settings`. */
+  driverSettings(settings: Settings): object;
+}

@@ -1,0 +1,166 @@
+/** The plan that `pulumi preview` prints: the planner, run against a cluster in which every step works. */
+import type { Goal, Member, Observation, Peer } from "../model/observation";
+import { plan } from ".";
+import { failureTolerance, requestedRecovery, survey } from "./state";
+import { type Action, type Deed, describeStep, type Step } from "../model/step";
+import { afterRestart } from "../model/trust";
+
+export interface Forecast {
+  /** The actions in order, after any wait that holds right now. The last step is `done`, or a hold. */
+  steps: Step[];
+  /** The fewest further failures that the cluster survives on the way. Negative while it is down. */
+  lowestTolerance?: number;
+}
+
+const MAX_STEPS = 200;
+
+export function forecast(start: Observation, goal: Goal): Forecast {
+  const world = structuredClone(start);
+  const steps: Step[] = [];
+  const tolerances: number[] = [];
+  let waited = false;
+  while (steps.length < MAX_STEPS) {
+    const planned = plan(world, goal);
+    const step = (planned.kind === "wait" && planned.otherwise) || planned;
+    // Only the members' own answers can tell whom a recovery will start from.
+    if (step.kind === "wait" && requestedRecovery(survey(world, goal))) {
+      const reason = `${step.reason} or, if none can be elected, recover from the longest log`;
+      steps.push({ kind: "wait", reason });
+      break;
+    }
+    if (world.leader !== undefined && world.obstacle === undefined) {
+      tolerances.push(failureTolerance(survey(world, goal)));
+    }
+    if (step.kind !== "wait" || waited || steps.length === 0) steps.push(step);
+    if (step.kind === "done" || step.kind === "refuse" || (step.kind === "wait" && waited)) break;
+    waited = step.kind === "wait";
+    if (step.kind === "wait") settle(world, goal);
+    else apply(world, goal, step as Action);
+  }
+  return { steps, lowestTolerance: tolerances.length > 0 ? Math.min(...tolerances) : undefined };
+}
+
+export function describeForecast({ steps, lowestTolerance }: Forecast): string[] {
+  const shown = steps.filter((step) => step.kind !== "done" || step.pending.length > 0 || step.holding);
+  const lines = shown.map((step, index) => {
+    const advice = "advice" in step && step.advice ? `. ${step.advice}` : "";
+    return `${index + 1}. ${describeStep(step)}${advice}`;
+  });
+  if (lowestTolerance === undefined) return lines;
+  const stopsAll = (step: Step): boolean =>
+    step.kind === "restart" ? step.downtime : "deed" in step && step.deed?.kind === "halt";
+  const downtime = lowestTolerance < 0 || steps.some(stopsAll);
+  return [
+    ...lines,
+    `lowest failure tolerance on the way: ${downtime ? "none, with downtime" : lowestTolerance}`,
+  ];
+}
+
+function apply(world: Observation, goal: Goal, step: Action): void {
+  const launch = (name: string, change: Partial<Member>): void => {
+    world.members = world.members.map((member) =>
+      member.name === name
+        ? { ...member, ...change, state: "running", blank: false, report: undefined }
+        : member,
+    );
+  };
+  const template = { revision: goal.revision, version: goal.version };
+  const marks = (world.marks ??= { evacuated: [], excluded: [] });
+  if ("deed" in step && step.deed) applyDeed(world, goal, step.deed);
+  switch (step.kind) {
+    case "found":
+      world.record = { format: 1, phase: "open", founders: step.founders, config: "", ...step.ledger };
+      break;
+    case "seal":
+      world.record = step.record;
+      break;
+    case "configure":
+      world.chores = world.chores.filter((chore) => chore.description !== step.description);
+      break;
+    case "add": {
+      const name = `new server ${goal.replacement === "surge" ? world.members.filter((member) => member.address === "").length + 1 : step.ordinal}`;
+      const place = { name, ordinal: step.ordinal, address: "", peerAddress: "" };
+      const cargo = world.members.some((member) => member.cargo) ? { shards: 0 } : undefined;
+      world.members.push({ ...place, ...template, cargo, state: "running", blank: false });
+      break;
+    }
+    case "start":
+      launch(step.member, {});
+      break;
+    case "restart":
+      launch(step.member, { ...template, dataFault: undefined });
+      world.record = afterRestart(world.record, step.member) ?? world.record;
+      if (world.leader === step.member) world.leader = undefined;
+      break;
+    case "transfer":
+      world.leader = step.to;
+      break;
+    case "evacuate":
+      marks.evacuated.push(step.member);
+      for (const member of world.members) if (member.name === step.member) member.cargo = { shards: 0 };
+      break;
+    case "unmark":
+      world.marks = { evacuated: [], excluded: [] };
+      for (const peer of world.peers) peer.excluded = false;
+      break;
+    case "remove":
+      if (step.peer.connected) {
+        marks.excluded.push(step.peer.name);
+        for (const peer of world.peers) peer.excluded ||= peer.id === step.peer.id;
+        break;
+      }
+      world.peers = world.peers.filter((peer) => peer.id !== step.peer.id);
+      if (world.leader === step.peer.member) world.leader = world.peers.find((peer) => peer.voter)?.member;
+      break;
+    case "stop":
+      world.members = world.members.filter((member) => member.name !== step.member);
+      world.peers = world.peers.filter((peer) => !peer.connected || peer.member !== step.member);
+      break;
+  }
+  if (goal.traits?.choosesVoters && ["remove", "unmark", "stop"].includes(step.kind)) chooseVoters(world);
+}
+
+function applyDeed(world: Observation, goal: Goal, deed: Deed): void {
+  if (deed.kind !== "halt" && deed.kind !== "restore") return;
+  const kept = deed.kind === "halt" ? deed.keep : deed.member;
+  world.members = world.members
+    .filter(({ name }) => goal.replacement !== "surge" || name === kept)
+    .map((member) => ({ ...member, state: "stopped", report: undefined }));
+  Object.assign(world, { leader: undefined, obstacle: undefined, peers: [], chores: [] });
+}
+
+/** The largest odd number of those that are connected and not excluded, with the leader among them. */
+function chooseVoters(world: Observation): void {
+  const rank = (peer: Peer): number => 2 * Number(peer.member === world.leader) + Number(peer.voter);
+  world.peers = world.peers.filter((peer) => peer.connected && peer.member !== undefined);
+  const eligible = world.peers.filter((peer) => !peer.excluded).toSorted((a, b) => rank(b) - rank(a));
+  const voters = eligible.slice(0, eligible.length % 2 === 0 ? -1 : undefined);
+  for (const peer of world.peers) peer.voter = voters.includes(peer);
+  if (!voters.some((peer) => peer.member === world.leader)) world.leader = voters[0]?.member;
+}
+
+/** Every running member joins, catches up and votes, and one of them leads. */
+function settle(world: Observation, goal: Goal): void {
+  const running = world.members.filter((member) => member.state === "running");
+  for (const member of running) {
+    member.report = { caughtUp: true, hasLeader: true, foreign: false, voters: [] };
+    member.rejection = undefined;
+    if (member.cargo)
+      member.cargo = { shards: world.marks?.evacuated.includes(member.name) ? 0 : member.cargo.shards };
+    const peer = world.peers.find((candidate) => candidate.member === member.name);
+    if (peer) peer.voter = true;
+    else
+      world.peers.push({
+        id: member.name,
+        name: member.name,
+        member: member.name,
+        voter: true,
+        foreign: false,
+        connected: goal.traits?.choosesVoters,
+      });
+  }
+  world.obstacle = undefined;
+  world.awaits = undefined;
+  world.leader ??= (running.find((member) => member.revision === goal.revision) ?? running[0])?.name;
+  if (goal.traits?.choosesVoters) chooseVoters(world);
+}

@@ -1,0 +1,165 @@
+/** What a new instance is, and the revision that names it. */
+import { posix } from "node:path";
+import * as aws from "@pulumi/aws";
+import * as pulumi from "@pulumi/pulumi";
+import { gzipSync } from "fflate";
+import { digest } from "../../../model/digest";
+import { archivePath, type Distribution } from "../../../declare/platform";
+import { ELASTIC_KEY, HASHICORP_KEY, type SigningKey } from "../../../model/signing-keys";
+import { refuseLate } from "../../../declare/inputs";
+import type { Bundles } from "./bundles";
+import { REVISION_TAG, VERSION_TAG } from "../layout";
+import { type Image, checkedImage } from "./lookups";
+import { type Scope, adjust } from "./scope";
+import { keyLines } from "../instance/signature";
+import { type Service, type Source, userData } from "../instance/user-data";
+
+const MAX_USER_DATA_BYTES = 16_384;
+const HASHICORP = "https://releases.hashicorp.com";
+
+const SIGNING_KEYS: Record<string, SigningKey> = {
+  consul: HASHICORP_KEY,
+  nomad: HASHICORP_KEY,
+  elasticsearch: ELASTIC_KEY,
+};
+
+/**
+ * Fields that do not make a running instance outdated. What matters in the user data is in the blueprint's
+ * fingerprint, so a release of this package that rewrites the script replaces nobody.
+ */
+const INERT = new Set(["userData", "name", "namePrefix", "description", "tags", "tagSpecifications"]);
+
+/** A program that an instance runs. */
+export interface Program {
+  name: string;
+  version: string;
+  distribution?: Distribution;
+}
+
+export interface Ingredients extends Bundles {
+  programs: pulumi.Output<Program[]>;
+  /** Gives the instance's services, from the source of each of `programs`. */
+  services(sources: Source[]): pulumi.Output<Service[]>;
+  fingerprint: pulumi.Output<string>;
+  /** The value of `VERSION_TAG`. */
+  version: pulumi.Output<string>;
+  subnetIds: pulumi.Output<string[]>;
+  securityGroupIds: pulumi.Input<pulumi.Input<string>[]>;
+  instanceProfile: aws.iam.InstanceProfile;
+}
+
+function encodedUserData(
+  { cluster: { parent }, settings, group }: Scope,
+  { programs, services, configParameter, secretsParameter }: Ingredients,
+  image: pulumi.Output<Image>,
+): pulumi.Output<string> {
+  // Apart from the rest, so that it is checked at a preview where the parameters' versions are unknown.
+  const downloads = pulumi
+    .all([programs, image, settings.checksums, settings.releasesUrl])
+    .apply(([all, on, checksums, mirror]) =>
+      Promise.all(
+        all.map(async ({ name, version, distribution }) => {
+          const path = distribution
+            ? archivePath(distribution, version, "linux", on.architecture)
+            : `${name}/${version}/${name}_${version}_linux_${on.architecture}.zip`;
+          const [folder, archive] = [posix.dirname(path), posix.basename(path)];
+          await refuseLate(
+            checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
+            parent,
+          );
+          const releasesUrl = mirror ?? distribution?.site ?? HASHICORP;
+          return { version, folder, archive, checksum: checksums?.[archive], releasesUrl };
+        }),
+      ),
+    );
+  const values = pulumi.output({
+    group,
+    region: settings.region,
+    configVersion: configParameter.version,
+    secretsVersion: secretsParameter.version,
+  });
+  const keys = pulumi.all([programs, settings.checksums]).apply(async ([all, pinned]) => {
+    const makers = new Set(pinned ? [] : all.flatMap(({ name }) => SIGNING_KEYS[name] ?? []));
+    return (await Promise.all([...makers].map(keyLines))).flat();
+  });
+  const units = pulumi
+    .all([values, downloads])
+    .apply(([known, releases]) => services(releases.map((release) => ({ ...known, ...release }))));
+  return pulumi.all([units, keys]).apply(async ([all, lines]) => {
+    const plain = Buffer.from(userData(all, lines));
+    // cloud-init unpacks it. What fits stays readable.
+    const script =
+      plain.length > MAX_USER_DATA_BYTES ? Buffer.from(gzipSync(plain, { level: 9, mtime: 0 })) : plain;
+    const problem = `user data takes ${script.length} bytes when compressed, past EC2's ${MAX_USER_DATA_BYTES}; shorten releasesUrl or env`;
+    await refuseLate(script.length > MAX_USER_DATA_BYTES ? [problem] : [], parent);
+    return script.toString("base64");
+  });
+}
+
+export function declareLaunchTemplate(
+  scope: Scope,
+  ingredients: Ingredients,
+): { launchTemplate: aws.ec2.LaunchTemplate; revision: pulumi.Output<string> } {
+  const { cluster, settings, group, tags } = scope;
+  const { fingerprint, subnetIds, securityGroupIds, instanceProfile } = ingredients;
+  const image = checkedImage(scope);
+  const [args, opts] = adjust<aws.ec2.LaunchTemplateArgs>(scope, "launchTemplate", {
+    name: group,
+    imageId: image.id,
+    instanceType: settings.instanceType,
+    iamInstanceProfile: { name: instanceProfile.name },
+    metadataOptions: { httpEndpoint: "enabled", httpTokens: "required", httpPutResponseHopLimit: 1 },
+    blockDeviceMappings: [
+      {
+        deviceName: image.rootDevice,
+        ebs: {
+          volumeType: "gp3",
+          volumeSize: settings.volumeSizeGiB,
+          encrypted: "true",
+          kmsKeyId: settings.kmsKeyArn,
+          // The rollout releases the disk of a member that it retires, and `deleteData` the rest.
+          deleteOnTermination: "false",
+        },
+      },
+    ],
+    networkInterfaces: [
+      {
+        deviceIndex: 0,
+        associatePublicIpAddress: "false",
+        deleteOnTermination: "true",
+        securityGroups: pulumi
+          .all([securityGroupIds, settings.securityGroupIds])
+          .apply(([own, further]) => [...own, ...further]),
+      },
+    ],
+    userData: encodedUserData(scope, ingredients, image),
+    tags,
+  });
+
+  const machine = Object.fromEntries(Object.entries(args).filter(([key]) => !INERT.has(key)));
+  const revision = pulumi.unsecret(
+    pulumi.output([fingerprint, machine, subnetIds, settings.setupScript]).apply(digest),
+  );
+  // These tags are part of a template version, so an instance cannot be launched with another version's.
+  const tagSpecifications = pulumi
+    .all([args.tagSpecifications, tags, group, revision, ingredients.version])
+    .apply(([given = [], common, Name, revisionName, version]) => [
+      ...given.filter(({ resourceType }) => resourceType !== "instance" && resourceType !== "volume"),
+      ...["instance", "volume"].map((resourceType) => ({
+        resourceType,
+        tags: {
+          Name,
+          ...given.find((specification) => specification.resourceType === resourceType)?.tags,
+          ...common,
+          [REVISION_TAG]: revisionName,
+          [VERSION_TAG]: version,
+        },
+      })),
+    ]);
+  const launchTemplate = new aws.ec2.LaunchTemplate(
+    `${cluster.name}-${scope.role}`,
+    { ...args, tagSpecifications },
+    opts,
+  );
+  return { launchTemplate, revision };
+}

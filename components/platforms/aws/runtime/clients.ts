@@ -1,0 +1,73 @@
+/** The rollout's AWS clients. */
+import { AutoScaling } from "@aws-sdk/client-auto-scaling";
+import { EC2 } from "@aws-sdk/client-ec2";
+import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { SSM } from "@aws-sdk/client-ssm";
+import { fromNodeProviderChain, fromTemporaryCredentials } from "@aws-sdk/credential-providers";
+import pRetry from "p-retry";
+import { watched } from "./failures";
+import type { Credentials } from "../layout";
+
+export interface Clients {
+  autoScaling: AutoScaling;
+  ec2: EC2;
+  balancing: ElasticLoadBalancingV2;
+  ssm: SSM;
+}
+
+/** What every client is made with. */
+export function clientOptions({ region, profile, roleArn }: Credentials): object {
+  const own = fromNodeProviderChain({ profile, clientConfig: { region } });
+  return {
+    region,
+    profile,
+    credentials: roleArn
+      ? fromTemporaryCredentials({
+          masterCredentials: own,
+          params: { RoleArn: roleArn, RoleSessionName: "pulumi-quorum" },
+          clientConfig: { region, profile },
+        })
+      : own,
+    // Limits are shared by the whole account, so throttling can last. The SDK backs off between attempts.
+    maxAttempts: 8,
+    requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+  };
+}
+
+export function createClients(credentials: Credentials): Clients {
+  const options = clientOptions(credentials);
+  return {
+    autoScaling: watched(new AutoScaling(options)),
+    ec2: watched(new EC2(options)),
+    balancing: watched(new ElasticLoadBalancingV2(options)),
+    ssm: watched(new SSM(options)),
+  };
+}
+
+/** For `catch`: these errors give `undefined`, and any other is thrown on. */
+export function tolerate(...names: string[]): (error: Error) => undefined {
+  return (error) => {
+    if (names.includes(error.name) || names.includes(Object(error.cause).name)) return undefined;
+    throw error;
+  };
+}
+
+/** AWS shows a change some time after it accepts it. Asks until `look` gives something; its errors end the wait. */
+export function eventually<Value>(
+  what: string,
+  look: () => Promise<Value | undefined | false>,
+  withinMs: number = 300_000,
+): Promise<Value> {
+  const attempt = async (): Promise<Value> => {
+    const value = await look().catch((error: Error) => Promise.reject(new pRetry.AbortError(error)));
+    if (value === undefined || value === false) throw new Error(`waited ${withinMs / 1000} s for ${what}`);
+    return value;
+  };
+  return pRetry(attempt, {
+    forever: true,
+    maxRetryTime: withinMs,
+    minTimeout: 250,
+    maxTimeout: 3000,
+    factor: 1.5,
+  });
+}

@@ -1,0 +1,106 @@
+/** The group and its instances, as AWS lists them now. */
+import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
+import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
+import { type Clients, eventually } from "./clients";
+import { REVISION_TAG, VERSION_TAG } from "../layout";
+
+export interface Enlisted {
+  id: string;
+  zone: string;
+  ip: string;
+  /** False once EC2 has stopped it. */
+  on: boolean;
+  revision: string;
+  version: string;
+  instance: Instance;
+}
+
+export interface Roster {
+  group?: AutoScalingGroup;
+  /** Oldest first. */
+  instances: Enlisted[];
+}
+
+/** The states in which the group has given an instance up. */
+const LEAVING = /^(Terminat|Detach)/;
+
+const MAX_FILTER_VALUES = 200;
+
+export async function describeGroup(
+  { autoScaling }: Clients,
+  name: string,
+): Promise<AutoScalingGroup | undefined> {
+  return (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [name] }))
+    .AutoScalingGroups?.[0];
+}
+
+function memberIds(group: AutoScalingGroup | undefined): string[] {
+  return (group?.Instances ?? []).flatMap(({ InstanceId = "", LifecycleState = "" }) =>
+    LEAVING.test(LifecycleState) ? [] : [InstanceId],
+  );
+}
+
+/** Those that the group is terminating. Their servers may still run. */
+export function dyingIds(group: AutoScalingGroup): string[] {
+  return (group.Instances ?? []).flatMap(({ InstanceId = "", LifecycleState = "" }) =>
+    LifecycleState.startsWith("Terminat") ? [InstanceId] : [],
+  );
+}
+
+async function describeInstances({ ec2 }: Clients, ids: string[]): Promise<Instance[]> {
+  const found: Instance[] = [];
+  // A filter, unlike `InstanceIds`, is not an error for an instance that EC2 does not know yet.
+  for (let from = 0; from < ids.length; from += MAX_FILTER_VALUES) {
+    const Filters = [{ Name: "instance-id", Values: ids.slice(from, from + MAX_FILTER_VALUES) }];
+    for await (const page of paginateDescribeInstances({ client: ec2 }, { Filters })) {
+      found.push(...(page.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []));
+    }
+  }
+  return found;
+}
+
+/** A termination is only a request, and the instance runs on for a while. */
+export async function awaitTermination(clients: Clients, ids: string[]): Promise<void> {
+  await eventually(`EC2 to terminate ${ids.join(", ")}`, async () =>
+    (await describeInstances(clients, ids)).every(({ State }) => State?.Name === "terminated"),
+  );
+}
+
+/** Waits until EC2 shows every instance that the group has, since to omit a member is to call it gone. */
+export function readRoster(clients: Clients, name: string): Promise<Roster> {
+  return eventually(`EC2 to list every instance of ${name}`, async () => {
+    const group = await describeGroup(clients, name);
+    const ids = memberIds(group);
+    if (ids.length === 0) return { group, instances: [] };
+    const found = await describeInstances(clients, ids);
+    const instances = found
+      .filter(({ State }) => State?.Name !== "shutting-down" && State?.Name !== "terminated")
+      .toSorted(
+        (a, b) =>
+          Number(a.LaunchTime) - Number(b.LaunchTime) ||
+          String(a.InstanceId).localeCompare(String(b.InstanceId)),
+      )
+      .map(enlist);
+    const unclear = instances.find(({ ip, revision, version }) => !(ip && revision && version));
+    if (unclear && unclear.instance.State?.Name !== "pending") {
+      throw new Error(
+        `${unclear.id} is in ${name}, but lacks the tags ${REVISION_TAG} and ${VERSION_TAG}; ` +
+          "put them back, or detach it from the group",
+      );
+    }
+    return found.length === ids.length && !unclear && { group, instances };
+  });
+}
+
+function enlist(instance: Instance): Enlisted {
+  const tag = (key: string): string => instance.Tags?.find(({ Key }) => Key === key)?.Value ?? "";
+  return {
+    id: instance.InstanceId ?? "",
+    zone: instance.Placement?.AvailabilityZone ?? "",
+    ip: instance.PrivateIpAddress ?? "",
+    on: instance.State?.Name === "pending" || instance.State?.Name === "running",
+    revision: tag(REVISION_TAG),
+    version: tag(VERSION_TAG),
+    instance,
+  };
+}

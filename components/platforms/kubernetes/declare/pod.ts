@@ -1,0 +1,193 @@
+/** The pod template of a server. */
+import type * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import { type Agent, allFiles, customaryPorts } from "../../../declare/pool-platform";
+import { type Blueprint, companionName, type Files } from "../../../declare/platform";
+import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
+import type { Settings } from "../args";
+import type { Hosted, Tenant } from "./scope";
+import {
+  CONTAINER,
+  DATA_CLAIM,
+  epochKey,
+  foundingKey,
+  portNumber,
+  rosterKey,
+  servicePorts,
+  VOLUME_PATH,
+} from "../layout";
+import { CONFIG_DIR, placement, RUN_DIR, startScript } from "../start-script";
+
+/** The part of a blueprint that shows in a pod. */
+export type PodBlueprint = Pick<Blueprint, "version" | "fingerprint" | "place" | "companion">;
+
+/** The `consul` user and group of the makers' image. Nomad's image has no user, and takes any. */
+const USER = 100;
+const GROUP = 1000;
+
+/** Lets every node take a stopping pod out of its Services before the server stops answering. */
+const DRAIN_SEC = 3;
+
+const COMPANION_ENDING = ".companion";
+
+/** Each configuration has a Secret of its own, so that a pod on an earlier template keeps its configuration. */
+export function secretName(
+  { name }: Tenant,
+  { fingerprint }: Pick<Blueprint, "fingerprint">,
+): pulumi.Output<string> {
+  return pulumi.interpolate`${name}-config-${fingerprint}`;
+}
+
+/** What the pods of servers and of node pools share. */
+export function commonPodSpec(
+  settings: Settings,
+  user: number = USER,
+): Omit<k8s.types.input.core.v1.PodSpec, "containers"> {
+  return {
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: user,
+      runAsGroup: GROUP,
+      fsGroup: GROUP,
+      fsGroupChangePolicy: "OnRootMismatch",
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    automountServiceAccountToken: false,
+    // A Service named consul or nomad would set variables that these programs read.
+    enableServiceLinks: false,
+    imagePullSecrets: settings.imagePullSecrets.apply((names) => names.map((name) => ({ name }))),
+    nodeSelector: settings.nodeSelector,
+    tolerations: settings.tolerations,
+  };
+}
+
+/** They share the server's Secret. The ending keeps the server from reading them as its own configuration. */
+export function companionFiles({ companion }: PodBlueprint): pulumi.Output<Files> {
+  return pulumi
+    .output(companion && allFiles(companion))
+    .apply((all) =>
+      Object.fromEntries(
+        Object.values(all ?? {}).flatMap((files) =>
+          Object.entries(files).map(([name, text]) => [name + COMPANION_ENDING, text]),
+        ),
+      ),
+    );
+}
+
+function companionParts(
+  hosted: Hosted,
+  blueprint: PodBlueprint,
+): {
+  containers: pulumi.Input<k8s.types.input.core.v1.Container>[];
+  volumes: k8s.types.input.core.v1.Volume[];
+} {
+  const { companion } = blueprint;
+  if (!companion) return { containers: [], volumes: [] };
+  const container = pulumi
+    .all([companion.agents, hosted.cluster.id, hosted.settings.agentImage])
+    .apply(([[agent], id, image]) =>
+      agentContainer(agent as Agent, { name: (pod) => companionName(id, pod), shared: false, image }),
+    );
+  const items = pulumi
+    .unsecret(companionFiles(blueprint).apply(Object.keys))
+    .apply((keys) => keys.toSorted().map((key) => ({ key, path: key.slice(0, -COMPANION_ENDING.length) })));
+  const secret = { secretName: secretName(hosted, blueprint), defaultMode: 0o440, items };
+  return { containers: [container], volumes: [{ name: AGENT_CONFIG, secret }, AGENT_SCRATCH] };
+}
+
+export function podTemplate(
+  hosted: Hosted,
+  blueprint: PodBlueprint,
+): k8s.types.input.core.v1.PodTemplateSpec {
+  const { settings, selector, labels } = hosted;
+  const apart = { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" };
+  const beside = companionParts(hosted, blueprint);
+  return {
+    metadata: { labels, annotations: settings.annotations },
+    spec: {
+      containers: [container(hosted, blueprint), ...beside.containers],
+      volumes: [
+        { name: "config", secret: { secretName: secretName(hosted, blueprint), defaultMode: 0o440 } },
+        { name: "run", emptyDir: {} },
+        { name: "tmp", emptyDir: {} },
+        ...beside.volumes,
+      ],
+      ...commonPodSpec(settings, hosted.cluster.system.unprivileged?.imageUser),
+      affinity: {
+        podAntiAffinity: settings.spread.apply((spread): k8s.types.input.core.v1.PodAntiAffinity =>
+          spread === "required"
+            ? { requiredDuringSchedulingIgnoredDuringExecution: [apart] }
+            : { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: apart }] },
+        ),
+      },
+      topologySpreadConstraints: [
+        {
+          ...apart,
+          topologyKey: "topology.kubernetes.io/zone",
+          maxSkew: 1,
+          whenUnsatisfiable: "ScheduleAnyway",
+        },
+      ],
+    },
+  };
+}
+
+function container(
+  hosted: Hosted,
+  { version, place, companion }: PodBlueprint,
+): k8s.types.input.core.v1.Container {
+  const { cluster, settings, name, ports } = hosted;
+  const { system } = cluster;
+  const api = portNumber(ports, "api");
+  return {
+    name: CONTAINER,
+    image: pulumi
+      .all([settings.image, version])
+      .apply(([image, wanted]) => imageFor(image, system.image(wanted))),
+    // The images' entry points expect root, or add a data directory of their own.
+    command: ["/bin/sh", "-c", startScript(system, ports), system.name],
+    env: [
+      ...Object.entries(system.env).map(([key, value]) => ({ name: key, value })),
+      { name: "QUORUM_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+      {
+        name: "QUORUM_PLACEMENT",
+        value: pulumi
+          .all([place, companion?.agents ?? []])
+          .apply(([render, agents]) =>
+            render({ ...placement(ports), companionPorts: Object.values(customaryPorts(agents))[0] }),
+          ),
+      },
+      { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(rosterKey) } },
+      {
+        name: "QUORUM_GENESIS",
+        valueFrom: { configMapKeyRef: name.apply((text) => ({ ...foundingKey(text), optional: true })) },
+      },
+      ...(system.recoverable
+        ? [
+            {
+              name: "QUORUM_EPOCH",
+              valueFrom: { configMapKeyRef: name.apply((text) => ({ ...epochKey(text), optional: true })) },
+            },
+          ]
+        : []),
+    ],
+    ports: servicePorts(ports).map(({ port, ...rest }) => ({ ...rest, containerPort: port })),
+    resources: settings.resources,
+    // There is no liveness probe: a restart cannot bring a leader back, and may cost the last quorum.
+    readinessProbe: {
+      ...(system.readyPath === undefined
+        ? { tcpSocket: { port: api } }
+        : { httpGet: { path: system.readyPath, port: api, scheme: cluster.tls ? "HTTPS" : "HTTP" } }),
+      periodSeconds: 2,
+      timeoutSeconds: 5,
+    },
+    lifecycle: { preStop: { exec: { command: ["sleep", String(DRAIN_SEC)] } } },
+    securityContext: CONTAINER_SECURITY,
+    volumeMounts: [
+      { name: DATA_CLAIM, mountPath: VOLUME_PATH },
+      { name: "config", mountPath: CONFIG_DIR, readOnly: true },
+      { name: "run", mountPath: RUN_DIR },
+      { name: "tmp", mountPath: "/tmp" },
+    ],
+  };
+}

@@ -1,0 +1,201 @@
+/** A node pool as a DaemonSet. It replaces a pod only once the rollout has deleted it. */
+import * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import {
+  type Agent,
+  type AgentSet,
+  allFiles,
+  type PoolContext,
+  type PoolSite,
+  type Workers,
+} from "../../../declare/pool-platform";
+import { digest } from "../../../model/digest";
+import { applyTransform } from "../../../declare/transform";
+import { refuse, refuseLate } from "../../../declare/inputs";
+import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
+import { type KubernetesArgs, readSettings } from "../args";
+import {
+  changedFields,
+  mergeMetadata,
+  metadata,
+  PATCH_FORCE,
+  type Tenant,
+  SKIP_AWAIT,
+  tenant,
+} from "./scope";
+import { type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
+import { commonPodSpec, secretName } from "./pod";
+import { declareProvider, placeOf } from "./provider";
+
+type Args = k8s.apps.v1.DaemonSetArgs;
+
+export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
+  const hosted = tenant(readSettings(args, pool.parent), pool, { name: "consul", component: "client" });
+  const { name, settings } = hosted;
+  const host = pulumi.interpolate`${name}.${settings.namespace}.svc`;
+  return {
+    location: placeOf(hosted),
+    fixed: { namespace: settings.namespace },
+    hostnames: pulumi
+      .all([name, settings.namespace, host])
+      .apply(([short, namespace, full]) => [short, `${short}.${namespace}`, full, `${full}.cluster.local`]),
+    declare(set, _recoveryToken, options): Workers {
+      const opts = { ...options, provider: declareProvider(hosted, pool.name, options) };
+      const agent = set.agents.apply(([first]) => first as Agent);
+      const { daemonSet, revision } = declareDaemonSet(hosted, pool, set, agent, opts);
+      const scheme = agent.apply(({ tlsName }) => (tlsName ? "https" : "http"));
+      const apiPort = agent.apply(({ ports }) => portNumber(ports, "api"));
+      const template = {
+        uid: daemonSet.metadata.uid,
+        secret: secretName(hosted, set),
+        files: allFiles(set).apply((all) => Object.values(all)[0]),
+        labels: hosted.labels,
+        revision,
+        trials: set.agents.apply(agentTrials),
+      };
+      return {
+        template: template satisfies Record<keyof PoolTemplate, unknown>,
+        revision,
+        agentAddress: pulumi.interpolate`${scheme}://${host}:${apiPort}`,
+        nodes: { daemonSet, agentService: declareService(hosted, pool, agent, opts) },
+      };
+    },
+  };
+}
+
+function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): Args {
+  const { settings, selector, labels } = hosted;
+  const container = pulumi.all([agent, settings.agentImage]).apply(([own, image]) => ({
+    ...agentContainer(own, { name: (pod) => pod, shared: true, image }),
+    readinessProbe: {
+      httpGet: {
+        path: own.joinedPath,
+        port: portNumber(own.ports, "api"),
+        scheme: own.tlsName ? "HTTPS" : "HTTP",
+      },
+      periodSeconds: 2,
+      timeoutSeconds: 5,
+    },
+  }));
+  // Each field is an output of its own, so that a transform can replace one.
+  const { image, command, env, ports, readinessProbe, securityContext, volumeMounts } = container;
+  const { resources } = settings;
+  return {
+    metadata: metadata(hosted, ""),
+    spec: {
+      selector: { matchLabels: { ...selector } },
+      updateStrategy: { type: "OnDelete" },
+      template: {
+        metadata: { labels, annotations: settings.annotations },
+        spec: {
+          ...commonPodSpec(settings),
+          containers: [
+            {
+              name: "consul",
+              image,
+              command,
+              env,
+              ports,
+              resources,
+              readinessProbe,
+              securityContext,
+              volumeMounts,
+            } as k8s.types.input.core.v1.Container,
+          ],
+          volumes: [
+            { name: AGENT_CONFIG, secret: { secretName: secretName(hosted, set), defaultMode: 0o440 } },
+            AGENT_SCRATCH,
+          ],
+        },
+      },
+    },
+  };
+}
+
+function declareDaemonSet(
+  hosted: Tenant,
+  pool: PoolContext,
+  set: AgentSet,
+  agent: pulumi.Output<Agent>,
+  opts: pulumi.CustomResourceOptions,
+): { daemonSet: k8s.apps.v1.DaemonSet; revision: pulumi.Output<string> } {
+  const [args, options] = applyTransform(
+    hosted.settings.transform.daemonSet,
+    pool.name,
+    baseArgs(hosted, set, agent),
+    opts,
+  );
+  const base = baseArgs(hosted, set, agent);
+  const meta = mergeMetadata(metadata(hosted, ""), args.metadata);
+  const changed = [
+    ...changedFields(base.metadata, meta, ["name", "namespace"]).map((key) => `metadata.${key}`),
+    ...changedFields(base.spec, args.spec, ["selector", "updateStrategy"]).map((key) => `spec.${key}`),
+  ];
+  refuse(
+    changed.map(
+      (what) =>
+        `transform.daemonSet changes ${what}, which could replace every agent at once; leave it as it is`,
+    ),
+    pool.parent,
+  );
+
+  const checked = pulumi.output(args.spec).apply((spec) => {
+    const variables = spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? [];
+    const env = Object.fromEntries(
+      variables.flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])),
+    );
+    return pool.envProblems(env, "transform.daemonSet").apply(async (problems) => {
+      await refuseLate(problems, pool.parent);
+      return spec as NonNullable<typeof spec>;
+    });
+  });
+  const revision = pulumi.unsecret(checked.apply((spec) => digest(spec.template)));
+  const spec = pulumi.all([checked, revision]).apply(([{ template, ...rest }, name]) => {
+    const labels = { ...template.metadata?.labels, ...rest.selector.matchLabels };
+    const annotations = { ...template.metadata?.annotations, [REVISION_ANNOTATION]: name };
+    return { ...rest, template: { ...template, metadata: { ...template.metadata, labels, annotations } } };
+  });
+  // The rollout may have put the last good configuration back in the template.
+  const annotations = pulumi
+    .output(meta.annotations)
+    .apply((given) => ({ ...given, ...SKIP_AWAIT, ...PATCH_FORCE }));
+  const daemonSet = new k8s.apps.v1.DaemonSet(
+    `${pool.name}-agents`,
+    { metadata: { ...meta, annotations }, spec },
+    options,
+  );
+  return { daemonSet, revision };
+}
+
+/** One name for all agents, at which each pod reaches the agent on its own node. */
+function declareService(
+  hosted: Tenant,
+  pool: PoolContext,
+  agent: pulumi.Output<Agent>,
+  opts: pulumi.CustomResourceOptions,
+): k8s.core.v1.Service {
+  const ours = (): k8s.types.input.meta.v1.ObjectMeta => metadata(hosted, "", SKIP_AWAIT);
+  const ports = agent.apply((own) =>
+    servicePorts(own.ports.filter(({ audience }) => audience === "callers")),
+  );
+  const [args, options] = applyTransform<k8s.core.v1.ServiceArgs>(
+    hosted.settings.transform.agentService,
+    pool.name,
+    { metadata: ours(), spec: { selector: { ...hosted.selector }, internalTrafficPolicy: "Local", ports } },
+    opts,
+  );
+  const meta = mergeMetadata(ours(), args.metadata);
+  refuse(
+    changedFields(ours(), meta, ["name", "namespace"]).map(
+      (key) =>
+        `transform.agentService changes metadata.${key}, which the agents' certificate names; leave it as it is`,
+    ),
+    pool.parent,
+  );
+  const annotations = pulumi.output(meta.annotations).apply((given) => ({ ...given, ...SKIP_AWAIT }));
+  return new k8s.core.v1.Service(
+    `${pool.name}-agents`,
+    { ...args, metadata: { ...meta, annotations } },
+    options,
+  );
+}

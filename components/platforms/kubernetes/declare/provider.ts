@@ -1,0 +1,32 @@
+/** The Pulumi provider and the rollout's client, which take the same credentials. */
+import * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import type { Tenant } from "./scope";
+import type { Place } from "../layout";
+
+export function placeOf({ settings, name }: Tenant): Record<keyof Place, pulumi.Output<string>> {
+  const { context, namespace } = settings;
+  const kubeconfig = settings.kubeconfig.apply((text) => text && pulumi.secret(text));
+  return { kubeconfig, context, namespace, name } as Record<keyof Place, pulumi.Output<string>>;
+}
+
+/** `component` is the name of the cluster or pool. */
+export function declareProvider(
+  hosted: Tenant,
+  component: string,
+  opts: pulumi.CustomResourceOptions,
+): k8s.Provider {
+  const { kubeconfig, context, name } = placeOf(hosted);
+  return new k8s.Provider(
+    `${component}-kubernetes`,
+    {
+      kubeconfig,
+      context,
+      // Without this, new credentials or a new API address would replace every resource.
+      clusterIdentifier: name,
+      // Inert templates rest on it, so the environment must not turn it off.
+      enableServerSideApply: true,
+    },
+    opts,
+  );
+}

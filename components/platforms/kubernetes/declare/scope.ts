@@ -1,0 +1,89 @@
+/** One cluster or node pool on this platform, as the program sees it. */
+import type * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterContext, Port } from "../../../declare/platform";
+import { type KubernetesArgs, readSettings, type Settings } from "../args";
+import { INSTANCE_LABEL } from "../layout";
+
+type ObjectMeta = k8s.types.input.meta.v1.ObjectMeta;
+
+/** A cluster or a node pool. */
+export interface Tenant {
+  settings: Settings;
+  /** `Place.name`. */
+  name: pulumi.Output<string>;
+  selector: Record<string, pulumi.Output<string>>;
+  labels: pulumi.Output<Record<string, string>>;
+}
+
+export interface Hosted extends Tenant {
+  cluster: ClusterContext;
+  ports: Port[];
+}
+
+/** Pulumi would wait for pods, which only the rollout starts, and only afterwards. */
+export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
+
+/** Lets Pulumi write a field that the rollout wrote last. */
+export const PATCH_FORCE = { "pulumi.com/patchForce": "true" };
+
+export function tenant(
+  settings: Settings,
+  { label, id }: Pick<ClusterContext, "label" | "id">,
+  app: { name: string; component: string },
+): Tenant {
+  const name = pulumi.interpolate`${label}-${id}`;
+  const labels = pulumi.all([settings.labels, name]).apply(([given, instance]): Record<string, string> => ({
+    "app.kubernetes.io/name": app.name,
+    "app.kubernetes.io/component": app.component,
+    ...given,
+    [INSTANCE_LABEL]: instance,
+  }));
+  return { settings, name, selector: { [INSTANCE_LABEL]: name }, labels };
+}
+
+export function host(args: KubernetesArgs, cluster: ClusterContext): Hosted {
+  const { system, tls, parent } = cluster;
+  const app = { name: system.name, component: "server" };
+  return { ...tenant(readSettings(args, parent), cluster, app), cluster, ports: system.ports(tls) };
+}
+
+/** The metadata of a child resource. `suffix` follows the cluster's name. */
+export function metadata(
+  { name, settings, labels }: Tenant,
+  suffix: string,
+  annotations?: pulumi.Input<Record<string, string>>,
+): ObjectMeta {
+  return {
+    name: suffix ? pulumi.interpolate`${name}${suffix}` : name,
+    namespace: settings.namespace,
+    labels,
+    annotations,
+  };
+}
+
+/**
+ * The fields that a transform changed. An output counts as itself only, so the answer needs no waiting, and an
+ * output in place of the whole object counts as a change to every field.
+ */
+export function changedFields(before: unknown, after: unknown, fields: string[]): string[] {
+  const same = (a: unknown, b: unknown): boolean =>
+    a === b ||
+    (isLiteral(a) && isLiteral(b) && changedFields(a, b, Object.keys({ ...a, ...b })).length === 0);
+  return fields.filter((key) => !same(Object(before)[key], Object(after)[key]));
+}
+
+export function isLiteral(value: unknown): value is Record<string, unknown> {
+  return (
+    typeof value === "object" &&
+    value !== null &&
+    !pulumi.Output.isInstance(value) &&
+    !(value instanceof Promise)
+  );
+}
+
+/** The metadata after a transform, which may have replaced the whole object and so left fields out. */
+export function mergeMetadata(ours: ObjectMeta, given: unknown): ObjectMeta {
+  // An output hides the name, and is then refused as a change to it.
+  return given === undefined || isLiteral(given) ? { ...ours, ...given } : {};
+}

@@ -1,0 +1,201 @@
+/** Reads members off the StatefulSet and its pods. */
+import { rethrowIfBlind } from "../../../model/errors";
+import type { Machine } from "../../../rollout/backend";
+import type { SealedRecord } from "../../../model/record";
+import {
+  CONTAINER,
+  HOLD_ALL,
+  memberName,
+  type Place,
+  portNumber,
+  REVISION_ANNOTATION,
+  VERSION_ANNOTATION,
+} from "../layout";
+import { type Api, type Objects, until } from "./api";
+import { claimName } from "./claims";
+import { readRoster, type Roster } from "./member-list";
+
+type Pod = Objects["Pod"];
+type StatefulSet = Objects["StatefulSet"];
+
+export interface Snapshot {
+  set: StatefulSet;
+  replicas: number;
+  partition: number;
+  roster: Roster;
+  /** Every member's ordinal: those that the set runs, and those that it was scaled past by hand or by a kill. */
+  ordinals: number[];
+  pod(ordinal: number): Pod | undefined;
+}
+
+export const HASH_LABEL = "controller-revision-hash";
+
+/** Reasons for which a container waits that say it has been tried and has failed. */
+const FAILURES = /BackOff$|^InvalidImageName$|^ErrImageNeverPull$/;
+
+/** Waits until the controller has seen the latest spec, since only then do the revisions in the status hold. */
+export async function snapshot(api: Api): Promise<Snapshot | undefined> {
+  const { name } = api.location;
+  const { set } = await until("the StatefulSet controller", async () => {
+    const found = await api.get("StatefulSet", name);
+    const current =
+      !found ||
+      found.metadata?.deletionTimestamp ||
+      found.status?.observedGeneration === found.metadata?.generation;
+    return current ? { set: found } : undefined;
+  });
+  if (!set) return undefined;
+  const [pods, roster] = await Promise.all([api.list("Pod"), readRoster(api)]);
+  const replicas = set.spec?.replicas ?? 0;
+  const count = Math.max(replicas, ...[...roster.keys()].map((ordinal) => ordinal + 1));
+  return {
+    set,
+    replicas,
+    partition: set.spec?.updateStrategy?.rollingUpdate?.partition ?? 0,
+    roster,
+    ordinals: Array.from({ length: count }, (_, ordinal) => ordinal),
+    pod: (ordinal) => pods.find(({ metadata }) => metadata?.name === memberName(name, ordinal)),
+  };
+}
+
+/** Whether this member runs the set's present template, or would if its pod were created now. */
+export function isUpdated({ set, pod, partition }: Snapshot, ordinal: number): boolean {
+  const { currentRevision, updateRevision } = set.status ?? {};
+  const hash =
+    pod(ordinal)?.metadata?.labels?.[HASH_LABEL] ?? (ordinal < partition ? currentRevision : updateRevision);
+  return hash === updateRevision;
+}
+
+/**
+ * The rollout partition under which every pod would come back on the template that it has. Below the partition
+ * that is the set's current revision, which moves on only when all pods are updated and ready.
+ */
+export function restingPartition(now: Snapshot): number {
+  const { currentRevision, updateRevision } = now.set.status ?? {};
+  if (currentRevision === updateRevision) return HOLD_ALL;
+  const lowest = now.ordinals.findLastIndex((ordinal) => !isUpdated(now, ordinal)) + 1;
+  return lowest < now.ordinals.length ? lowest : HOLD_ALL;
+}
+
+/** The part of a member's description that needs no StatefulSet. */
+function identify(
+  { location: { name, namespace, tls, ports } }: Api,
+  ordinal: number,
+  roster: Roster,
+  claims: Objects["PersistentVolumeClaim"][],
+): Omit<Machine, "state" | "revision" | "version"> {
+  const member = memberName(name, ordinal);
+  return {
+    name: member,
+    ordinal,
+    blank: !claims.find(({ metadata }) => metadata?.name === claimName(member))?.spec?.volumeName,
+    address: `${tls ? "https" : "http"}://${member}.${name}.${namespace}.svc:${portNumber(ports, "api")}`,
+    peerAddress: `${roster.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
+  };
+}
+
+export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[]> {
+  const claims = await api.list("PersistentVolumeClaim");
+  const latest = now.set.spec?.template.metadata?.annotations;
+  const describe = async (ordinal: number): Promise<Machine> => {
+    const pod = now.pod(ordinal);
+    const updated = isUpdated(now, ordinal);
+    const annotations =
+      pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
+    const revision = annotations?.[REVISION_ANNOTATION] ?? "";
+    return {
+      ...identify(api, ordinal, now.roster, claims),
+      state: ordinal >= now.replicas ? "stopped" : hasFailed(pod) ? "failed" : "running",
+      // `kubectl rollout restart` changes the template behind Pulumi's back. Such pods are due as well.
+      revision: !updated && revision === latest?.[REVISION_ANNOTATION] ? `${revision}-superseded` : revision,
+      version: annotations?.[VERSION_ANNOTATION] ?? "",
+    };
+  };
+  return Promise.all(now.ordinals.map(describe));
+}
+
+/** The members of a StatefulSet that was deleted. They still have their data, and start once Pulumi recreates it. */
+export async function describeOrphans(api: Api, { revision, ledVersion }: SealedRecord): Promise<Machine[]> {
+  const [roster, claims] = await Promise.all([readRoster(api), api.list("PersistentVolumeClaim")]);
+  return [...roster.keys()].map((ordinal) => ({
+    ...identify(api, ordinal, roster, claims),
+    state: "stopped",
+    revision,
+    version: ledVersion,
+  }));
+}
+
+/** Those of the template on which a pod below the rollout partition returns. */
+export async function currentAnnotations(
+  api: Api,
+  set: StatefulSet,
+): Promise<Record<string, string> | undefined> {
+  const revision = await api.get("ControllerRevision", set.status?.currentRevision ?? "");
+  return (revision?.data as StatefulSet | undefined)?.spec?.template.metadata?.annotations;
+}
+
+export function hasFailed(pod: Pod | undefined): boolean {
+  if (!pod?.status || pod.metadata?.deletionTimestamp) return false;
+  const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
+  return [...initContainerStatuses, ...containerStatuses].some(
+    ({ state, restartCount }) =>
+      FAILURES.test(state?.waiting?.reason ?? "") ||
+      (restartCount > 0 && Boolean(state?.terminated?.exitCode)),
+  );
+}
+
+/**
+ * Whether Kubernetes has given up the pod's node. Only the node controller makes a pod unready while its
+ * containers still count as ready.
+ */
+export function isOnLostNode(pod: Pod | undefined): boolean {
+  const holds = (type: string): boolean =>
+    pod?.status?.conditions?.some((each) => each.type === type && each.status === "True") ?? false;
+  return holds("ContainersReady") && !holds("Ready") && !pod?.spec?.readinessGates?.length;
+}
+
+/** Whether the server in this pod runs, and knows a leader. */
+export function isServing(pod: Pod | undefined): boolean {
+  const server = pod?.status?.containerStatuses?.find(({ name }) => name === CONTAINER);
+  return Boolean(server?.ready) && !pod?.metadata?.deletionTimestamp && !isOnLostNode(pod);
+}
+
+/** The end of a container's log or, while that is empty, of its last run's. */
+export async function lastWords(api: Api<Place>, name: string, container: string): Promise<string> {
+  const { namespace } = api.location;
+  const read = (previous: boolean): Promise<string> =>
+    api
+      .call(() => api.core.readNamespacedPodLog({ name, namespace, container, tailLines: 30, previous }))
+      .catch((error) => {
+        rethrowIfBlind(error);
+        return "";
+      });
+  return ((await read(false)) || (await read(true))).trimEnd();
+}
+
+/** What Kubernetes says about a member, and its last log lines. */
+export async function report(api: Api<Place>, member: string): Promise<string> {
+  const { namespace } = api.location;
+  const pod = await api.get("Pod", member);
+  // Without a pod, the set's events say why it could not be created.
+  const subjects = [
+    pod ? `involvedObject.uid=${pod.metadata?.uid}` : `involvedObject.name=${api.location.name}`,
+  ];
+  if (pod?.status?.phase === "Pending") subjects.push(`involvedObject.name=${claimName(member)}`);
+  const lists = await Promise.all(
+    subjects.map((fieldSelector) =>
+      api.call(() => api.core.listNamespacedEvent({ namespace, fieldSelector })),
+    ),
+  );
+  const events = lists
+    .flatMap(({ items }) => items.slice(-10))
+    .map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
+  const logs = await Promise.all(
+    (pod?.spec?.containers ?? []).map(({ name }) => lastWords(api, member, name)),
+  );
+  return [
+    logs.filter(Boolean).join("\n") || "(the server has not started)",
+    `Events of ${member}:`,
+    ...events,
+  ].join("\n");
+}

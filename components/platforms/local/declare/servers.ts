@@ -1,0 +1,112 @@
+/** The template of a local cluster's servers. */
+import { join } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import * as z from "zod";
+import { type Agent, allFiles } from "../../../declare/pool-platform";
+import { digest } from "../../../model/digest";
+import {
+  type Blueprint,
+  type ClusterContext,
+  companionName,
+  joinPort,
+  type Servers,
+  type SystemProfile,
+} from "../../../declare/platform";
+import { applyTransform, type Transform } from "../../../declare/transform";
+import { readArguments, refuse, refuseLate } from "../../../declare/inputs";
+import { MAX_SERVERS } from "../../../model/servers";
+import { agentLaunch, portsFrom } from "./agent-launch";
+import {
+  COMPANION_DIR,
+  companionPort,
+  HOME_MARKER,
+  HOST,
+  type Location,
+  memberHome,
+  memberName,
+  memberPorts,
+  memberUrl,
+} from "../layout";
+
+/** What is added to each server process. */
+export interface LocalProcessArgs {
+  /** Further command-line flags. */
+  args: pulumi.Input<pulumi.Input<string>[]>;
+  /** Environment variables. A server inherits only PATH and HOME. */
+  env: pulumi.Input<Record<string, pulumi.Input<string>>>;
+}
+
+const processShape = { args: z.array(z.string()), env: z.record(z.string(), z.string()) };
+
+/** Here the template is only data: nothing reaches a member's folder until the rollout launches that member. */
+export function describeServers(
+  { name, system, deleteData, parent }: ClusterContext,
+  location: pulumi.Output<Location>,
+  blueprint: Blueprint,
+  transform: Transform<LocalProcessArgs> | undefined,
+): Servers {
+  const [process] = applyTransform<LocalProcessArgs>(transform, name, { args: [], env: {} }, {});
+  const { values, known, problems } = readArguments(processShape, process, parent);
+  refuse(
+    [...problems.map((problem) => `transform.process.${problem}`), ...flagProblems(system, known.args ?? [])],
+    parent,
+  );
+  const extraArgs = values.args.apply(async (flags) => {
+    await refuseLate(flagProblems(system, flags), parent);
+    return flags;
+  });
+
+  const ordinals = Array.from({ length: MAX_SERVERS }, (_, ordinal) => ordinal);
+  const addressesOf = (resolved: Location, port: string): string[] =>
+    ordinals.map((ordinal) => `${HOST}:${memberPorts(resolved, ordinal)[port]}`);
+  const { companion } = blueprint;
+  const companions =
+    companion &&
+    pulumi.all([location, companion.agents, allFiles(companion)]).apply(([resolved, agents, all]) =>
+      ordinals.map((ordinal) =>
+        agentLaunch(agents[0] as Agent, all, join(memberHome(resolved, ordinal), COMPANION_DIR), {
+          name: companionName(resolved.id, memberName(resolved, ordinal)),
+          ports: portsFrom(companionPort(resolved, ordinal), agents),
+        }),
+      ),
+    );
+  const placements = pulumi.all([location, companion?.agents ?? []]).apply(([resolved, agents]) =>
+    blueprint.place.apply((place) =>
+      ordinals.map((ordinal) =>
+        place({
+          name: memberName(resolved, ordinal),
+          bindAddress: HOST,
+          advertiseAddress: HOST,
+          ports: memberPorts(resolved, ordinal),
+          join: addressesOf(resolved, joinPort(resolved.ports)),
+          companionPorts: Object.values(portsFrom(companionPort(resolved, ordinal), agents))[0],
+          dataDir: join(memberHome(resolved, ordinal), "data"),
+          secretsDir: join(memberHome(resolved, ordinal), "config"),
+        }),
+      ),
+    ),
+  );
+  const { version, files, secretFiles, fingerprint } = blueprint;
+  const revision = pulumi.unsecret(pulumi.all([fingerprint, extraArgs, values.env]).apply(digest));
+  const env = values.env.apply((own) => ({ ...system.env, ...own }));
+  const validate = version.apply((wanted) => system.validateArgs?.([`${HOME_MARKER}/config`], wanted));
+  const launch = { revision, version, files, secretFiles, validate, extraArgs, env };
+  return {
+    template: { ...launch, placements, companions, deleteData },
+    revision,
+    // The first member is the last to go in any resize.
+    address: location.apply((resolved) => memberUrl(resolved, 0)),
+    join: (port) => location.apply((resolved) => addressesOf(resolved, port.name)),
+    nodes: {},
+  };
+}
+
+function flagProblems({ ownedFlags }: SystemProfile, flags: string[]): string[] {
+  return flags
+    .map((flag) => /^--?([^=]+)/.exec(flag)?.[1] ?? "")
+    .filter((flag) => ownedFlags.includes(flag))
+    .map(
+      (flag) =>
+        `transform.process.args has -${flag}, which the component owns; remove it and use the cluster's arguments`,
+    );
+}

@@ -1,0 +1,76 @@
+/** Declares a cluster's CA and admin token, and the certificates that the CA signs. */
+import * as pulumi from "@pulumi/pulumi";
+import { type Certificate, declareCertificate, earliestExpiry, type Issuer } from "../certificates";
+import type { KeyPair } from "../../resources/pki";
+import type { AuthorityOutputs } from "../../resources/authority";
+import { declare } from "../../declare/dynamic";
+import type { KeyringOutputs } from "../../resources/keyring";
+import type { EarlierCa } from "../../model/trust";
+
+export interface CredentialSources {
+  name: string;
+  /** What lets the CA's resource read the genesis record. */
+  place: { label: string; platform: string; location: pulumi.Input<object> };
+  /** The user's, or the primary's. */
+  given: { ca: pulumi.Output<KeyPair | undefined>; token: pulumi.Output<string | undefined> };
+  rotate: pulumi.Output<Record<"ca" | "token", string>>;
+  /** The options of a resource that must outlast mistakes, given its secret outputs. */
+  keep(secretOutputs: string[]): pulumi.CustomResourceOptions;
+  parent: pulumi.Resource;
+}
+
+export class Credentials {
+  readonly nodes: Record<string, pulumi.Resource>;
+  readonly issuer: pulumi.Output<Issuer>;
+  readonly caCertificate: pulumi.Output<string>;
+  readonly earlier: pulumi.Output<EarlierCa[]>;
+  /** The present CA, and then those that some member may still depend on. */
+  readonly allCertificates: pulumi.Output<string>;
+  readonly token: pulumi.Output<string>;
+  readonly retiredTokens: pulumi.Output<string[]>;
+  private readonly certificates: Certificate[] = [];
+
+  constructor(private readonly sources: CredentialSources) {
+    const { name, place, given, rotate, keep } = sources;
+    const outputs = { ca: undefined, certificate: undefined, earlier: undefined };
+    const ca = declare<AuthorityOutputs>(
+      "Authority",
+      `${name}-ca`,
+      { ...place, given: pulumi.secret<unknown>(given.ca), rotation: rotate.ca, ...outputs },
+      keep(["ca"]),
+    );
+    const token = declare<KeyringOutputs>(
+      "AdminToken",
+      `${name}-token`,
+      { given: pulumi.secret<unknown>(given.token), rotation: rotate.token, keyring: undefined },
+      keep(["keyring"]),
+    );
+    this.nodes = { ca, token };
+    this.caCertificate = pulumi.unsecret(ca.certificate);
+    this.earlier = pulumi.unsecret(ca.earlier);
+    const joined = (part: "bridge" | "certificate"): pulumi.Output<string> =>
+      this.earlier.apply((all) => all.map((each) => each[part]).join(""));
+    this.issuer = pulumi.output({ ca: ca.ca, bridges: joined("bridge") });
+    this.allCertificates = pulumi.concat(this.caCertificate, joined("certificate"));
+    this.token = token.keyring.key;
+    this.retiredTokens = token.keyring.retired;
+  }
+
+  /** `role` is empty for the servers' own certificate. */
+  issue(
+    role: string,
+    hostnames: pulumi.Input<string[]>,
+    after?: pulumi.CustomResourceOptions,
+  ): [key: string, certificate: Certificate] {
+    const { name, parent } = this.sources;
+    const child = role ? `${role}-certificate` : "certificate";
+    const issued = declareCertificate(`${name}-${child}`, this.issuer, hostnames, { parent, ...after });
+    this.certificates.push(issued);
+    return [role ? `${role}Certificate` : child, issued];
+  }
+
+  /** Of the certificates that have been issued so far. */
+  expiry(): pulumi.Output<string> {
+    return earliestExpiry(this.certificates);
+  }
+}

@@ -1,0 +1,81 @@
+/** Renders the files that a cluster's servers run with. */
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterSettings } from "./settings";
+import type { Credentials } from "./credentials";
+import { canonicalJson, digest, json } from "../../model/digest";
+import type { Access } from "../../rollout/backend";
+import type { KeyPair } from "../../resources/pki";
+import type { Blueprint, Files, Placement } from "../../declare/platform";
+import { SECRET_FILES, type System, UNROLLED_FILE } from "../../model/system";
+import { earlierCaFiles } from "../../model/trust";
+
+/** Agents read their files in the order of these names, so the user's settings win over our defaults. */
+export const AGENT_FILE = "10-agent.json";
+export const USER_FILE = "20-config";
+
+export function drawBlueprint(
+  system: System,
+  { settings, values }: ClusterSettings,
+  { token, caCertificate, earlier }: Credentials,
+  recoveryToken: pulumi.Output<string>,
+  server: pulumi.Output<KeyPair> | undefined,
+  access: pulumi.Output<Access["secrets"]>,
+  gossipKey: pulumi.Output<string> | undefined,
+): Blueprint {
+  const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
+  // It is no part of the fingerprint.
+  const unrolled = settings.apply((resolved) =>
+    values.servers.apply((servers): Files => {
+      const config = system.unrolledConfig?.(resolved, servers);
+      return config ? { [UNROLLED_FILE]: json(config) } : {};
+    }),
+  );
+  const files = pulumi.all([agent, unrolled, values.config]).apply(([text, further, config]): Files => ({
+    ...system.scripts,
+    [AGENT_FILE]: text,
+    ...further,
+    [`${USER_FILE}.${config.format}`]: config.text,
+  }));
+  const secretFiles = (adminToken: pulumi.Input<string>): pulumi.Output<Files> =>
+    settings.apply((resolved) =>
+      pulumi
+        .all([pulumi.output({ token: adminToken, recoveryToken }), server, caCertificate, values.license])
+        .apply(([keys, pair, ca, license]): Files => ({
+          [SECRET_FILES.config]: json(system.secretConfig(resolved, keys)),
+          ...system.secretFiles?.(resolved, keys),
+          ...(license && { [SECRET_FILES.license]: license }),
+          ...(pair && {
+            [SECRET_FILES.ca]: ca,
+            [SECRET_FILES.certificate]: pair.certificate,
+            [SECRET_FILES.key]: pair.privateKey,
+          }),
+        })),
+    );
+  // The user's settings count by their meaning, so that rewriting them from HCL to JSON restarts nobody.
+  const meaning = values.config.apply((config) => canonicalJson(config.settings));
+  const parts = pulumi.all([
+    values.version,
+    values.restart,
+    agent,
+    meaning,
+    secretFiles(system.readsTokenAtStart ? token : ""),
+    recoveryToken,
+  ]);
+  return {
+    version: values.version,
+    files,
+    secretFiles: pulumi.secret(
+      pulumi.all([secretFiles(token), gossipKey, earlier]).apply(([others, key, cas]): Files => ({
+        ...others,
+        ...earlierCaFiles(cas),
+        ...(key && system.gossipConfig && { [SECRET_FILES.gossip]: json(system.gossipConfig(key)) }),
+      })),
+    ),
+    secrets: pulumi.secret(access),
+    // The recovery token salts it, so that it gives away nothing about a secret in `config`.
+    fingerprint: pulumi.unsecret(parts.apply(digest)),
+    place: settings.apply(
+      (resolved) => (placement: Placement) => json(system.placementConfig(resolved, placement)),
+    ),
+  };
+}

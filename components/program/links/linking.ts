@@ -1,0 +1,85 @@
+/** Joins a cluster's links into one, and adds what they bring to its blueprint. */
+import * as pulumi from "@pulumi/pulumi";
+import type { ClusterFacts } from "../connection";
+import { digest, json } from "../../model/digest";
+import type { Blueprint, Files, Placement } from "../../declare/platform";
+import type { System } from "../../model/system";
+import type { Attachment, Link, LinkContext, Linkers } from "./link";
+
+export interface Attached extends Required<Pick<Attachment, "nodes" | "finish" | "wiring">> {
+  /** `salt` is a secret that never changes. */
+  extend(blueprint: Blueprint, salt: pulumi.Output<string>): Blueprint;
+}
+
+export interface Linking extends Pick<Link, "credentials" | "primaryRotating" | "companionNetwork"> {
+  /** They resolve only if every link is sound. */
+  facts: pulumi.Output<ClusterFacts>;
+  attach(...args: Parameters<Link["attach"]>): Attached;
+}
+
+/** Makes a link for each of `linkers` that is among the cluster's arguments. */
+export function linkCluster(
+  system: System,
+  linkers: Linkers,
+  args: object,
+  context: Omit<LinkContext, "facts">,
+): Linking {
+  const { platform, settings, tls, acl, gossipEncryption } = context.cluster;
+  const ownFacts = settings.apply((resolved): ClusterFacts => ({
+    system: system.profile.name,
+    platform: platform.kind,
+    version: resolved.version,
+    tls,
+    acl,
+    gossipEncryption,
+    licensed: resolved.licensed,
+    fixed: system.fixed(resolved),
+    federationProblem: platform.federationProblem,
+  }));
+  const links = Object.entries(linkers).flatMap(([argument, link]) => {
+    const given: unknown = Object(args)[argument];
+    return given ? [link(given, { ...context, facts: ownFacts })] : [];
+  });
+  return {
+    facts: pulumi
+      .all([ownFacts, pulumi.all(links.map((link) => link.facts))])
+      .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added)),
+    credentials: links.find((link) => link.credentials)?.credentials,
+    primaryRotating: links.find((link) => link.primaryRotating)?.primaryRotating,
+    companionNetwork: links.find((link) => link.companionNetwork)?.companionNetwork,
+    attach(...given) {
+      const all = links.map((link) => link.attach(...given));
+      return {
+        nodes: Object.assign({}, ...all.map(({ nodes }) => nodes)),
+        wiring: Object.assign({}, ...all.map(({ wiring }) => wiring)),
+        finish: (servers) => Object.assign({}, ...all.map((each) => each.finish?.(servers))),
+        extend: (blueprint, salt) => all.reduce((sum, each) => extend(sum, each, salt), blueprint),
+      };
+    },
+  };
+}
+
+function merge(first: pulumi.Output<Files>, second: pulumi.Output<Files>): pulumi.Output<Files> {
+  return pulumi.all([first, second]).apply(([own, added]) => ({ ...own, ...added }));
+}
+
+function extend(
+  blueprint: Blueprint,
+  { files, secretFiles, join, place, companion, restart }: Attachment,
+  salt: pulumi.Output<string>,
+): Blueprint {
+  const parts = [blueprint.fingerprint, files, secretFiles, join, companion?.fingerprint, restart];
+  return {
+    ...blueprint,
+    files: merge(blueprint.files, files),
+    secretFiles: pulumi.secret(merge(blueprint.secretFiles, secretFiles)),
+    fingerprint: pulumi.unsecret(pulumi.all([parts, salt]).apply(digest)),
+    place: pulumi
+      .all([blueprint.place, join, place])
+      .apply(([own, further = [], added]) => (placement: Placement) => {
+        const text = own({ ...placement, join: [...placement.join, ...further] });
+        return added ? json({ ...JSON.parse(text), ...added(placement) }) : text;
+      }),
+    companion: companion ?? blueprint.companion,
+  };
+}

@@ -1,0 +1,79 @@
+/** The cluster's CA, stored before any server uses it, with the earlier ones that servers still trust. */
+import { randomBytes } from "node:crypto";
+import type { dynamic } from "@pulumi/pulumi";
+import type { KeyPair } from "./pki";
+import { ledgerOf } from "../model/record";
+import type { EarlierCa } from "../model/trust";
+import { asksForRotation } from "./keyring";
+import { isKnown, same, userError } from "./props";
+import { type ClusterInputs, NO_ACCESS, type Runtime } from "../rollout/servers/open";
+
+export interface AuthorityInputs extends Pick<ClusterInputs, "label" | "platform" | "location"> {
+  /** The user's CA, or the primary's. Without one, the CA stays as it is until `rotation` changes. */
+  given?: KeyPair | null;
+  rotation: string;
+}
+
+export interface AuthorityOutputs {
+  ca: KeyPair;
+  /** The certificate of `ca`. Unlike that, it is no secret. */
+  certificate: string;
+  /** Newest first. */
+  earlier: EarlierCa[];
+  rotation: string;
+}
+
+function newId(): string {
+  return randomBytes(4).toString("hex");
+}
+
+async function obtain({ given, label }: AuthorityInputs): Promise<KeyPair> {
+  return given ?? (await import("./pki.js")).createAuthority(`${label}-${newId()} CA`);
+}
+
+function isReplaced(olds: AuthorityOutputs, { given, rotation }: AuthorityInputs): boolean {
+  return given ? !same(given, olds.ca) : asksForRotation(olds, rotation);
+}
+
+export function authorityProvider(
+  runtime: Runtime,
+): dynamic.ResourceProvider<AuthorityInputs, AuthorityOutputs> {
+  /** While the record cannot be read, any of them may be needed. */
+  async function stillTrusted({ earlier }: AuthorityOutputs, news: AuthorityInputs): Promise<EarlierCa[]> {
+    if (earlier.length === 0 || !isKnown(news.location)) return earlier;
+    try {
+      const fleet = await runtime.fleet(news.platform, { location: news.location, access: NO_ACCESS });
+      const { distrusted = [] } = ledgerOf(await fleet.readRecord().finally(() => fleet.close()));
+      return earlier.filter(({ id }) => !distrusted.includes(id));
+    } catch {
+      return earlier;
+    }
+  }
+
+  return {
+    async create(inputs) {
+      const ca = await obtain(inputs);
+      return { id: "ca", outs: { ca, certificate: ca.certificate, earlier: [], rotation: inputs.rotation } };
+    },
+    async diff(_id, olds, news) {
+      if (!isReplaced(olds, news)) return { changes: !same(await stillTrusted(olds, news), olds.earlier) };
+      if (!isKnown([news.given, news.rotation])) return { changes: true };
+      if (!(await import("./pki.js")).mayCrossSign(olds.ca)) {
+        throw userError(
+          `ca cannot change, because the present CA has a path length of 0, and so cannot vouch for ` +
+            "another while servers move; put it back, or start a new cluster from a snapshot",
+        );
+      }
+      return { changes: true };
+    },
+    async update(_id, olds, news) {
+      const earlier = await stillTrusted(olds, news);
+      const { ca, certificate } = olds;
+      if (!isReplaced(olds, news)) return { outs: { ca, certificate, earlier, rotation: olds.rotation } };
+      const next = await obtain(news);
+      const bridge = await (await import("./pki.js")).crossSign(ca, next);
+      earlier.unshift({ id: newId(), certificate, bridge });
+      return { outs: { ca: next, certificate: next.certificate, earlier, rotation: news.rotation } };
+    },
+  };
+}

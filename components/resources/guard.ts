@@ -1,0 +1,117 @@
+/**
+ * Comes before a cluster's template. It refuses an unsafe change while nothing has been written, and at
+ * `destroy` it goes last and cleans up, even after a rollout that never finished.
+ */
+import type { dynamic } from "@pulumi/pulumi";
+import { upgradeWarnings } from "../model/version";
+import { systemClock } from "../rollout/clock";
+import { BlindError, FatalError, messageOf } from "../model/errors";
+import { outputFor } from "../rollout/output";
+import { refusal } from "../planner/refusals";
+import { survey } from "../planner/state";
+import { briefly, read, type Reading, type Session } from "../rollout/servers/session";
+import type { Source } from "../rollout/snapshots/snapshots";
+import { changedFixtures, inputsChanged, isKnown, same } from "./props";
+import { type ClusterInputs, NO_ACCESS, printer, type Runtime, tearDown, withSession } from "../rollout/servers/open";
+
+export interface GuardInputs extends ClusterInputs {
+  /** Settings that cannot change while the cluster exists, by the user's name for them. */
+  fixed: Record<string, string>;
+  deleteData: boolean;
+}
+
+/** The snapshot that this update is the first to name. One that stays in the program may be long gone. */
+function newSnapshot(olds: Partial<GuardInputs>, news: GuardInputs): Omit<Source, "version"> | undefined {
+  const { recover, fromSnapshot } = news;
+  if (!isKnown([recover, fromSnapshot])) return undefined;
+  if (olds.label !== undefined && recover?.snapshot !== undefined && !same(olds.recover, recover))
+    return { argument: "recover.snapshot", place: recover.snapshot };
+  if (fromSnapshot === undefined || fromSnapshot === olds.fromSnapshot) return undefined;
+  return { argument: "fromSnapshot", place: fromSnapshot };
+}
+
+/** Why the goal's version cannot be had. It throws if too little was seen to tell. */
+function versionProblem({ observation }: Reading, { goal }: Session): string | undefined {
+  const refused = refusal(survey(observation, goal));
+  if (refused || goal.recover?.snapshot !== undefined) return refused?.reason;
+  const { leader, members, obstacle } = observation;
+  const closed = members.find(({ rejection }) => rejection !== undefined);
+  if (closed && leader === undefined)
+    throw new BlindError(`${closed.name} does not accept our credentials: ${closed.rejection}`);
+  // Only the leader knows which versions have joined, and which nodes hold data.
+  if (obstacle !== undefined && goal.traits?.neverDowngrades)
+    throw new Error(`${leader} does not report the cluster's nodes: ${obstacle}`);
+  return undefined;
+}
+
+export function guardProvider(
+  runtime: Runtime,
+  clock = systemClock,
+): dynamic.ResourceProvider<GuardInputs, GuardInputs> {
+  const open = <Result>(inputs: GuardInputs, work: (session: Session) => Promise<Result>): Promise<Result> =>
+    withSession(runtime, { ...inputs, revision: "next", formed: false }, work);
+
+  async function fixedProblems(olds: GuardInputs, news: GuardInputs): Promise<string[]> {
+    const changed = changedFixtures(olds.fixed, news.fixed, "cluster");
+    if (changed.length === 0) return [];
+    const unborn = await open(olds, async ({ fleet }) => {
+      const [record, machines] = await Promise.all([fleet.readRecord(), fleet.list()]);
+      return record.phase !== "sealed" && machines.every((machine) => machine.state !== "running");
+    }).catch(() => false);
+    return unborn ? [] : changed;
+  }
+
+  async function liveProblems(olds: Partial<GuardInputs>, news: GuardInputs): Promise<string[]> {
+    const versionChanged = olds.version !== undefined && olds.version !== news.version;
+    const source = newSnapshot(olds, news);
+    const isPlaced = (...ignored: string[]): boolean =>
+      typeof news.location === "object" &&
+      isKnown([
+        Object.entries(news.location).filter(([key]) => !ignored.includes(key)),
+        news.version,
+        news.servers,
+      ]);
+    // A new cluster's names follow from its ID, and a snapshot from elsewhere can be read without them.
+    if (!isPlaced("id", ...(source ? ["name", "group"] : []))) return [];
+    const work = async (session: Session): Promise<string[]> => {
+      if (versionChanged && isKnown(news)) {
+        const problem = versionProblem(await read(session, clock), session);
+        if (problem) return [problem];
+      }
+      if (source) await (await session.shelf()).preview({ ...source, version: news.version });
+      const problems = isPlaced("id") ? await session.fleet.preflight(news) : [];
+      if (versionChanged && problems.length === 0) {
+        for (const line of upgradeWarnings(session.goal.versions, olds.version as string, news.version))
+          outputFor(news.label).warn(line);
+      }
+      return problems;
+    };
+    const access = isKnown(news.access) ? news.access : NO_ACCESS;
+    const recover = olds.recover?.id === news.recover?.id ? undefined : news.recover;
+    const check = (): Promise<string[]> => open({ ...news, access, recover }, work);
+    // A new cluster has nothing to lose, and its platform may be yet to come. The update checks again with all known.
+    const atStake = olds.fixed !== undefined || (source !== undefined && isKnown(news.location));
+    return (atStake ? briefly(check, clock) : check()).catch((error) => {
+      if (error instanceof FatalError) return [error.message];
+      const problem = `could not check the change against the live cluster: ${messageOf(error)}`;
+      if (atStake && (versionChanged || source || error instanceof BlindError))
+        return [`${problem}; nothing was changed, so mend that and run the update again`];
+      printer(news)(problem);
+      return [];
+    });
+  }
+
+  return {
+    async check(olds, news) {
+      const exists = olds.fixed !== undefined;
+      if (exists && !inputsChanged(olds, news)) return { inputs: news };
+      let problems = exists ? await fixedProblems(olds, news) : [];
+      if (problems.length === 0) problems = await liveProblems(olds, news);
+      return { inputs: news, failures: problems.map((reason) => ({ property: "", reason })) };
+    },
+    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news, ["recover", "fromSnapshot"]) }),
+    create: async (inputs) => ({ id: inputs.label, outs: inputs }),
+    update: async (_id, _olds, news) => ({ outs: news }),
+    delete: (_id, olds) => open(olds, ({ fleet }) => tearDown(fleet, olds)),
+  };
+}

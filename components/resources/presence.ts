@@ -1,0 +1,36 @@
+/** The resource that waits until the Consul agents beside a cluster's servers have joined. */
+import type { dynamic } from "@pulumi/pulumi";
+import type { Gateway, Reach } from "../rollout/gateway";
+import { inputsChanged } from "./props";
+import { persistently } from "../systems/consul/calls";
+import { forgetNode, rollCall } from "../systems/consul/registry";
+
+export interface PresenceInputs {
+  reach: Reach;
+  group: string;
+  /** The node names that the group should have. */
+  names: string[];
+  /** The template that the agents run, so that a new one is checked too. */
+  revision: string;
+}
+
+export function presenceProvider(
+  open: (reach: Reach) => Promise<Gateway>,
+): dynamic.ResourceProvider<PresenceInputs, PresenceInputs> {
+  async function settle(inputs: PresenceInputs): Promise<PresenceInputs> {
+    const { group, names } = inputs;
+    await persistently(open, inputs, "find the servers' Consul agents", async (call) => {
+      const roll = await rollCall(call, group);
+      for (const { name } of roll.filter((node) => !names.includes(node.name))) await forgetNode(call, name);
+      const missing = names.filter((name) => !roll.some((node) => node.name === name && node.alive));
+      if (missing.length > 0)
+        throw new Error(`${missing.join(", ")} did not join Consul; see that agent's log`);
+    });
+    return inputs;
+  }
+  return {
+    diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
+    create: async (inputs) => ({ id: inputs.group, outs: await settle(inputs) }),
+    update: async (_id, _olds, news) => ({ outs: await settle(news) }),
+  };
+}

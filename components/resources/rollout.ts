@@ -1,0 +1,178 @@
+/** The resource whose creation and update are the rollout. */
+import type { dynamic } from "@pulumi/pulumi";
+import { FatalError } from "../model/errors";
+import { describeForecast, forecast } from "../planner/forecast";
+import { rollOut } from "../rollout/servers/loop";
+import type { Chore, Observation } from "../model/observation";
+import { assumptions, causesOf, headline, type Outlined } from "../model/outline";
+import { outputFor } from "../rollout/output";
+import { describeHealth } from "../planner/health";
+import { survey } from "../planner/state";
+import { look } from "../rollout/servers/session";
+import { INSTALL_TOKEN, REVOKE_TOKEN, ROTATE_GOSSIP_KEY } from "./keyring";
+import { orEarlier, previews } from "./previews";
+import { inputsChanged, isKnown, same, userError } from "./props";
+import { type ClusterInputs, loopOptions, type Runtime, type SessionInputs, withSession } from "../rollout/servers/open";
+
+export interface RolloutInputs
+  extends ClusterInputs, Outlined, Pick<SessionInputs, "keyring" | "snapshots" | "trust"> {
+  template: unknown;
+  pauseAfter?: number;
+  stepTimeoutSec: number;
+}
+
+/** One server, as last observed. */
+export interface ClusterMember {
+  name: string;
+  /** Its API URL. */
+  address: string;
+  version: string;
+  voter: boolean;
+  leader: boolean;
+}
+
+export interface RolloutOutputs extends RolloutInputs {
+  members: ClusterMember[];
+  /** The members that a pause keeps on an earlier template. */
+  pending: string[];
+}
+
+function membersOf({ members, peers, leader }: Observation): ClusterMember[] {
+  return members
+    .toSorted((a, b) => a.ordinal - b.ordinal)
+    .map(({ name, address, version, report }) => ({
+      name,
+      address,
+      version,
+      voter: report !== undefined && peers.some((peer) => peer.member === name && peer.voter),
+      leader: name === leader,
+    }));
+}
+
+/** Leadership moves by itself, and that is no reason for an update. */
+function sameMembers(a: ClusterMember[], b: ClusterMember[]): boolean {
+  const [left, right] = [a, b].map((members) => members.map((member) => ({ ...member, leader: false })));
+  return same(left, right);
+}
+
+/** The inputs, with what follows from those of the last rollout that succeeded. */
+function since(news: Omit<RolloutInputs, "template">, olds: RolloutInputs | undefined): SessionInputs {
+  const { keyring, access, recover } = news;
+  return {
+    ...news,
+    formed: olds !== undefined,
+    // Asking every agent for its keys is slow, so it is done only until a rollout with this keyring has succeeded.
+    rotating: keyring?.retired?.length && !same(keyring, olds?.keyring) ? keyring : undefined,
+    newToken: olds !== undefined && olds.access.secrets.token !== access.secrets.token,
+    // The record remembers it too, but may be lost. And a program that is copied to a new stack recovers nothing.
+    recover: olds && olds.recover?.id !== recover?.id ? recover : undefined,
+  };
+}
+
+/** A change that would do nothing, although the user expects much of it. */
+function withoutEffect({ fromSnapshot, recover }: RolloutInputs, olds: RolloutInputs): string | undefined {
+  if (!isKnown([fromSnapshot, recover])) return undefined;
+  if (fromSnapshot !== undefined && fromSnapshot !== olds.fromSnapshot)
+    return 'fromSnapshot is new, but it applies only when a cluster is created; remove it, or use recover with from: "snapshot"';
+  return recover && recover.id === olds.recover?.id && !same(recover, olds.recover)
+    ? `recover has changed, but the id ${JSON.stringify(recover.id)} has run; give it a new id, or remove it`
+    : undefined;
+}
+
+/** What a rotation will ask of the cluster, although its new key or token is yet to be made. */
+function foreseenChores(news: RolloutInputs, olds: RolloutInputs | undefined): Chore[] {
+  const causes = causesOf(olds?.outline, news.outline);
+  const rotates = (credential: string): boolean =>
+    causes.some((cause) => new RegExp(`^(rotate\\.)?${credential} (added|changed)`).test(cause));
+  const gossip: Chore[] = [{ description: ROTATE_GOSSIP_KEY, when: "first" }];
+  const token: Chore[] = [
+    { description: INSTALL_TOKEN, when: "first" },
+    { description: REVOKE_TOKEN, when: "last" },
+  ];
+  return [
+    ...(olds && !isKnown(news.keyring) ? gossip : []),
+    ...(!isKnown(news.access) && rotates("token") ? token : []),
+  ];
+}
+
+/** The inputs to look at the cluster with. Credentials that are yet to be made cannot have reached it. */
+function previewInputs(news: RolloutInputs, olds: RolloutInputs | undefined): RolloutInputs {
+  const inputs = orEarlier(news, olds, ["access", "keyring", "settings", "trust"]);
+  const newCa = causesOf(olds?.outline, news.outline).some((cause) =>
+    /^(rotate\.ca|ca\.\w+) (added|changed)/.test(cause),
+  );
+  const { trust } = inputs;
+  return {
+    ...inputs,
+    template: isKnown(news.template) ? news.template : undefined,
+    trust: trust && !isKnown(news.trust) ? { ...trust, earlier: newCa ? ["present"] : [] } : trust,
+  };
+}
+
+export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<RolloutInputs, RolloutOutputs> {
+  async function run(
+    { outline: _, ...inputs }: RolloutInputs,
+    olds?: RolloutInputs,
+  ): Promise<RolloutOutputs> {
+    const { observation, step } = await withSession(runtime, since(inputs, olds), (session) =>
+      rollOut(session, loopOptions(runtime, inputs)),
+    );
+    return { ...inputs, members: membersOf(observation), pending: step.kind === "done" ? step.pending : [] };
+  }
+
+  const { check, idle } = previews<RolloutInputs, ClusterMember[]>(async (news, olds) => {
+    const pointless = olds && withoutEffect(news, olds);
+    if (pointless) throw new FatalError(pointless);
+    const { plan } = outputFor();
+    const inputs = previewInputs(news, olds);
+    if (!isKnown({ ...inputs, revision: "", outline: undefined })) {
+      const size = isKnown([news.servers, news.version]) ? ` of ${news.servers} on ${news.version}` : "";
+      const state = news.fromSnapshot && isKnown(news.fromSnapshot) ? `, from ${news.fromSnapshot}` : "";
+      const unknown = "the steps depend on values that are not known yet";
+      return void plan([olds ? headline(unknown, olds, news, []) : `found a new cluster${size}${state}`]);
+    }
+    return withSession(runtime, since(inputs, olds), async (session) => {
+      const { fleet, goal } = session;
+      const [{ observation }, repairs = []] = await Promise.all([look(session), fleet.repairs?.()]);
+      const now = survey(observation, goal);
+      const outdated = observation.members.filter(({ revision }) => revision !== goal.revision);
+      if (inputs.template && (outdated.length > 0 || now.seats.length === 0)) {
+        const rejected = (await fleet.validate?.({ preview: true })) ?? [];
+        if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
+      }
+      const chores = [...foreseenChores(news, olds), ...observation.chores];
+      const outlook = forecast({ ...observation, chores }, goal);
+      outlook.steps.unshift(
+        ...repairs.map(({ description }) => ({ kind: "configure" as const, description })),
+      );
+      const last = outlook.steps.at(-1);
+      // A refusal that names a member is about a crash, which the update itself reports with the member's log.
+      if (last?.kind === "refuse" && last.member === undefined) throw new FatalError(last.reason);
+      if (outlook.steps[0]?.kind === "done") return membersOf(observation);
+      const names = outdated.map(({ name }) => name);
+      const opening = headline(describeHealth(now), olds ?? news, news, names);
+      return void plan([opening, ...describeForecast(outlook), ...assumptions(news)]);
+    });
+  });
+
+  return {
+    check,
+    /** A failed update leaves the old inputs in state, so only the live cluster can say that nothing is to do. */
+    async diff(_id, olds, news) {
+      const members = await idle(olds, news);
+      const { outline: _, ...inputs } = news;
+      const changed = inputsChanged<RolloutInputs>(olds, inputs, ["pauseAfter", "recover", "fromSnapshot"]);
+      return { changes: changed || members === undefined || !sameMembers(members, olds.members) };
+    },
+    create: async (inputs) => ({ id: inputs.label, outs: await run(inputs) }),
+    update: async (_id, olds, news) => ({ outs: await run(news, olds) }),
+    async read(id, props) {
+      if (!props) throw userError("a rollout cannot be imported");
+      const { observation } = await withSession(runtime, since(props, props), look);
+      // Without the leader's list, every member would be stored as one that does not vote.
+      if (observation.obstacle !== undefined)
+        throw new Error(`could not read the voters: ${observation.obstacle}`);
+      return { id, props: { ...props, members: membersOf(observation) } };
+    },
+  };
+}

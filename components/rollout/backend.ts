@@ -1,0 +1,171 @@
+/** The contract between the rollout and a platform, in the provider process. */
+import type { GenesisRecord, StoredRecord } from "../model/record";
+import type { Archive, SnapshotTool } from "./snapshots/store";
+
+/** How a platform brings a member onto a new template. */
+export type Replacement =
+  /** It restarts members where they are, in any order. Members have ordinals, and the highest retires first. */
+  | "in-place"
+  /** The same, but only from the highest ordinal down. */
+  | "ordered"
+  /** It launches a new member, and then any old one retires. */
+  | "surge";
+
+/** One member as its platform sees it: a process, a pod or an instance. */
+export interface Machine {
+  /** Also the server's node name. */
+  name: string;
+  /** Its position. Under `surge`, its rank by launch time. */
+  ordinal: number;
+  zone?: string;
+  /**
+   * - `running`: it runs, or the platform is bringing it up by itself.
+   * - `stopped`: it stays down until the rollout starts it.
+   * - `failed`: it was launched and cannot stay up.
+   */
+  state: "running" | "stopped" | "failed";
+  /** The template that it was launched from. */
+  revision: string;
+  /** The version that this template names. */
+  version: string;
+  /** True only when the platform has seen that its disk holds no data. */
+  blank: boolean;
+  /**
+   * Set only when the platform has seen it. Neither kind is `blank`.
+   * - `foreign`: its disk holds data that is not this cluster's, on which it will not start.
+   * - `deleted`: it runs, but its data is gone from the disk. It would come back blank, so it cannot be counted on.
+   */
+  dataFault?: {
+    kind: "foreign" | "deleted";
+    /** Where that data is or was, for a message: a folder, a claim or a volume. */
+    place: string;
+  };
+  /** The API URL. */
+  address: string;
+  /** The `host:port` that it advertises for replication. */
+  peerAddress: string;
+}
+
+export interface ApiRequest {
+  method: "GET" | "PUT" | "POST" | "DELETE";
+  path: string;
+  /** Headers and body may hold the values of `Access.secrets`. */
+  headers: Record<string, string>;
+  body?: string;
+  /** Further secrets that the request or its reply may hold. No platform may let them reach a log. */
+  secrets?: string[];
+  /** `user:password`. It is kept apart from the headers, where its encoding would hide the secret in it. */
+  basicAuth?: string;
+  /** How long the member may take to answer, apart from the time needed to reach it. */
+  timeoutMs: number;
+}
+
+export interface ApiResponse {
+  status: number;
+  body: string;
+}
+
+/** What it takes to call a member's API. */
+export interface Access {
+  /** Absent when the cluster runs without TLS. */
+  tls?: { caCertificate: string; serverName: string };
+  /** The client certificate and its key are there only for a system that asks for them. */
+  secrets: { token: string; recoveryToken: string; clientCertificate?: string; clientKey?: string };
+  /** Earlier admin tokens, newest first. Until a rotation has ended, only one of these may work. */
+  retiredTokens?: string[];
+}
+
+/** The sole right to change a cluster. */
+export interface Lease {
+  /** Throws if the right has been lost. */
+  check(): Promise<void>;
+  release(): Promise<void>;
+}
+
+export interface FleetOptions<Location = unknown, Template = unknown> {
+  /** `Site.location`. */
+  location: Location;
+  /** `Servers.template`. Absent in the guard, and at a preview that does not know it yet. */
+  template?: Template;
+  access: Access;
+  /** Whether the stack has seen this cluster formed, so that no trace of it means the wrong place. Absent outside a session. */
+  formed?: boolean;
+}
+
+/**
+ * A cluster's machines. Any call may be cut short by a kill; what it leaves must show in `list`. A call that
+ * cannot look throws a `BlindError`.
+ */
+export interface Fleet {
+  readonly replacement: Replacement;
+  /** The shortest useful pause between two observations. */
+  readonly pollMs: number;
+  /** Whether the platform itself checks that a member's program has the version that its template names. */
+  readonly checksPrograms: boolean;
+
+  /** Problems that would stop this size and version from running, each naming its argument and its fix. */
+  preflight(wanted: { servers: number; version: string }): Promise<string[]>;
+  /**
+   * Has the real program try the template's files, and those of the agent beside each server. Gives what it
+   * rejects, in its own words, which may quote a secret. It stops no member and changes none. A platform that
+   * must launch something to find out gives nothing under `preview`.
+   */
+  validate?(options: { preview: boolean }): Promise<string[]>;
+  /** Every member, in any state. Empty before the template exists. */
+  list(): Promise<Machine[]>;
+  /** Whether a member of this cluster could have this name, now or in the past. */
+  owns(name: string): boolean;
+  /** The name that the member at this ordinal has or will have. Absent where only a launch tells. */
+  nameAt?(ordinal: number): string;
+  readRecord(): Promise<StoredRecord>;
+  /** Rejects when the member cannot be reached. */
+  request(machine: Machine, request: ApiRequest): Promise<ApiResponse>;
+  /** The file names in a directory below the member's data directory; none if it is missing. */
+  listFiles(machine: Machine, directory: string): Promise<string[]>;
+  /** The member's last log lines, and what the platform says about it. */
+  logs(machine: Machine): Promise<string>;
+
+  /** Takes the lease, or gives `undefined` while another rollout holds it. A dead holder's lease expires. */
+  lease(): Promise<Lease | undefined>;
+  /**
+   * Resolves once a member that starts would read this record. `basis` is the record that it was derived from:
+   * if another is stored by now, nothing is written and the call rejects, as `requireUnchanged` does.
+   */
+  writeRecord(record: GenesisRecord, basis?: StoredRecord): Promise<void>;
+  /** Launches one blank member from the template, at the lowest free ordinal. Resolves once `list` shows it. */
+  add(replaces?: Machine): Promise<void>;
+  /** Turns callers away from a member that is about to leave. Resolves to whether that took any work. */
+  drain?(machine: Machine): Promise<boolean>;
+  /** Starts a stopped member on the template that it already has. */
+  start(machine: Machine): Promise<void>;
+  /**
+   * Stops a member and launches it from the template; with `fresh`, its data is set aside first. Resolves
+   * once the old process can no longer answer and `list` shows the new revision. Never called under `surge`.
+   */
+  restart(machine: Machine, options: { fresh: boolean }): Promise<void>;
+  /**
+   * Like `restart`, but onto the template of this revision, the last that every member ran, and with its data
+   * kept. Resolves to false, with nothing changed, if the member never ran that template or it names another
+   * version than the member's. Never called under `surge`, where the old members still run.
+   */
+  rollBack?(machine: Machine, revision: string): Promise<boolean>;
+  /** Stops a member for good. Resolves once `list` omits it. No later member starts on its data. */
+  retire(machine: Machine): Promise<void>;
+  /**
+   * Stops all of these members, and resolves once none can answer. Under `surge`, all but `keep` are given up
+   * for good. No data is deleted.
+   */
+  halt(machines: Machine[], keep?: string): Promise<void>;
+  /** Writes a file below a running member's data directory, for its server to read. The text is no secret. */
+  writeFile(machine: Machine, path: string, text: string): Promise<void>;
+  /** The store of the cluster's snapshots. */
+  archive(tool: SnapshotTool): Promise<Archive>;
+  /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
+  repairs?(): Promise<{ description: string; run(): Promise<void> }[]>;
+  /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */
+  tidy?(): Promise<void>;
+  /** Runs at `destroy`, after the template's resources are gone. It removes what the rollout created. */
+  teardown(options: { deleteData: boolean }): Promise<void>;
+  /** Frees connections. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,55 @@
+/** The contract between the rollout and a system, in the provider process. */
+import type { VersionTable } from "../model/version";
+import type { Access, Fleet, Machine } from "./backend";
+import type { Chore, Member, Observation, Peer, Traits } from "../model/observation";
+import type { Keyring } from "../resources/keyring";
+import type { SnapshotTool } from "./snapshots/store";
+
+export interface DriverOptions<Settings = unknown> {
+  fleet: Pick<Fleet, "request" | "listFiles" | "writeFile" | "owns">;
+  access: Access;
+  servers: number;
+  /** The stack has seen this cluster formed. */
+  formed: boolean;
+  /** Present while the agents may not all have its key, or may still hold a retired one. */
+  keyring?: Keyring;
+  /** The admin token has changed since the last rollout that succeeded. */
+  newToken?: boolean;
+  /** Present while there are earlier CAs: the digest of the present one. */
+  newCa?: string;
+  /** What the system's component passes to its driver. */
+  settings: Settings;
+}
+
+/** The cluster as its members describe it, and the changes that can be asked of its leader. */
+export interface View extends Omit<Observation, "record" | "chores"> {
+  chores: (Chore & { run(): Promise<unknown> })[];
+  /** Absent without a leader. */
+  control?: Control;
+  /** Changes as long work, such as the copying of a shard, goes on. A wait does not time out meanwhile. */
+  progress?: string;
+}
+
+/** A system has those that the planner asks of it, given its traits and its version table. */
+export interface Control {
+  transfer?(to: Peer): Promise<unknown>;
+  remove(peer: Peer): Promise<unknown>;
+  /** Where clients learn of servers by polling: how long until all know one other than this member. */
+  noticeMs?(member: Member): Promise<number>;
+  /** Runs just before a member restarts. Whatever it leaves, a chore must undo. */
+  beforeRestart?(member: Member): Promise<unknown>;
+  evacuate?(member: Member): Promise<unknown>;
+  /** Clears `Observation.marks`. */
+  unmark?(): Promise<unknown>;
+}
+
+export interface Driver {
+  /** The feature `transfer` is looked up in it. */
+  readonly versions: VersionTable;
+  readonly traits?: Traits;
+  readonly snapshotTool?: SnapshotTool;
+  /** The agent configuration that makes this many blank members found a cluster together. */
+  foundingConfig(founders: number, names: string[]): string;
+  /** Asks every machine now. It changes nothing, and a member that does not answer is no error. A `BlindError` is. */
+  observe(machines: Machine[]): Promise<View>;
+}

@@ -1,0 +1,48 @@
+/** Calls to a cluster that has formed, through whichever server answers, by its platform's own route. */
+import type { Access, ApiRequest, ApiResponse, Fleet, Machine } from "./backend";
+
+/** `Reach.platform` of a cluster that is called at its address, which is then the one field of `location`. */
+export const BY_ADDRESS = "address";
+
+/** What the provider process needs to call a cluster. It holds secrets. */
+export interface Reach {
+  platform: string;
+  location: object;
+  access: Access;
+  /** The ID of its last recovery. What was put into the cluster before that is put in again. */
+  recovered?: string;
+}
+
+export interface Gateway {
+  readonly access: Access;
+  servers(): Promise<Machine[]>;
+  request(request: ApiRequest): Promise<ApiResponse>;
+  close(): Promise<void>;
+}
+
+export function gateway(fleet: Fleet, access: Access): Gateway {
+  let known: Promise<Machine[]> | undefined;
+  return {
+    access,
+    servers: () => fleet.list(),
+    close: () => fleet.close(),
+    async request(request) {
+      let failure: unknown = new Error("none of its servers is running");
+      try {
+        const machines = await (known ??= fleet.list());
+        for (const machine of machines.filter(({ state }) => state === "running")) {
+          const reply = await fleet.request(machine, request).catch((error) => void (failure = error));
+          if (!reply) continue;
+          // The server that answered is asked first from now on, unless it may be cut off from the leader.
+          const others = machines.filter((other) => other !== machine);
+          known = Promise.resolve(reply.status < 500 ? [machine, ...others] : [...others, machine]);
+          return reply;
+        }
+      } catch (error) {
+        failure = error;
+      }
+      known = undefined;
+      throw failure;
+    },
+  };
+}

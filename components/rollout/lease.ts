@@ -1,0 +1,39 @@
+/** Holding the sole right to change a cluster or a pool. */
+import { converge, type LoopOptions, note, STOP, type Turn } from "./converge";
+import { messageOf } from "../model/errors";
+import type { Fleet, Lease } from "./backend";
+
+/** Runs `work` while holding the lease. */
+export async function withLease<Result>(
+  fleet: Pick<Fleet, "lease" | "pollMs">,
+  options: Omit<LoopOptions, "checkCaller">,
+  work: (lease: Lease) => Promise<Result>,
+): Promise<Result> {
+  async function next(): Promise<Turn<Lease>> {
+    if (options.stopRequested?.()) return STOP;
+    const result = await fleet.lease();
+    if (result) return { kind: "end", result };
+    return {
+      kind: "wait",
+      reason: "another rollout to give up its lease",
+      failure: async () => new Error("another rollout holds this cluster's lease; let it finish first"),
+    };
+  }
+  const lease = await converge(
+    { purpose: "take the lease", pollMs: Math.max(fleet.pollMs, 500), next },
+    options,
+  );
+  try {
+    return await work(lease);
+  } finally {
+    // That must not hide how the work ended.
+    await lease
+      .release()
+      .catch((error) => note(options, `could not release the lease, which will expire: ${messageOf(error)}`));
+  }
+}
+
+/** The check that comes before each change. */
+export function rightToAct(lease: Lease, options: LoopOptions): () => Promise<unknown> {
+  return () => Promise.all([lease.check(), options.checkCaller()]);
+}

@@ -1,0 +1,49 @@
+/** What the provider process says, on the row of the component that it is working for. */
+import { AsyncLocalStorage } from "node:async_hooks";
+import { type Message, send } from "../resources/engine";
+import { redact } from "./secrets";
+
+export interface Audience {
+  /** The component's URN. State from the first release has none. */
+  urn?: string;
+  /** Whether the resource works on its own component, and not on another cluster. */
+  own?: boolean;
+  preview?: boolean;
+  /** What no message may show. */
+  secrets?: string[];
+}
+
+export const audience = new AsyncLocalStorage<Audience>();
+
+/** Keeps these out of the messages of `work`, and out of its error. */
+export function concealing<Result>(secrets: string[], work: () => Promise<Result>): Promise<Result> {
+  const outer = audience.getStore();
+  return audience.run({ ...outer, secrets: [...(outer?.secrets ?? []), ...secrets] }, work).catch((error) => {
+    if (error instanceof Error) error.message = redact(error.message, secrets);
+    throw error;
+  });
+}
+
+export interface Output {
+  /** What is happening now. The next status replaces it. */
+  status(line: string): void;
+  /** It stays in the output. */
+  note(text: string): void;
+  warn(text: string): void;
+  /** Stays only in a preview, which `pulumi up` runs first. An update shows its first line, as a status. */
+  plan(lines: string[]): void;
+}
+
+/** `about` is named in front of each message, unless the row names it already. */
+export function outputFor(about?: string): Output {
+  const { urn, own, preview } = audience.getStore() ?? {};
+  const prefix = about === undefined || (urn && own) ? "" : `${about}: `;
+  const say = (severity: Message["severity"], text: string, ephemeral: boolean = false): void =>
+    send({ severity, text: prefix + redact(text, audience.getStore()?.secrets ?? []), urn, ephemeral });
+  return {
+    status: (line) => say("INFO", line, true),
+    note: (text) => say("INFO", text),
+    warn: (text) => say("WARNING", text),
+    plan: (lines) => say("INFO", `plan: ${lines.join("\n")}`, !preview),
+  };
+}

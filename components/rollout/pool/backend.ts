@@ -1,0 +1,99 @@
+/** The contracts of a node pool's rollout with its platform and with its servers, in the provider process. */
+import type { Access, ApiRequest, ApiResponse, Lease } from "../backend";
+
+/** One worker as its platform sees it: a pair of processes, a pod or an instance. */
+export interface WorkerMachine {
+  /** Also the node name of its agents. */
+  name: string;
+  zone?: string;
+  /** False once one of its agents has stopped, or cannot stay up. */
+  running: boolean;
+  /** The template that it was launched from. */
+  revision: string;
+}
+
+export interface CrewOptions<Location = unknown, Template = unknown> {
+  /** `PoolSite.location`. */
+  location: Location;
+  /** `Workers.template`. Absent where it is not known. */
+  template?: Template;
+  /** For the workers' own agents. It holds no token that a server accepts. */
+  access: Access;
+  /** The customary port of the first agent's API. */
+  agentPort?: number;
+}
+
+/** A pool's machines. Any call may be cut short by a kill; what it leaves must show in `list`. */
+export interface Crew {
+  /** The shortest useful pause between two observations. */
+  readonly pollMs: number;
+  /** Problems that would stop this many workers, with these programs, from running. */
+  preflight(wanted: { workers: number; programs: Record<string, string> }): Promise<string[]>;
+  /**
+   * Every worker, oldest first. A platform that launches workers by itself also says how many it wants;
+   * `add` is then never called. `proven` names workers that their servers have just vouched for.
+   */
+  list(proven: ReadonlySet<string>): Promise<{ machines: WorkerMachine[]; wanted?: number }>;
+  /** Calls the worker's first agent. Rejects when it cannot be reached. */
+  request(machine: WorkerMachine, request: ApiRequest): Promise<ApiResponse>;
+  logs(machine: WorkerMachine): Promise<string>;
+  lease(): Promise<Lease | undefined>;
+  /**
+   * Has the real programs try the template's files. Gives what they reject, in their own words, which may quote a
+   * secret. It changes no worker. A platform that must launch something to find out gives nothing under `preview`.
+   */
+  validate?(options: { preview: boolean }): Promise<string[]>;
+  /** After a worker failed on a change of config alone, launches from the last good template again. Gives whether it does. */
+  rollBack?(): Promise<boolean>;
+  /** Runs at the start of a rollout, for example to store what the template refers to. */
+  prepare?(): Promise<void>;
+  /** Launches workers from the template, as if those in `leaving` were gone. Resolves once `list` shows them. */
+  add(count: number, leaving: WorkerMachine[]): Promise<void>;
+  /**
+   * Stops the agents gracefully and gives up the machine. Resolves once `list` omits it. With `keepDisk`, its
+   * disk is left for `teardown`.
+   */
+  retire(machine: WorkerMachine, options: { keepDisk: boolean }): Promise<void>;
+  /** Runs at the end of a rollout that succeeded. */
+  tidy?(): Promise<void>;
+  /** Runs at `destroy`, after the template's resources are gone. */
+  teardown(options: { deleteData: boolean }): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** What a cluster's servers say about one of the pool's agents. */
+export interface Standing {
+  name: string;
+  alive: boolean;
+  /** Only from a cluster that gives it work, and that has not given it up for dead. `idle` has none, and takes none. */
+  duty?: "serving" | "draining" | "idle";
+  /** A rollout has drained it, or is doing so. */
+  leaving?: boolean;
+  /** A rollout keeps new work away from it, and it goes on with what it has. Absent where that cannot be done. */
+  cordoned?: boolean;
+  /** What its drain waits for, and until when. */
+  holdup?: string;
+}
+
+/** What a worker's agent says when it is asked: nothing if all is well. */
+export type Finding = { waiting: string } | { fault: string } | undefined;
+
+/** One cluster's record of a pool's agents. */
+export interface Registry {
+  /** Such as `Consul`. */
+  readonly title: string;
+  /** Makes what the agents need before they can join. */
+  prepare?(): Promise<void>;
+  /** Every agent of this pool that the servers know. Rejects when they cannot say. */
+  roll(): Promise<Standing[]>;
+  /** Checks that an agent of the last `roll` is what the template asks for. */
+  inspect(name: string, ask: (request: ApiRequest) => Promise<ApiResponse>): Promise<Finding>;
+  /** Keeps new work away from it, or lets it come again. */
+  cordon?(name: string, closed: boolean): Promise<void>;
+  /** Starts to move its work away. What is left after `deadlineSec` is stopped. */
+  drain?(name: string, deadlineSec: number): Promise<void>;
+  /** Whether any worker outside this pool could take over its work. */
+  hasNeighbours?(): Promise<boolean>;
+  /** Drops an agent whose machine is gone. */
+  forget(name: string): Promise<void>;
+}

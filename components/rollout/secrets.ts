@@ -1,0 +1,21 @@
+/** Calling with a cluster's secrets, and keeping them out of what is printed. */
+import type { Access, ApiResponse } from "./backend";
+
+/** Sends with the admin token and then, for as long as the member answers with `denial`, with each earlier one. */
+export async function asAdmin(
+  { secrets, retiredTokens = [] }: Access,
+  denial: number,
+  send: (token: string, retired: string[]) => Promise<ApiResponse>,
+): Promise<ApiResponse> {
+  let reply = await send(secrets.token, []);
+  for (const token of retiredTokens) if (reply.status === denial) reply = await send(token, [token]);
+  return reply;
+}
+
+export function secretsOf({ secrets, retiredTokens = [] }: Access): string[] {
+  return [...Object.values(secrets), ...retiredTokens];
+}
+
+export function redact(text: string, secrets: string[]): string {
+  return secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+}

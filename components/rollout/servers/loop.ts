@@ -1,0 +1,105 @@
+/** Runs the planner's steps until the cluster matches the goal. */
+import { type ActTurn, closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
+import { failure } from "./failure";
+import type { Lease } from "../backend";
+import { rightToAct, withLease } from "../lease";
+import { type Acting, perform } from "./perform";
+import { WindDown } from "../../planner/wind-down";
+import { ledgerOf } from "../../model/record";
+import { read, type Reading, type Session } from "./session";
+import { type Action, describeStep, type Step } from "../../model/step";
+import { Validation } from "../validation";
+
+export type { LoopOptions } from "../converge";
+export { withLease } from "../lease";
+
+/** Resolves with the last reading, whose step is `done`. */
+export function rollOut(session: Session, options: LoopOptions): Promise<Reading> {
+  return withLease(session.fleet, options, (lease) => rollOutUnder(lease, session, options));
+}
+
+/** The same, for a caller that holds the lease. */
+export async function rollOutUnder(lease: Lease, session: Session, options: LoopOptions): Promise<Reading> {
+  const { fleet, goal } = session;
+  const close = closingLine(options);
+  const acting: Acting = { ...options, mayAct: rightToAct(lease, options) };
+  const nextRepair = repairs(session);
+  const windDown = new WindDown(goal);
+  const validation = new Validation(fleet, options);
+
+  function act(reading: Reading, step: Action): ActTurn {
+    const run = (): Promise<unknown> => {
+      windDown.taking(step);
+      return perform(session, reading, step, acting);
+    };
+    return { kind: "act", line: describeStep(step), context: contextOf(reading), run };
+  }
+
+  async function next(): Promise<Turn<Reading>> {
+    const repair = options.stopRequested?.() ? undefined : await nextRepair();
+    if (repair) return repair;
+    const reading = await read(session, options.clock);
+    windDown.seeing(reading.observation);
+    const step = options.stopRequested?.()
+      ? windDown.restrict(reading.observation, reading.step)
+      : reading.step;
+    if (!step) return STOP;
+    if (validation.pending && needsValidation(session, reading, step)) {
+      await acting.mayAct();
+      const error = await validation.run();
+      return error ? { kind: "fail", failure: async () => error } : next();
+    }
+    switch (step.kind) {
+      case "done":
+        await acting.mayAct();
+        await fleet.tidy?.();
+        return { kind: "end", result: reading };
+      case "refuse":
+        return { kind: "fail", failure: () => failure(session, reading, step, step.reason, acting) };
+      case "wait":
+        return {
+          kind: "wait",
+          reason: step.reason,
+          progress: reading.view.progress,
+          advice: step.advice,
+          otherwise: step.otherwise && act(reading, step.otherwise),
+          failure: (headline) => failure(session, reading, step, headline, acting),
+        };
+      default:
+        return act(reading, step);
+    }
+  }
+
+  const task = { purpose: "observe the cluster", pollMs: fleet.pollMs, mayAct: acting.mayAct, next };
+  const last = await converge(task, options);
+  close(describeStep(last.step));
+  return last;
+}
+
+/** Gives each of the platform's repairs until it has run once. */
+function repairs({ fleet }: Session): () => Promise<ActTurn | undefined> {
+  const made = new Set<string>();
+  let finished = false;
+  return async () => {
+    const listed = finished ? [] : ((await fleet.repairs?.()) ?? []);
+    const repair = listed.find(({ description }) => !made.has(description));
+    finished = !repair;
+    if (!repair) return undefined;
+    const line = repair.description;
+    return { kind: "act", line, run: () => repair.run().then(() => made.add(line)) };
+  };
+}
+
+/** A template that is not known to work is tried before the first step that touches a member. */
+function needsValidation({ goal }: Session, { observation: { record } }: Reading, planned: Step): boolean {
+  if (record.phase === "sealed" && record.revision === goal.revision) return false;
+  const step = (planned.kind === "wait" && planned.otherwise) || planned;
+  if (step.kind === "seal") return step.record.recovery !== undefined;
+  return !["configure", "wait", "refuse", "done"].includes(step.kind);
+}
+
+/** What tells one `add` under surge from the next, a CA's second roll from its first, and a recovery's stages. */
+function contextOf({ observation: { members, record } }: Reading): unknown {
+  const { distrusted, epoch, recovery } = ledgerOf(record);
+  return [members.map(({ name }) => name).toSorted(), distrusted, epoch, recovery?.stage];
+}

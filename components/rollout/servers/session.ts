@@ -1,0 +1,85 @@
+/** A platform and a system, joined for one cluster. */
+import { type Clock, systemClock } from "../clock";
+import type { Driver, View } from "../driver";
+import { BlindError, FatalError } from "../../model/errors";
+import type { Fleet } from "../backend";
+import type { Goal, Observation } from "../../model/observation";
+import { plan } from "../../planner";
+import type { SnapshotSettings } from "../snapshots/store";
+import type { Shelf } from "../snapshots/snapshots";
+import type { Step } from "../../model/step";
+
+export interface Session {
+  fleet: Fleet;
+  driver: Driver;
+  goal: Goal;
+  snapshots?: SnapshotSettings;
+  /** Loads what handles snapshots, which few rollouts need. */
+  shelf(): Promise<Shelf>;
+}
+
+export interface Reading {
+  view: View;
+  observation: Observation;
+  step: Step;
+}
+
+/** Longer than a member goes on reporting a leader that has gone. */
+const SECOND_OPINION_MS = 2500;
+
+export async function readOnce({ fleet, driver, goal }: Session): Promise<Reading> {
+  const [record, view] = await Promise.all([
+    fleet.readRecord(),
+    fleet.list().then((all) => driver.observe(all)),
+  ]);
+  const { control: _control, progress: _progress, ...seen } = view;
+  const chores = view.chores.map(({ run: _run, ...chore }) => chore);
+  const observation = { ...seen, record, chores };
+  return { view, observation, step: plan(observation, goal) };
+}
+
+/** Observes and plans. Members do not answer at one instant, so a refusal must be seen twice to count. */
+export async function read(session: Session, clock = systemClock): Promise<Reading> {
+  const first = await readOnce(session);
+  if (first.step.kind !== "refuse") return first;
+  await clock.sleep(SECOND_OPINION_MS);
+  return readOnce(session);
+}
+
+/** Like `read`, but looks again when a member lags, so that one slow moment is not taken for a change. */
+export async function readSteadily(session: Session, clock = systemClock): Promise<Reading> {
+  const first = await read(session, clock);
+  if (first.step.kind !== "wait") return first;
+  await clock.sleep(500);
+  return read(session, clock);
+}
+
+/** The pauses before each further try, where someone waits for a verdict. */
+const RETRY_MS = [500, 1000, 2000, 4000];
+
+/** Tries `work` again for a few seconds, unless its error says that it lasts. */
+export async function briefly<Result>(
+  work: () => Promise<Result>,
+  clock: Clock = systemClock,
+): Promise<Result> {
+  for (const ms of RETRY_MS) {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof FatalError || (error instanceof BlindError && error.lasting)) throw error;
+      await clock.sleep(ms);
+    }
+  }
+  return work();
+}
+
+/** For a preview or a refresh: a steady reading, or a `BlindError` if members that turn us away may hide the leader. */
+export function look(session: Session, clock = systemClock): Promise<Reading> {
+  return briefly(async () => {
+    const reading = await readSteadily(session, clock);
+    const { step, observation } = reading;
+    if (step.kind !== "wait" || !step.blind) return reading;
+    const { rejection } = observation.members.find(({ name }) => name === step.member) ?? {};
+    throw new BlindError(`${step.member} does not accept our credentials: ${rejection}`);
+  }, clock);
+}

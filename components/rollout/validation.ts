@@ -1,0 +1,26 @@
+/** Having the real program try a new configuration, before the first step that relies on it. */
+import { describeWait, systemClock } from "./clock";
+import type { LoopOptions } from "./converge";
+import { FatalError } from "../model/errors";
+import type { Fleet } from "./backend";
+
+export class Validation {
+  private problems?: string[];
+
+  constructor(
+    private readonly platform: Pick<Fleet, "validate">,
+    private readonly options: LoopOptions,
+  ) {}
+
+  get pending(): boolean {
+    return this.platform.validate !== undefined && this.problems === undefined;
+  }
+
+  /** Gives the error that ends the rollout, if any. It may take long enough for an observation to go stale. */
+  async run(): Promise<Error | undefined> {
+    const { log, stepTimeoutMs, clock = systemClock } = this.options;
+    log(describeWait("the new configuration to be validated", clock.now() + stepTimeoutMs));
+    this.problems = (await this.platform.validate?.({ preview: false })) ?? [];
+    return this.problems.length > 0 ? new FatalError(this.problems.join("\n")) : undefined;
+  }
+}

@@ -1,0 +1,74 @@
+/** JSON calls to one Consul or Nomad server. */
+import type { DriverOptions } from "../../rollout/driver";
+import type { ApiRequest, ApiResponse, Machine } from "../../rollout/backend";
+import { asAdmin } from "../../rollout/secrets";
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export type Call = <Reply>(
+  method: ApiRequest["method"],
+  path: string,
+  options?: {
+    body?: object;
+    token?: string;
+    /** `ApiRequest.secrets`. */
+    secrets?: string[];
+    /** It waits for other agents, so it gets as long as a write. */
+    slow?: boolean;
+  },
+) => Promise<Reply>;
+
+const READ_TIMEOUT_MS = 3000;
+const WRITE_TIMEOUT_MS = 15_000;
+
+/**
+ * Calls carry the admin token unless they name another; an empty one sends none. A member that does not know
+ * that token yet is asked again with the earlier ones.
+ */
+export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
+  const send = (request: ApiRequest): Promise<ApiResponse> => fleet.request(machine, request);
+  const sendAsAdmin = ({ secrets = [], ...request }: ApiRequest): Promise<ApiResponse> =>
+    asAdmin(access, 403, (token, retired) =>
+      send({ ...request, headers: { [tokenHeader]: token }, secrets: [...retired, ...secrets] }),
+    );
+  return (method, path, options) => {
+    const route = options?.token === undefined ? sendAsAdmin : send;
+    return callThrough(route, machine.name, tokenHeader, "")(method, path, options);
+  };
+}
+
+/** Adds the same options to every call. */
+export function withOptions(call: Call, always: Parameters<Call>[2]): Call {
+  return (method, path, options) => call(method, path, { ...options, ...always });
+}
+
+/** `who` names the other end in errors. */
+export function callThrough(
+  send: (request: ApiRequest) => Promise<ApiResponse>,
+  who: string,
+  tokenHeader: string,
+  defaultToken: string,
+): Call {
+  return async (method, path, { body, token = defaultToken, secrets, slow } = {}) => {
+    const reply = await send({
+      method,
+      path,
+      headers: token ? { [tokenHeader]: token } : {},
+      secrets,
+      body: body && JSON.stringify(body),
+      timeoutMs: method === "GET" && !slow ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS,
+    });
+    if (reply.status !== 200) {
+      const text = reply.body.trim().slice(0, 300);
+      throw new ApiError(reply.status, `${who} answered ${method} ${path} with ${reply.status} ${text}`);
+    }
+    return reply.body.trim() === "" ? undefined : JSON.parse(reply.body);
+  };
+}

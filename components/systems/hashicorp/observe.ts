@@ -1,0 +1,244 @@
+/** Observes a Raft cluster. Consul and Nomad differ only by a `Dialect`. */
+import type { DriverOptions, View } from "../../rollout/driver";
+import { messageOf, rethrowIfBlind, unanswered } from "../../model/errors";
+import type { Machine } from "../../rollout/backend";
+import type { Member, Peer } from "../../model/observation";
+import { adminTokenChores, type TokenApi } from "./admin-token";
+import { type Call, caller } from "./api";
+import { autopilotChores, type AutopilotSettings } from "./autopilot";
+import { type KeyringApi, keyringChores } from "./keyring";
+import { isCaughtUp, isForeign, type Status } from "./status";
+
+export interface RaftSettings {
+  acl: boolean;
+  autopilot: AutopilotSettings;
+  /** The `datacenter` or `region` of the cluster that it is federated with, if it is a secondary. */
+  primary?: Record<string, string>;
+  /** Its own `datacenter` or `region`. */
+  scope: string;
+  /** Its primary still trusts an earlier CA, so other secondaries may not have moved. */
+  primaryRotating?: boolean;
+}
+
+/** A machine and its answer. */
+export interface Probe {
+  machine: Machine;
+  call: Call;
+  status?: Status;
+  silence?: string;
+  rejection?: string;
+}
+
+/** A server in the leader's gossip pool. */
+export interface GossipMember {
+  name: string;
+  /** A server that is `leaving` may still be probed. One that has `left` is not. */
+  state: "alive" | "failed" | "leaving" | "left";
+}
+
+/** What else must hold, or be done, in one system. */
+export interface Extras {
+  chores?: View["chores"];
+  /** Members that must not count as caught up, whatever their log says. */
+  unready?: string[];
+  awaits?: View["awaits"];
+}
+
+export interface Dialect {
+  tokenHeader: string;
+  /** Autopilot fields that could keep a server from voting, each with its safe value. */
+  votingFields: Record<string, unknown>;
+  status(call: Call, machine: Machine): Promise<Status>;
+  /** The member name for a node name in the Raft configuration. */
+  memberName(node: string): string;
+  gossip(call: Call): Promise<GossipMember[]>;
+  /** Marks a server as left. It must not prune: that locks every member list for seconds. */
+  forget(call: Call, name: string): Promise<unknown>;
+  transfer(call: Call, id: string): Promise<unknown>;
+  /** `Control.noticeMs`. Absent where clients learn of servers by gossip. */
+  noticeMs?(call: Call, name: string): Promise<number>;
+  extras(leader: Probe, probes: Probe[]): Promise<Extras>;
+  keyring: KeyringApi;
+  tokens(leader: Machine): TokenApi;
+  /** The groups of client agents that this package runs for the cluster. */
+  agentGroups(call: Call): Promise<string[]>;
+  /** Those of them that show by themselves that every agent is on the CA with this digest. */
+  movedGroups?(call: Call, ca: string): Promise<string[]>;
+  /** The API path that lists every datacenter or region that a server knows. */
+  federationPath: string;
+  /** What to do about a leader that rejects the admin token. */
+  unlock?(leader: Probe): View["chores"];
+}
+
+interface Configuration {
+  Servers: { ID: string; Node: string; Address: string; Voter: boolean }[];
+}
+
+/** The node name of a peer that gossip does not know. */
+const NAMELESS = "(unknown)";
+
+export async function observeRaft(
+  options: DriverOptions<RaftSettings>,
+  dialect: Dialect,
+  machines: Machine[],
+): Promise<View> {
+  const ask = async (machine: Machine): Promise<Probe> => {
+    const call = caller(options, dialect.tokenHeader, machine);
+    if (machine.state !== "running") return { machine, call };
+    return dialect.status(call, machine).then(
+      (status) => ({ machine, call, status }),
+      (error) => ({ machine, call, ...unanswered(error) }),
+    );
+  };
+  const first = await Promise.all(machines.map(ask));
+  const leader = first
+    .filter((probe) => probe.status?.leading)
+    .toSorted((a, b) => (b.status?.details?.term ?? 0) - (a.status?.details?.term ?? 0))[0];
+  const lead = leader?.status;
+  if (!leader || !lead) return { members: describeMembers(first, () => false), peers: [], chores: [] };
+
+  const { call } = leader;
+  const { acl, primary } = options.settings;
+  try {
+    const [probes, configuration, gossip, autopilot, extras, tokens, dependents] = await Promise.all([
+      // A follower that answered before the leader did may only seem to lag, so it is asked again.
+      Promise.all(
+        first.map((probe) =>
+          probe.status && !isCaughtUp(probe.status, lead) && probe !== leader ? ask(probe.machine) : probe,
+        ),
+      ),
+      call<Configuration>("GET", "/v1/operator/raft/configuration"),
+      dialect.gossip(call),
+      autopilotChores(call, options.settings.autopilot, options.servers, dialect.votingFields),
+      dialect.extras(leader, first),
+      // A secondary gets its admin token by replication.
+      acl && !primary ? adminTokenChores(call, dialect.tokens(leader.machine), options) : [],
+      options.newCa ? dependentsOf(options, dialect, call) : undefined,
+      requirePrimary(options, dialect, call),
+    ]);
+    const ready = ({ machine: { name }, status }: Probe): boolean =>
+      status !== undefined &&
+      isCaughtUp(status, lead) &&
+      gossip.some((member) => member.name === name && member.state === "alive") &&
+      !extras.unready?.includes(name);
+    const departed = gossip.filter(
+      ({ name, state }) =>
+        (state === "alive" || state === "failed") &&
+        options.fleet.owns(name) &&
+        !machines.some((machine) => machine.name === name),
+    );
+    const peers = configuration.Servers.map((server) => describePeer(options, dialect, server, probes));
+    // A server that is out of gossip would miss the new key for good, so it is brought back first.
+    const complete = peers.every(
+      ({ member }) =>
+        member === undefined || gossip.some(({ name, state }) => name === member && state === "alive"),
+    );
+    // A primary rotates the key for its whole federation.
+    const { keyring } = options;
+    const rotation =
+      keyring && complete && !primary ? await keyringChores(call, dialect.keyring, keyring) : [];
+    return {
+      leader: leader.machine.name,
+      term: lead.details?.term,
+      members: describeMembers(probes, ready),
+      peers,
+      awaits: extras.awaits,
+      dependents,
+      chores: [
+        ...tokens,
+        ...autopilot,
+        // While gossip calls a departed server alive, the leader keeps adding it back.
+        ...departed.map(({ name }) => ({
+          description: `tell the cluster that ${name} has left`,
+          when: "first" as const,
+          run: () => dialect.forget(call, name),
+        })),
+        ...rotation,
+        ...(extras.chores ?? []),
+      ],
+      control: {
+        transfer: (peer) => dialect.transfer(call, peer.id),
+        noticeMs: async ({ name }) => dialect.noticeMs?.(call, name) ?? 0,
+        remove: (peer) => call("DELETE", `/v1/operator/raft/peer?id=${encodeURIComponent(peer.id)}`),
+      },
+    };
+  } catch (error) {
+    rethrowIfBlind(error);
+    return {
+      leader: leader.machine.name,
+      term: lead.details?.term,
+      obstacle: messageOf(error),
+      members: describeMembers(first, () => false),
+      peers: [],
+      chores: lead.details ? [] : (dialect.unlock?.(leader) ?? []),
+    };
+  }
+}
+
+/** A new secondary is not done until it has met its primary. Later on, an outage there must not hold it up. */
+async function requirePrimary(
+  { formed, settings }: DriverOptions<RaftSettings>,
+  dialect: Dialect,
+  call: Call,
+): Promise<void> {
+  const [primary] = Object.values(settings.primary ?? {});
+  if (formed || primary === undefined) return;
+  const known = await call<string[]>("GET", dialect.federationPath);
+  if (!known.includes(primary)) throw new Error(`it has not reached its primary, ${primary}`);
+}
+
+/** A primary hears from each secondary that it has moved. A secondary learns that only from its primary. */
+async function dependentsOf(
+  { settings, newCa = "" }: DriverOptions<RaftSettings>,
+  dialect: Dialect,
+  call: Call,
+): Promise<View["dependents"]> {
+  const [groups, movedGroups, scopes] = await Promise.all([
+    dialect.agentGroups(call),
+    dialect.movedGroups?.(call, newCa),
+    call<string[]>("GET", dialect.federationPath),
+  ]);
+  const moved = [settings.scope, ...Object.values(settings.primary ?? {})];
+  const federated = settings.primary && !settings.primaryRotating ? [] : scopes;
+  return [...new Set([...groups, ...federated.filter((scope) => !moved.includes(scope))])]
+    .toSorted()
+    .map((name) => ({ name, moved: movedGroups?.includes(name) }));
+}
+
+function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Member[] {
+  const statuses = probes.flatMap(({ status }) => status ?? []);
+  const names = new Map(probes.map(({ machine }) => [machine.peerAddress, machine.name]));
+  return probes.map((probe) => {
+    const { machine, status, silence, rejection } = probe;
+    const report = status && {
+      version: status.details?.version,
+      caughtUp: ready(probe),
+      log: status.log,
+      hasLeader: status.leaderAddress !== undefined,
+      foreign: isForeign(status, statuses, [...names.keys()]),
+      anonymous: status.details === undefined,
+      voters: status.servers.filter(({ voter }) => voter).map(({ address }) => names.get(address) ?? address),
+    };
+    return { ...machine, report, silence, rejection };
+  });
+}
+
+/** A member that gave its ID is matched by that alone, so that a wiped member's old peer counts as departed. */
+function describePeer(
+  { fleet }: DriverOptions,
+  dialect: Dialect,
+  server: Configuration["Servers"][number],
+  probes: Probe[],
+): Peer {
+  const name = server.Node === NAMELESS ? undefined : dialect.memberName(server.Node);
+  const match = probes.find(({ machine, status }) =>
+    status?.details ? status.details.id === server.ID : machine.peerAddress === server.Address,
+  );
+  return {
+    id: server.ID,
+    name: name ?? server.Address,
+    voter: server.Voter,
+    member: match?.machine.name,
+    foreign: !match && name !== undefined && !fleet.owns(name),
+  };
+}

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, expect, test } from "vitest";
 import { built, ROOT } from "../support/stack";
-import { ConsulCluster, NomadCluster, rolloutOf, SearchCluster, useMocks, valueOf } from "./mocks";
+import { ConsulCluster, NomadCluster, rolloutOf, SearchCluster, useMocks, valueOf } from "../support/mocks";
 
 beforeAll(() => useMocks("local"));
 

@@ -1,15 +1,15 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { secondaryProblems } from "./program/pool/problems";
-import { type ClusterInput, referTo } from "./program/connection";
-import type { ConsulCluster } from "./consul-cluster";
-import { declareProvider, loadConsulSdk } from "./program/consul-provider";
-import { declare } from "./declare/dynamic";
-import type { Labelled } from "./resources/label";
-import { isPlain, flag, readArguments, refuse, refuseLate } from "./declare/inputs";
 import { partitionName } from "./arguments/names";
+import type { ConsulCluster } from "./consul-cluster";
+import { declare } from "./declare/dynamic";
+import { flag, isPlain, readArguments, refuse, refuseLate } from "./declare/inputs";
 import { DEFAULT_PARTITION, partitionProblems } from "./model/partition";
 import { isEnterprise } from "./model/version";
+import { type ClusterInput, referTo } from "./program/connection";
+import { declareProvider, loadConsulSdk } from "./program/consul-provider";
+import { secondaryProblems } from "./program/pool/problems";
+import type { Labelled } from "./resources/label";
 import { partitionAdminRules } from "./systems/consul/policies";
 import { consulVersions } from "./systems/consul/versions";
 

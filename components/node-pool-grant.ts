@@ -2,21 +2,27 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import type { AdminPartition } from "./admin-partition";
+import { labelOf, partitionName } from "./arguments/names";
+import type { ConsulCluster } from "./consul-cluster";
+import { declare } from "./declare/dynamic";
+import { flag, isPlain, readArguments, refuseLate, reportProblems } from "./declare/inputs";
+import { digest } from "./model/digest";
+import { supports } from "./model/version";
+import type { NomadCluster } from "./nomad-cluster";
+import type { ClusterConnection, ClusterInput } from "./program/connection";
 import { certifyPool } from "./program/pool/agents";
 import { nodePoolName, partitionArgument, referToClusters } from "./program/pool/clusters";
 import { designPool, poolGrants } from "./program/pool/design";
+import {
+  endpointAt,
+  type GrantConnection,
+  type GrantWiring,
+  narrow,
+  registerGrant,
+} from "./program/pool/grant-connection";
 import { grantProblems } from "./program/pool/problems";
-import type { ClusterConnection, ClusterInput } from "./program/connection";
-import type { ConsulCluster } from "./consul-cluster";
-import { type GrantConnection, type GrantWiring, narrow, reachAt, registerGrant } from "./program/pool/grant-connection";
-import type { NomadCluster } from "./nomad-cluster";
-import { digest } from "./model/digest";
-import { declare } from "./declare/dynamic";
 import type { Labelled } from "./resources/label";
 import { deriveUuid, type SeedOutputs } from "./resources/seed";
-import { flag, isPlain, readArguments, refuseLate, reportProblems } from "./declare/inputs";
-import { labelOf, partitionName } from "./arguments/names";
-import { supports } from "./model/version";
 import { type NomadGrant, type NomadGrantOutputs, rolloutRules } from "./systems/nomad/grant";
 import { nomadVersions } from "./systems/nomad/versions";
 
@@ -152,7 +158,7 @@ export class NodePoolGrant extends pulumi.ComponentResource {
         ([{ nomad: to }, group, nodePool, namespaces, addresses]): NomadGrant | undefined =>
           to && {
             cluster: to.wiring.id,
-            reach: reachAt(addresses.nomad ?? to.address, to, to.token),
+            reach: endpointAt(addresses.nomad ?? to.address, to, to.token),
             servers: to.wiring.reach,
             name: group,
             rules: rolloutRules(namespaces),

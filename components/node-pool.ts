@@ -1,22 +1,22 @@
 /** A group of workers: seed, guard, credentials, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import { certifyPool, drawPool, grantedCertificates } from "./program/pool/agents";
-import { designPool, poolClusters, poolGrants } from "./program/pool/design";
-import { envProblems } from "./program/pool/problems";
-import { readPool } from "./program/pool/settings";
+import { labelOf } from "./arguments/names";
+import { declare } from "./declare/dynamic";
+import { refuse, refuseLate } from "./declare/inputs";
+import type { PoolSite } from "./declare/pool-platform";
+import { DEFAULT_PARTITION } from "./model/partition";
 import { declareHandover } from "./program/connection";
-import type { GrantWiring } from "./program/pool/grant-connection";
-import type { NodePoolArgs } from "./program/pool/args";
 import { outlineOf } from "./program/outline";
 import { configForPolicy } from "./program/policy-inputs";
-import type { PoolSite } from "./declare/pool-platform";
-import { declare } from "./declare/dynamic";
+import { certifyPool, grantedCertificates, renderPool } from "./program/pool/agents";
+import type { NodePoolArgs } from "./program/pool/args";
+import { designPool, poolClusters, poolGrants } from "./program/pool/design";
+import type { GrantWiring } from "./program/pool/grant-connection";
+import { envProblems } from "./program/pool/problems";
+import { readPool } from "./program/pool/settings";
 import { LABEL_STAND_IN, type Labelled } from "./resources/label";
 import type { PoolRolloutOutputs, PoolWorker } from "./resources/pool-rollout";
 import { deriveUuid, type SeedOutputs } from "./resources/seed";
-import { refuse, refuseLate } from "./declare/inputs";
-import { labelOf } from "./arguments/names";
-import { DEFAULT_PARTITION } from "./model/partition";
 import { consulClientName } from "./systems/consul/client";
 import { type JobConstraint, jobConstraint } from "./systems/nomad/client";
 
@@ -118,7 +118,7 @@ export class NodePool extends pulumi.ComponentResource {
       );
     const secret = grant?.seed ?? seed.secret;
     const certified = grant ? grantedCertificates(grant) : certifyPool(name, design, site.hostnames, guarded);
-    const set = drawPool(settings, design, secret, certified);
+    const set = renderPool(settings, design, secret, certified);
     const seeded = pulumi.all([design, secret]);
     const grants = seeded.apply((both) => (grant ? undefined : poolGrants(...both)));
     const tokens = declare("Grant", `${name}-tokens`, { grants }, secretly(["grants"], [guard]));

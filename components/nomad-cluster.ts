@@ -1,8 +1,8 @@
 import type { ComponentResourceOptions, Input } from "@pulumi/pulumi";
+import type { ConsulCluster } from "./consul-cluster";
 import { Cluster } from "./program/cluster";
 import type { ClusterArgs } from "./program/cluster/args";
 import type { ClusterInput } from "./program/connection";
-import type { ConsulCluster } from "./consul-cluster";
 import { nomadPrimary } from "./program/links/federation";
 import { nomadConsul } from "./program/links/nomad-consul";
 import { nomad } from "./systems/nomad";

@@ -3,11 +3,12 @@
  * kinds of resource, so none of them may ever be renamed.
  */
 import type { dynamic } from "@pulumi/pulumi";
-import { checkEngine, followEngine } from "./resources/engine";
+import type { ResourceKind } from "./declare/dynamic";
 import { attributed } from "./resources/attribution";
 import { authorityProvider } from "./resources/authority";
 import { certificateProvider } from "./resources/certificate";
-import type { ResourceKind } from "./declare/dynamic";
+import { grantProvider } from "./resources/consul-grant";
+import { checkEngine, followEngine } from "./resources/engine";
 import { guardProvider } from "./resources/guard";
 import { handoverProvider } from "./resources/handover";
 import { identityProvider } from "./resources/identity";
@@ -15,15 +16,14 @@ import { adminTokenProvider, gossipKeyProvider } from "./resources/keyring";
 import { keepingLabel, labelProvider } from "./resources/label";
 import { poolGuardProvider } from "./resources/pool-guard";
 import { poolRolloutProvider } from "./resources/pool-rollout";
-import type { PoolRuntime } from "./rollout/pool/open";
+import { presenceProvider } from "./resources/presence";
 import { refusalProvider } from "./resources/refusal";
 import { restorationProvider } from "./resources/restoration";
 import { rolloutProvider } from "./resources/rollout";
-import type { Runtime } from "./rollout/servers/open";
 import { seedProvider } from "./resources/seed";
+import type { PoolRuntime } from "./rollout/pool/open";
+import type { Runtime } from "./rollout/servers/open";
 import { runtime as table } from "./runtime";
-import { grantProvider } from "./resources/consul-grant";
-import { presenceProvider } from "./resources/presence";
 import { nomadGrantProvider } from "./systems/nomad/grant";
 
 const runtime: Runtime & PoolRuntime = { ...table, checkEngine };

@@ -1,6 +1,6 @@
 /** The `aws` stack: Consul and Nomad servers in a VPC that you name. */
 import * as pulumi from "@pulumi/pulumi";
-import { type AwsArgs, aws } from "../components/platforms/aws";
+import { aws, type AwsArgs } from "../components/platforms/aws";
 import { declareClusters } from "./clusters";
 
 export function program(): Record<string, unknown> {

@@ -1,8 +1,8 @@
 /** The arguments `snapshots`, `fromSnapshot` and `recover`. */
 import * as z from "zod";
+import { field, flag, numeric, wholeNumber } from "../declare/inputs";
 import type { RecoveryRequest } from "../model/observation";
 import { LATEST } from "../rollout/snapshots/store";
-import { field, flag, numeric, wholeNumber } from "../declare/inputs";
 
 const MAX_PLACE = 1024;
 

@@ -1,7 +1,7 @@
 /** The contract between a cluster component and a platform, in the user's Pulumi program. */
 import type * as pulumi from "@pulumi/pulumi";
-import type { AgentSet, PoolHost } from "./pool-platform";
 import type { Access } from "../rollout/backend";
+import type { AgentSet, PoolHost } from "./pool-platform";
 
 /** File names and their text. */
 export type Files = Record<string, string>;
@@ -100,14 +100,14 @@ export interface Placement {
   /** Gossip addresses (`host:port`) or cloud auto-join strings. They must not depend on the member count. */
   join: string[];
   dataDir: string;
-  /** The directory that holds `Blueprint.secretFiles`. */
+  /** The directory that holds `ServerFiles.secretFiles`. */
   secretsDir: string;
-  /** The port numbers of `Blueprint.companion`, by name. */
+  /** The port numbers of `ServerFiles.companion`, by name. */
   companionPorts?: Record<string, number>;
 }
 
 /** Everything that a server runs with, apart from the genesis record. */
-export interface Blueprint {
+export interface ServerFiles {
   version: pulumi.Output<string>;
   /** Agent configuration. A secret when the user's `config` is one. */
   files: pulumi.Output<Files>;
@@ -128,7 +128,7 @@ export function companionName(clusterId: string, member: string): string {
   return `${clusterId}-${member}`;
 }
 
-/** The configuration file for `Blueprint.place`. */
+/** The configuration file for `ServerFiles.place`. */
 export const PLACEMENT_FILE = "30-member.json";
 
 /** The configuration file for an open genesis record's `config`. It must not exist in any other case. */
@@ -154,27 +154,27 @@ export interface ClusterContext {
 /** A platform's place for one cluster. */
 export interface Site {
   /**
-   * Plain data that lets the platform's `Fleet` find the cluster. It depends on no resource of `declare`.
-   * A first preview reaches `Fleet.preflight` only if the field `id` is the one unknown value in it.
+   * Plain data that lets the platform's `ServerBackend` find the cluster. It depends on no resource of `declare`.
+   * A first preview reaches `ServerBackend.preflight` only if the field `id` is the one unknown value in it.
    */
   location: pulumi.Input<object>;
-  /** `Archive.location`. */
+  /** `SnapshotStore.location`. */
   snapshotLocation: pulumi.Input<string>;
   /** Settings that cannot change while the cluster has members, by the user's name for them. */
   fixed: pulumi.Input<Record<string, pulumi.Input<string>>>;
   /**
-   * Declares the template, and leaves it inert. Call `draw` once, with every host name and IP address that
+   * Declares the template, and leaves it inert. Call `render` once, with every host name and IP address that
    * the server certificate must cover. Every resource takes `opts`, which holds it back until the guard passes.
    */
   declare(
-    draw: (hostnames: pulumi.Input<pulumi.Input<string>[]>) => Blueprint,
+    render: (hostnames: pulumi.Input<pulumi.Input<string>[]>) => ServerFiles,
     opts: pulumi.CustomResourceOptions,
   ): Servers;
 }
 
 /** What `Site.declare` made. */
 export interface Servers {
-  /** Plain data that the `Fleet` needs to launch members. It is stored as a secret. */
+  /** Plain data that the `ServerBackend` needs to launch members. It is stored as a secret. */
   template: pulumi.Input<object>;
   /** Names the template. Each member carries the revision that it was launched from. Known at preview. */
   revision: pulumi.Input<string>;
@@ -192,7 +192,7 @@ export interface Servers {
 
 /** Where servers run: the result of `local()`, or of another platform function. */
 export interface Platform {
-  /** Selects the `Fleet` in the provider process. */
+  /** Selects the `ServerBackend` in the provider process. */
   readonly kind: string;
   /** A development platform: no deletion protection by default. */
   readonly disposable: boolean;

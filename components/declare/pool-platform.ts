@@ -70,7 +70,7 @@ export interface PoolContext {
 
 /** A platform's place for one node pool. */
 export interface PoolSite {
-  /** Plain data that lets the platform's `Crew` find the pool. It depends on no resource of `declare`. */
+  /** Plain data that lets the platform's `WorkerBackend` find the pool. It depends on no resource of `declare`. */
   location: pulumi.Input<object>;
   /** Settings that cannot change while the pool exists, by the user's name for them. */
   fixed: pulumi.Input<Record<string, pulumi.Input<string>>>;
@@ -82,7 +82,7 @@ export interface PoolSite {
 
 /** What `PoolSite.declare` made. */
 export interface Workers {
-  /** Plain data that the `Crew` needs to launch workers. It is stored as a secret. */
+  /** Plain data that the `WorkerBackend` needs to launch workers. It is stored as a secret. */
   template: pulumi.Input<object>;
   /** Names the template. Each worker carries the revision that it was launched from. */
   revision: pulumi.Input<string>;

@@ -1,5 +1,5 @@
 /** What a starting member does about a recovery. The same shell lines run on every platform. */
-import { ledgerOf, type StoredRecord } from "./record";
+import { progressOf, type StoredRecord } from "./record";
 
 /** The file in a data directory that names its epoch. */
 export const EPOCH_MARK = "recovery-epoch";
@@ -14,7 +14,7 @@ export interface EpochOrders {
 }
 
 export function epochOrders(record: StoredRecord): EpochOrders {
-  const { epoch = "", recovery } = ledgerOf(record);
+  const { epoch = "", recovery } = progressOf(record);
   const { member = "", address = "" } = recovery?.epoch === epoch ? recovery : {};
   return { epoch, survivor: address && member, peer: address };
 }

@@ -1,7 +1,7 @@
 /** What the planner is told: how the cluster is now, and how it should be. */
-import type { VersionTable } from "./version";
 import type { Machine, Replacement } from "../rollout/backend";
 import type { StoredRecord } from "./record";
+import type { VersionTable } from "./version";
 
 /** What a member said about itself when it was asked just now. */
 export interface Report {
@@ -21,7 +21,7 @@ export interface Report {
 }
 
 /** The shards on a member that holds data of its own, beside the state that all members share. */
-export interface Cargo {
+export interface ShardState {
   /** How many it must hand over before it may go for good. */
   shards: number;
   /** Why one of them has nowhere to go. */
@@ -33,7 +33,7 @@ export interface Cargo {
 }
 
 export interface Member extends Machine {
-  cargo?: Cargo;
+  shardState?: ShardState;
   /** Absent when it did not answer. */
   report?: Report;
   /** Why it did not answer. */
@@ -58,7 +58,7 @@ export interface Peer {
 }
 
 /** What removals have left in a system that chooses its voters. Names may be those of members that are gone. */
-export interface Marks {
+export interface Exclusions {
   /** Those that are to hold no shards. */
   evacuated: string[];
   /** Those that are not to vote. A voter that had already departed is listed by its ID. */
@@ -76,7 +76,7 @@ export interface Traits {
 }
 
 /** A change that the system needs through its API, such as a setting that it reads only at bootstrap. */
-export interface Chore {
+export interface ConfigTask {
   description: string;
   /** Whether it runs before any member is touched, after all are in place, or only in a recovery. */
   when: "first" | "last" | "recovery";
@@ -94,8 +94,8 @@ export interface Observation {
   /** Why the leader's configuration could not be read. `peers` is then empty. */
   obstacle?: string;
   peers: Peer[];
-  chores: Chore[];
-  marks?: Marks;
+  tasks: ConfigTask[];
+  exclusions?: Exclusions;
   /** What the system must get over by itself: before a name is used again, and before the rollout may end. */
   awaits?: { reuse?: string; done?: string };
   /** Nodes that hold data for this cluster, and that something else runs. */

@@ -22,7 +22,7 @@ export interface Recovery {
 }
 
 /** The progress of work that members cannot show by themselves. A record keeps it through both phases. */
-export interface Ledger {
+export interface Progress {
   /** A member that starts on data from another epoch sets it aside. Absent until the first recovery. */
   epoch?: string;
   recovery?: Recovery;
@@ -45,7 +45,7 @@ export interface Ledger {
 }
 
 /** Members that start now found a cluster. */
-export interface OpenRecord extends Ledger {
+export interface OpenRecord extends Progress {
   format: 1;
   phase: "open";
   founders: number;
@@ -56,7 +56,7 @@ export interface OpenRecord extends Ledger {
 }
 
 /** The cluster exists. Members only join. */
-export interface SealedRecord extends Ledger {
+export interface SealedRecord extends Progress {
   format: 1;
   phase: "sealed";
   /** The newest version that was seen leading. No older one may run. */
@@ -69,7 +69,7 @@ export type GenesisRecord = OpenRecord | SealedRecord;
 
 export type StoredRecord = GenesisRecord | { phase: "missing" } | { phase: "unreadable" };
 
-const LEDGER_FIELDS: Record<keyof Ledger, (value: unknown) => boolean> = {
+const PROGRESS_FIELDS: Record<keyof Progress, (value: unknown) => boolean> = {
   epoch: isText,
   recovery: isRecovery,
   spent: isNameList,
@@ -82,9 +82,11 @@ const LEDGER_FIELDS: Record<keyof Ledger, (value: unknown) => boolean> = {
   stale: isNameList,
 };
 
-export function ledgerOf(record: object): Ledger {
+export function progressOf(record: object): Progress {
   return Object.fromEntries(
-    Object.entries(record).filter(([key, value]) => Object.hasOwn(LEDGER_FIELDS, key) && value !== undefined),
+    Object.entries(record).filter(
+      ([key, value]) => Object.hasOwn(PROGRESS_FIELDS, key) && value !== undefined,
+    ),
   );
 }
 
@@ -103,15 +105,15 @@ export function parseRecord(text: string | undefined): StoredRecord {
       `the genesis record has format ${format}, from a later pulumi-quorum; upgrade the package`,
     );
   }
-  const ledger = ledgerOf(value);
-  if (!Object.entries(ledger).every(([key, field]) => LEDGER_FIELDS[key as keyof Ledger](field)))
+  const progress = progressOf(value);
+  if (!Object.entries(progress).every(([key, field]) => PROGRESS_FIELDS[key as keyof Progress](field)))
     return { phase: "unreadable" };
   if (format === 1 && phase === "open" && isCount(founders) && isText(config)) {
-    if (names === undefined) return { format, phase, founders, config, ...ledger };
-    if (isNameList(names)) return { format, phase, founders, names, config, ...ledger };
+    if (names === undefined) return { format, phase, founders, config, ...progress };
+    if (isNameList(names)) return { format, phase, founders, names, config, ...progress };
   }
   if (format === 1 && phase === "sealed" && isVersion(ledVersion) && isText(revision)) {
-    return { format, phase, ledVersion, revision, ...ledger };
+    return { format, phase, ledVersion, revision, ...progress };
   }
   return { phase: "unreadable" };
 }

@@ -1,19 +1,26 @@
 /** What the planner answers. */
 import type { Peer } from "./observation";
-import type { Ledger, SealedRecord } from "./record";
+import type { Progress, SealedRecord } from "./record";
 
 /** Work that comes before a write to the record, which then says that it is done. Each can be repeated. */
-export type Deed =
+export type SideEffect =
   | { kind: "save"; member: string; reason: string }
   | { kind: "schedule" }
-  | { kind: "adopt"; argument: string; place: string; name: string }
+  | { kind: "importSnapshot"; argument: string; place: string; name: string }
   | { kind: "halt"; keep?: string }
   | { kind: "restore"; member: string; name: string };
 
 /** A step that changes something. */
 export type Action =
-  | { kind: "found"; founders: number; names?: string[]; ledger?: Ledger; purpose?: string; deed?: Deed }
-  | { kind: "seal"; record: SealedRecord; purpose: string; deed?: Deed }
+  | {
+      kind: "found";
+      founders: number;
+      names?: string[];
+      progress?: Progress;
+      purpose?: string;
+      effect?: SideEffect;
+    }
+  | { kind: "writeRecord"; record: SealedRecord; purpose: string; effect?: SideEffect }
   | { kind: "configure"; description: string }
   | { kind: "add"; ordinal: number; replaces?: string }
   | { kind: "start"; member: string }
@@ -21,11 +28,11 @@ export type Action =
   | { kind: "transfer"; from: string; to: string }
   | { kind: "evacuate"; member: string }
   | { kind: "remove"; peer: Peer }
-  | { kind: "unmark" }
+  | { kind: "clearExclusions" }
   | { kind: "stop"; member: string };
 
 /** A step that changes nothing. If it ends the rollout, the error shows the log of `member`. */
-export interface Hold {
+export interface Blocked {
   kind: "wait" | "refuse";
   reason: string;
   member?: string;
@@ -49,7 +56,7 @@ export interface Done {
   holding?: string[];
 }
 
-export type Step = Action | Hold | Done;
+export type Step = Action | Blocked | Done;
 
 export function describeStep(step: Step): string {
   switch (step.kind) {
@@ -57,7 +64,7 @@ export function describeStep(step: Step): string {
       if (step.purpose) return step.purpose;
       if (step.names) return `name ${step.names.join(", ")} as the founders`;
       return `open the genesis record for ${step.founders === 1 ? "1 founder" : `${step.founders} founders`}`;
-    case "seal":
+    case "writeRecord":
       return step.purpose;
     case "configure":
       return step.description;
@@ -72,7 +79,7 @@ export function describeStep(step: Step): string {
       return `transfer leadership from ${step.from} to ${step.to}`;
     case "evacuate":
       return `move shards away from ${step.member}`;
-    case "unmark":
+    case "clearExclusions":
       return "clear the exclusions";
     case "remove":
       return `remove ${step.peer.member ?? `the departed ${step.peer.name}`} from the voter set`;

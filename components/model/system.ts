@@ -1,8 +1,8 @@
 /** The contract between a cluster component and a system, in the user's Pulumi program. */
 import type * as z from "zod";
+import type { Files, Placement, SystemProfile } from "../declare/platform";
 import type { AgentConfig, ConfigObject } from "./agent-config";
 import type { VersionTable } from "./version";
-import type { Files, Placement, SystemProfile } from "../declare/platform";
 
 /** The settings that every cluster has, and that shape what its servers run with. */
 export interface CommonSettings {

@@ -1,7 +1,7 @@
 /** Which CAs a server trusts. Its template holds the earlier ones apart, so that dropping them changes no template. */
-import type { Goal } from "./observation";
 import type { Files } from "../declare/platform";
-import { type Ledger, ledgerOf, type SealedRecord, type StoredRecord } from "./record";
+import type { Goal } from "./observation";
+import { type Progress, progressOf, type SealedRecord, type StoredRecord } from "./record";
 import { SECRET_FILES } from "./system";
 
 /** A CA that has been replaced, and that members may still depend on. */
@@ -20,7 +20,7 @@ export function earlierCaFiles(earlier: EarlierCa[]): Files {
 
 /** The files to start a server with: its CA file gains the earlier CAs that the record has not dropped. */
 export function withTrust(files: Files, record: StoredRecord): Files {
-  const { distrusted = [] } = ledgerOf(record);
+  const { distrusted = [] } = progressOf(record);
   const earlier = Object.entries(files)
     .filter(([name]) => name.startsWith(EARLIER_CA_PREFIX))
     .filter(([name]) => !distrusted.includes(name.slice(EARLIER_CA_PREFIX.length)))
@@ -34,12 +34,12 @@ export function movedMark(trust: Goal["trust"], dependent: string): string {
   return `${trust?.earlier[0]} ${dependent}`;
 }
 
-export function hasReported(trust: Goal["trust"], { moved }: Ledger, dependent: string): boolean {
+export function hasReported(trust: Goal["trust"], { moved }: Progress, dependent: string): boolean {
   return moved?.includes(movedMark(trust, dependent)) ?? false;
 }
 
 /** Whether the record has yet to drop one of the earlier CAs. */
-export function trustsEarlier(trust: Goal["trust"], { distrusted }: Ledger): boolean {
+export function trustsEarlier(trust: Goal["trust"], { distrusted }: Progress): boolean {
   return trust?.earlier.some((id) => !distrusted?.includes(id)) ?? false;
 }
 

@@ -1,9 +1,9 @@
 /** The plan that `pulumi preview` prints: the planner, run against a cluster in which every step works. */
 import type { Goal, Member, Observation, Peer } from "../model/observation";
-import { plan } from ".";
-import { failureTolerance, requestedRecovery, survey } from "./state";
-import { type Action, type Deed, describeStep, type Step } from "../model/step";
+import { type Action, describeStep, type SideEffect, type Step } from "../model/step";
 import { afterRestart } from "../model/trust";
+import { plan } from ".";
+import { clusterState, failureTolerance, requestedRecovery } from "./state";
 
 export interface Forecast {
   /** The actions in order, after any wait that holds right now. The last step is `done`, or a hold. */
@@ -23,13 +23,13 @@ export function forecast(start: Observation, goal: Goal): Forecast {
     const planned = plan(world, goal);
     const step = (planned.kind === "wait" && planned.otherwise) || planned;
     // Only the members' own answers can tell whom a recovery will start from.
-    if (step.kind === "wait" && requestedRecovery(survey(world, goal))) {
+    if (step.kind === "wait" && requestedRecovery(clusterState(world, goal))) {
       const reason = `${step.reason} or, if none can be elected, recover from the longest log`;
       steps.push({ kind: "wait", reason });
       break;
     }
     if (world.leader !== undefined && world.obstacle === undefined) {
-      tolerances.push(failureTolerance(survey(world, goal)));
+      tolerances.push(failureTolerance(clusterState(world, goal)));
     }
     if (step.kind !== "wait" || waited || steps.length === 0) steps.push(step);
     if (step.kind === "done" || step.kind === "refuse" || (step.kind === "wait" && waited)) break;
@@ -48,7 +48,7 @@ export function describeForecast({ steps, lowestTolerance }: Forecast): string[]
   });
   if (lowestTolerance === undefined) return lines;
   const stopsAll = (step: Step): boolean =>
-    step.kind === "restart" ? step.downtime : "deed" in step && step.deed?.kind === "halt";
+    step.kind === "restart" ? step.downtime : "effect" in step && step.effect?.kind === "halt";
   const downtime = lowestTolerance < 0 || steps.some(stopsAll);
   return [
     ...lines,
@@ -65,23 +65,23 @@ function apply(world: Observation, goal: Goal, step: Action): void {
     );
   };
   const template = { revision: goal.revision, version: goal.version };
-  const marks = (world.marks ??= { evacuated: [], excluded: [] });
-  if ("deed" in step && step.deed) applyDeed(world, goal, step.deed);
+  const exclusions = (world.exclusions ??= { evacuated: [], excluded: [] });
+  if ("effect" in step && step.effect) applyEffect(world, goal, step.effect);
   switch (step.kind) {
     case "found":
-      world.record = { format: 1, phase: "open", founders: step.founders, config: "", ...step.ledger };
+      world.record = { format: 1, phase: "open", founders: step.founders, config: "", ...step.progress };
       break;
-    case "seal":
+    case "writeRecord":
       world.record = step.record;
       break;
     case "configure":
-      world.chores = world.chores.filter((chore) => chore.description !== step.description);
+      world.tasks = world.tasks.filter((task) => task.description !== step.description);
       break;
     case "add": {
       const name = `new server ${goal.replacement === "surge" ? world.members.filter((member) => member.address === "").length + 1 : step.ordinal}`;
       const place = { name, ordinal: step.ordinal, address: "", peerAddress: "" };
-      const cargo = world.members.some((member) => member.cargo) ? { shards: 0 } : undefined;
-      world.members.push({ ...place, ...template, cargo, state: "running", blank: false });
+      const shardState = world.members.some((member) => member.shardState) ? { shards: 0 } : undefined;
+      world.members.push({ ...place, ...template, shardState, state: "running", blank: false });
       break;
     }
     case "start":
@@ -96,16 +96,16 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       world.leader = step.to;
       break;
     case "evacuate":
-      marks.evacuated.push(step.member);
-      for (const member of world.members) if (member.name === step.member) member.cargo = { shards: 0 };
+      exclusions.evacuated.push(step.member);
+      for (const member of world.members) if (member.name === step.member) member.shardState = { shards: 0 };
       break;
-    case "unmark":
-      world.marks = { evacuated: [], excluded: [] };
+    case "clearExclusions":
+      world.exclusions = { evacuated: [], excluded: [] };
       for (const peer of world.peers) peer.excluded = false;
       break;
     case "remove":
       if (step.peer.connected) {
-        marks.excluded.push(step.peer.name);
+        exclusions.excluded.push(step.peer.name);
         for (const peer of world.peers) peer.excluded ||= peer.id === step.peer.id;
         break;
       }
@@ -117,16 +117,17 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       world.peers = world.peers.filter((peer) => !peer.connected || peer.member !== step.member);
       break;
   }
-  if (goal.traits?.choosesVoters && ["remove", "unmark", "stop"].includes(step.kind)) chooseVoters(world);
+  if (goal.traits?.choosesVoters && ["remove", "clearExclusions", "stop"].includes(step.kind))
+    chooseVoters(world);
 }
 
-function applyDeed(world: Observation, goal: Goal, deed: Deed): void {
-  if (deed.kind !== "halt" && deed.kind !== "restore") return;
-  const kept = deed.kind === "halt" ? deed.keep : deed.member;
+function applyEffect(world: Observation, goal: Goal, effect: SideEffect): void {
+  if (effect.kind !== "halt" && effect.kind !== "restore") return;
+  const kept = effect.kind === "halt" ? effect.keep : effect.member;
   world.members = world.members
     .filter(({ name }) => goal.replacement !== "surge" || name === kept)
     .map((member) => ({ ...member, state: "stopped", report: undefined }));
-  Object.assign(world, { leader: undefined, obstacle: undefined, peers: [], chores: [] });
+  Object.assign(world, { leader: undefined, obstacle: undefined, peers: [], tasks: [] });
 }
 
 /** The largest odd number of those that are connected and not excluded, with the leader among them. */
@@ -145,8 +146,10 @@ function settle(world: Observation, goal: Goal): void {
   for (const member of running) {
     member.report = { caughtUp: true, hasLeader: true, foreign: false, voters: [] };
     member.rejection = undefined;
-    if (member.cargo)
-      member.cargo = { shards: world.marks?.evacuated.includes(member.name) ? 0 : member.cargo.shards };
+    if (member.shardState)
+      member.shardState = {
+        shards: world.exclusions?.evacuated.includes(member.name) ? 0 : member.shardState.shards,
+      };
     const peer = world.peers.find((candidate) => candidate.member === member.name);
     if (peer) peer.voter = true;
     else

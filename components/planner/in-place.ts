@@ -1,42 +1,42 @@
 /** Resizing and rolling where members keep their ordinal and their disk. */
-import { isAhead, isNewer } from "../model/version";
 import type { Step } from "../model/step";
-import { unmark } from "./exclusion";
+import { isAhead, isNewer } from "../model/version";
+import { clearExclusions } from "./exclusion";
 import { awaitAll, awaitSystem, remove, restart, retire } from "./safety";
-import { lowestFreeOrdinal, prefer, type Seat, type Survey } from "./state";
+import { type ClusterState, lowestFreeOrdinal, type MemberState, prefer } from "./state";
 
-export function inPlace(survey: Survey): Step | undefined {
-  const { seats, goal } = survey;
+export function inPlace(cluster: ClusterState): Step | undefined {
+  const { members, goal } = cluster;
   // On the way down to one server, the change is rolled while there are still three to absorb a bad one.
   const rollFirst =
     goal.servers === 1 &&
-    seats.length === 3 &&
-    survey.voters === 3 &&
-    seats.some((seat) => seat.due && !seat.surplus);
-  const leaving = rollFirst ? [] : freeToLeave(survey);
-  const staying = seats.filter((seat) => !leaving.includes(seat));
-  const proven = staying.filter((seat) => !seat.due);
-  const next = nextToRoll(survey, staying);
+    members.length === 3 &&
+    cluster.voters === 3 &&
+    members.some((member) => member.due && !member.surplus);
+  const leaving = rollFirst ? [] : freeToLeave(cluster);
+  const staying = members.filter((member) => !leaving.includes(member));
+  const proven = staying.filter((member) => !member.due);
+  const next = nextToRoll(cluster, staying);
   const unproven = awaitAll(proven, "settled");
 
-  const dropped = unmark(survey, leaving) ?? dropBroken(survey, leaving);
+  const dropped = clearExclusions(cluster, leaving) ?? dropBroken(cluster, leaving);
   if (dropped) return dropped;
 
   // A wiped member's vote is void. It leaves the voter set, and comes back as a new server.
-  const wiped = staying.find((seat) => seat.blank && seat.voter && seat.state === "stopped");
-  if (wiped?.peer) return remove(survey, wiped.peer);
+  const wiped = staying.find((member) => member.blank && member.voter && member.state === "stopped");
+  if (wiped?.peer) return remove(cluster, wiped.peer);
 
   // A member that is down anyway takes the change first: trying it there costs nothing.
   if (next && !next.settled && !unproven) {
-    const step = roll(survey, next);
+    const step = roll(cluster, next);
     if (step.kind !== "wait") return step;
   }
-  const stopped = staying.find((seat) => seat.state === "stopped");
+  const stopped = staying.find((member) => member.state === "stopped");
   if (stopped) return { kind: "start", member: stopped.name };
 
-  const ordinal = lowestFreeOrdinal(survey);
+  const ordinal = lowestFreeOrdinal(cluster);
   if (ordinal < goal.servers)
-    return awaitAll(proven, "caughtUp") ?? awaitSystem(survey, "reuse") ?? { kind: "add", ordinal };
+    return awaitAll(proven, "caughtUp") ?? awaitSystem(cluster, "reuse") ?? { kind: "add", ordinal };
   if (unproven) return unproven;
 
   const victim =
@@ -44,67 +44,70 @@ export function inPlace(survey: Survey): Step | undefined {
       ? leaving[0]
       : prefer(
           leaving,
-          (seat) => seat.deleted,
-          (seat) => seat.marked,
-          (seat) => !seat.leader,
+          (member) => member.deleted,
+          (member) => member.beingRemoved,
+          (member) => !member.leader,
         );
-  if (victim && !next?.deleted) return retire(survey, victim);
-  return next && roll(survey, next);
+  if (victim && !next?.deleted) return retire(cluster, victim);
+  return next && roll(cluster, next);
 }
 
 /** The surplus members, less those that can hand over their shards only after some rolling. */
-function freeToLeave({ seats, goal }: Survey): Seat[] {
-  const isStranded = ({ cargo, version, due, blank }: Seat): boolean =>
+function freeToLeave({ members, goal }: ClusterState): MemberState[] {
+  const isStranded = ({ shardState, version, due, blank }: MemberState): boolean =>
     // It is down with what may be a shard's only copy, and the template may bring it back.
-    (due && !blank && cargo?.beforeDiscard !== undefined) ||
+    (due && !blank && shardState?.beforeDiscard !== undefined) ||
     // Shards cannot move to an older version.
-    (Boolean(cargo?.shards) &&
-      seats.some((other) => other.due && !other.surplus && isNewer(version, other.version)));
-  const stranded = seats.filter(isStranded);
-  const isHeld = (seat: Seat): boolean =>
+    (Boolean(shardState?.shards) &&
+      members.some((other) => other.due && !other.surplus && isNewer(version, other.version)));
+  const stranded = members.filter(isStranded);
+  const isHeld = (member: MemberState): boolean =>
     goal.replacement === "ordered"
-      ? stranded.some(({ ordinal }) => ordinal >= seat.ordinal)
-      : stranded.includes(seat);
-  return seats.filter((seat) => seat.surplus && !isHeld(seat));
+      ? stranded.some(({ ordinal }) => ordinal >= member.ordinal)
+      : stranded.includes(member);
+  return members.filter((member) => member.surplus && !isHeld(member));
 }
 
 /** Surplus members that do not count toward quorum go without waiting for anyone. */
-function dropBroken(survey: Survey, leaving: Seat[]): Step | undefined {
-  const broken = leaving.filter((seat) => !seat.settled);
+function dropBroken(cluster: ClusterState, leaving: MemberState[]): Step | undefined {
+  const broken = leaving.filter((member) => !member.settled);
   const stoppable =
-    survey.goal.replacement === "ordered" ? broken.filter((seat) => seat === leaving[0]) : broken;
+    cluster.goal.replacement === "ordered" ? broken.filter((member) => member === leaving[0]) : broken;
   // A voter can leave Raft's voter set out of turn. An exclusion lasts only until it is cleared.
-  const removable = survey.goal.traits?.choosesVoters ? stoppable : broken;
-  const seat =
+  const removable = cluster.goal.traits?.choosesVoters ? stoppable : broken;
+  const member =
     stoppable.find((candidate) => !candidate.admitted) ?? removable.find((candidate) => candidate.admitted);
-  const step = seat && retire(survey, seat);
+  const step = member && retire(cluster, member);
   return step?.kind === "wait" ? undefined : step;
 }
 
-function nextToRoll({ seats, goal, record }: Survey, staying: Seat[]): Seat | undefined {
-  const due = staying.filter((seat) => seat.due);
+function nextToRoll(
+  { members, goal, record }: ClusterState,
+  staying: MemberState[],
+): MemberState | undefined {
+  const due = staying.filter((member) => member.due);
   if (goal.replacement === "ordered") {
-    const highest = seats.find((seat) => seat.due);
-    return due.find((seat) => seat === highest);
+    const highest = members.find((member) => member.due);
+    return due.find((member) => member === highest);
   }
   return prefer(
     due,
     // Nobody is stopped in reliance on a member that would come back blank.
-    (seat) => seat.deleted || (!seat.settled && !seat.leader),
-    (seat) => !seat.leader,
-    (seat) => seat.state !== "running",
-    (seat) => !seat.settled,
+    (member) => member.deleted || (!member.settled && !member.leader),
+    (member) => !member.leader,
+    (member) => member.state !== "running",
+    (member) => !member.settled,
     // An earlier canary goes before a member that still runs what worked.
-    (seat) => record.phase === "sealed" && seat.revision !== record.revision,
+    (member) => record.phase === "sealed" && member.revision !== record.revision,
   );
 }
 
 /** A member leaves and joins afresh if its data is gone, or is a newer version's, which an older one cannot be trusted with. */
-function roll(survey: Survey, seat: Seat): Step {
-  const { version, traits } = survey.goal;
+function roll(cluster: ClusterState, member: MemberState): Step {
+  const { version, traits } = cluster.goal;
   // Where there is no way back, only a member that never joined on the newer version gets here.
-  if (traits?.neverDowngrades || !(seat.deleted || isAhead(seat.version, version)))
-    return restart(survey, seat);
-  if (seat.peer) return remove(survey, seat.peer);
-  return { kind: "restart", member: seat.name, fresh: true, downtime: false };
+  if (traits?.neverDowngrades || !(member.deleted || isAhead(member.version, version)))
+    return restart(cluster, member);
+  if (member.peer) return remove(cluster, member.peer);
+  return { kind: "restart", member: member.name, fresh: true, downtime: false };
 }

@@ -1,77 +1,77 @@
 /** The planner: a pure function from what is observed now to the one next step. */
-import type { Chore, Goal, Observation } from "../model/observation";
+import type { ConfigTask, Goal, Observation } from "../model/observation";
 import type { Step } from "../model/step";
 import { releaseCanary, watchCanary } from "./canary";
 import { election } from "./election";
 import { awaitVoters, dropDeparted } from "./exclusion";
 import { genesis } from "./genesis";
 import { inPlace } from "./in-place";
+import { distrust, holdingOn, noteDependents, schedule, snapshotFirst } from "./maintenance";
 import { recovery } from "./recovery";
 import { refusal } from "./refusals";
 import { awaitAll, awaitSystem, remove } from "./safety";
-import { unlessStrangers } from "./unproven";
+import { clusterState, type ClusterState } from "./state";
 import { surge } from "./surge";
-import { survey as takeSurvey, type Survey } from "./state";
-import { distrust, holdingOn, noteDependents, schedule, snapshotFirst } from "./maintenance";
+import { unlessUnproven } from "./unproven";
 
 export function plan(observation: Observation, goal: Goal): Step {
-  const survey = takeSurvey(observation, goal);
-  const opening = recovery(survey) ?? refusal(survey) ?? genesis(survey);
+  const cluster = clusterState(observation, goal);
+  const opening = recovery(cluster) ?? refusal(cluster) ?? genesis(cluster);
   if (opening) return opening;
-  return survey.leader ? unlessStrangers(survey, underLeader(survey)) : election(survey);
+  return cluster.leader ? unlessUnproven(cluster, underLeader(cluster)) : election(cluster);
 }
 
-function underLeader(survey: Survey): Step {
-  const { goal } = survey;
+function underLeader(cluster: ClusterState): Step {
+  const { goal } = cluster;
   return (
-    chore(survey, "first") ??
-    unreadableLeader(survey) ??
-    releaseCanary(survey) ??
-    noteDependents(survey) ??
-    snapshotFirst(survey) ??
-    departedPeer(survey) ??
-    (goal.replacement === "surge" ? surge(survey) : inPlace(survey)) ??
-    awaitAll(survey.seats, "settled") ??
-    (goal.traits?.choosesVoters ? (dropDeparted(survey) ?? awaitVoters(survey)) : awaitDeparted(survey)) ??
-    awaitSystem(survey, "done") ??
-    chore(survey, "last") ??
-    finish(survey)
+    task(cluster, "first") ??
+    unreadableLeader(cluster) ??
+    releaseCanary(cluster) ??
+    noteDependents(cluster) ??
+    snapshotFirst(cluster) ??
+    departedPeer(cluster) ??
+    (goal.replacement === "surge" ? surge(cluster) : inPlace(cluster)) ??
+    awaitAll(cluster.members, "settled") ??
+    (goal.traits?.choosesVoters ? (dropDeparted(cluster) ?? awaitVoters(cluster)) : awaitDeparted(cluster)) ??
+    awaitSystem(cluster, "done") ??
+    task(cluster, "last") ??
+    finish(cluster)
   );
 }
 
-function chore({ chores }: Survey, when: Chore["when"]): Step | undefined {
-  const next = chores.find((candidate) => candidate.when === when);
+function task({ tasks }: ClusterState, when: ConfigTask["when"]): Step | undefined {
+  const next = tasks.find((candidate) => candidate.when === when);
   return next && { kind: "configure", description: next.description };
 }
 
-function unreadableLeader({ obstacle, leader }: Survey): Step | undefined {
+function unreadableLeader({ obstacle, leader }: ClusterState): Step | undefined {
   if (obstacle === undefined) return undefined;
   return { kind: "wait", reason: `the leader to report its voters (${obstacle})`, member: leader?.name };
 }
 
 /** A peer without a member only raises the quorum, so it goes before anything else is stopped. */
-function departedPeer(survey: Survey): Step | undefined {
-  const { goal, seats } = survey;
+function departedPeer(cluster: ClusterState): Step | undefined {
+  const { goal, members } = cluster;
   // Below three members, an exclusion would leave a single voter before that is called for.
   const step = !goal.traits?.choosesVoters
-    ? awaitDeparted(survey)
-    : seats.length >= 3
-      ? dropDeparted(survey)
+    ? awaitDeparted(cluster)
+    : members.length >= 3
+      ? dropDeparted(cluster)
       : undefined;
   return step?.kind === "remove" ? step : undefined;
 }
 
-function awaitDeparted(survey: Survey): Step | undefined {
-  const peer = survey.peers.find((candidate) => candidate.member === undefined);
-  return peer && remove(survey, peer);
+function awaitDeparted(cluster: ClusterState): Step | undefined {
+  const peer = cluster.peers.find((candidate) => candidate.member === undefined);
+  return peer && remove(cluster, peer);
 }
 
-function finish(survey: Survey): Step {
-  const { seats, record, goal } = survey;
-  const pending = seats.filter((seat) => seat.outdated).map((seat) => seat.name);
+function finish(cluster: ClusterState): Step {
+  const { members, record, goal } = cluster;
+  const pending = members.filter((member) => member.outdated).map((member) => member.name);
   const done: Step = { kind: "done", pending: pending.toReversed() };
   if (record.phase !== "sealed") return done;
-  if (pending.length > 0) return watchCanary(survey, record) ?? schedule(survey, record) ?? done;
+  if (pending.length > 0) return watchCanary(cluster, record) ?? schedule(cluster, record) ?? done;
   if (record.revision !== goal.revision || record.snapshotBefore || record.stale) {
     const settled = {
       ...record,
@@ -81,8 +81,8 @@ function finish(survey: Survey): Step {
       stale: undefined,
     };
     const news = record.stale ? "no member trusts the old CA" : "every member runs the new template";
-    return { kind: "seal", record: settled, purpose: `record that ${news}` };
+    return { kind: "writeRecord", record: settled, purpose: `record that ${news}` };
   }
-  const holding = holdingOn(survey, record);
-  return distrust(survey, record) ?? schedule(survey, record) ?? { ...done, ...(holding && { holding }) };
+  const holding = holdingOn(cluster, record);
+  return distrust(cluster, record) ?? schedule(cluster, record) ?? { ...done, ...(holding && { holding }) };
 }

@@ -1,32 +1,34 @@
 /** What the user is told when no leader can be elected. */
-import type { Hold } from "../model/step";
-import type { Seat, Survey } from "./state";
+import type { Blocked } from "../model/step";
+import type { ClusterState, MemberState } from "./state";
 
 const SURVIVORS_CHOICE = 'set recover: { id: "<any new text>", from: "survivors" }';
 const SNAPSHOT_CHOICE = 'set recover: { id: "<any new text>", from: "snapshot", snapshot: "latest" }';
 
 /** The members that answer, and have been part of the cluster. */
-export function survivorsOf({ seats }: Survey): Seat[] {
-  return seats.filter((seat) => !seat.blank && seat.state !== "failed" && seat.report?.voters.length);
+export function survivorsOf({ members }: ClusterState): MemberState[] {
+  return members.filter(
+    (member) => !member.blank && member.state !== "failed" && member.report?.voters.length,
+  );
 }
 
 /** In Raft's own order: by the term of the last entry, then by its index. Terms count only if all are known. */
-export function furthestFirst(seats: Seat[]): Seat[] {
-  const byTerm = seats.every(({ report }) => !report?.log || report.log.term !== undefined);
-  const rank = ({ report }: Seat): [number, number] =>
+export function furthestFirst(members: MemberState[]): MemberState[] {
+  const byTerm = members.every(({ report }) => !report?.log || report.log.term !== undefined);
+  const rank = ({ report }: MemberState): [number, number] =>
     report?.log ? [byTerm ? (report.log.term ?? 0) : 0, report.log.index] : [-1, -1];
-  return seats.toSorted(
+  return members.toSorted(
     (a, b) => rank(b)[0] - rank(a)[0] || rank(b)[1] - rank(a)[1] || a.ordinal - b.ordinal,
   );
 }
 
-export function describeReach({ name, report }: Seat): string {
+export function describeLog({ name, report }: MemberState): string {
   if (!report?.log) return `${name} (which does not say how far its log reaches)`;
   const { index, term } = report.log;
   return `${name} (log up to entry ${index}${term === undefined ? "" : ` of term ${term}`})`;
 }
 
-function choices({ goal }: Survey, survivors: Seat[]): string {
+function choices({ goal }: ClusterState, survivors: MemberState[]): string {
   if (!goal.snapshots) {
     return (
       "Put the members' data back, or follow the makers' procedure for a lost majority, which \"Lost quorum\" in " +
@@ -38,23 +40,23 @@ function choices({ goal }: Survey, survivors: Seat[]): string {
 }
 
 /** For a wait that times out: silence proves no loss, but the user may know better. */
-export function silenceAdvice(survey: Survey): string {
-  const survivors = furthestFirst(survivorsOf(survey));
-  const heard = survey.goal.snapshots && survivors.length > 0;
-  const who = heard ? ` Those that answer with data are ${survivors.map(describeReach).join(", ")}.` : "";
-  return `If most members are gone for good, quorum is lost.${who} ${choices(survey, survivors)}.`;
+export function silenceAdvice(cluster: ClusterState): string {
+  const survivors = furthestFirst(survivorsOf(cluster));
+  const heard = cluster.goal.snapshots && survivors.length > 0;
+  const who = heard ? ` Those that answer with data are ${survivors.map(describeLog).join(", ")}.` : "";
+  return `If most members are gone for good, quorum is lost.${who} ${choices(cluster, survivors)}.`;
 }
 
-export function lostQuorum(survey: Survey): Hold {
-  const survivors = furthestFirst(survivorsOf(survey));
+export function lostQuorum(cluster: ClusterState): Blocked {
+  const survivors = furthestFirst(survivorsOf(cluster));
   const evidence =
-    survey.record.phase === "unreadable"
+    cluster.record.phase === "unreadable"
       ? "the genesis record is unreadable"
       : "the cluster was founded before";
   const state =
     survivors.length === 0
       ? `no member holds data, and ${evidence}, so it is not founded again`
-      : `of ${survivors[0]?.report?.voters.length} voters, only ${survivors.map(describeReach).join(", ")} still ` +
+      : `of ${survivors[0]?.report?.voters.length} voters, only ${survivors.map(describeLog).join(", ")} still ` +
         `${survivors.length === 1 ? "holds" : "hold"} data, which is left untouched`;
-  return { kind: "refuse", reason: `quorum is lost: ${state}. ${choices(survey, survivors)}` };
+  return { kind: "refuse", reason: `quorum is lost: ${state}. ${choices(cluster, survivors)}` };
 }

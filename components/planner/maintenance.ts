@@ -3,58 +3,63 @@ import { digest } from "../model/digest";
 import type { SealedRecord } from "../model/record";
 import type { Step } from "../model/step";
 import { hasReported, trustsEarlier } from "../model/trust";
-import type { Survey } from "./state";
+import type { ClusterState } from "./state";
 
-export function snapshotFirst({ record, goal, leader }: Survey): Step | undefined {
+export function snapshotFirst({ record, goal, leader }: ClusterState): Step | undefined {
   if (record.phase !== "sealed" || !leader || !goal.snapshots?.beforeUpgrade) return undefined;
   if (goal.version === record.ledVersion || goal.version === record.snapshotBefore) return undefined;
   return {
-    kind: "seal",
+    kind: "writeRecord",
     record: { ...record, snapshotBefore: goal.version },
     purpose: `take and verify a snapshot before the upgrade to ${goal.version}`,
-    deed: { kind: "save", member: leader.name, reason: `before-${goal.version}` },
+    effect: { kind: "save", member: leader.name, reason: `before-${goal.version}` },
   };
 }
 
 /** A schedule knows the members, their version and the credentials, so it follows each change to those. */
-export function schedule({ goal, seats }: Survey, record: SealedRecord): Step | undefined {
+export function schedule({ goal, members }: ClusterState, record: SealedRecord): Step | undefined {
   const settings = goal.snapshots?.schedule;
-  const wanted = settings && digest([settings, seats.map(({ name, revision }) => [name, revision])]);
+  const wanted = settings && digest([settings, members.map(({ name, revision }) => [name, revision])]);
   if (wanted === record.schedule) return undefined;
   const purpose = `${wanted ? "install" : "remove"} the snapshot schedule`;
-  return { kind: "seal", record: { ...record, schedule: wanted }, purpose, deed: { kind: "schedule" } };
+  return {
+    kind: "writeRecord",
+    record: { ...record, schedule: wanted },
+    purpose,
+    effect: { kind: "schedule" },
+  };
 }
 
 /** A leader that has just started may not have heard from its dependents, so they are noted before any restart. */
-export function noteDependents(survey: Survey): Step | undefined {
-  const { record, dependents = [] } = survey;
-  if (record.phase !== "sealed" || !trustsEarlier(survey.goal.trust, record)) return undefined;
+export function noteDependents(cluster: ClusterState): Step | undefined {
+  const { record, dependents = [] } = cluster;
+  if (record.phase !== "sealed" || !trustsEarlier(cluster.goal.trust, record)) return undefined;
   const noted = record.dependents ?? [];
   const further = dependents.map(({ name }) => name).filter((name) => !noted.includes(name));
   if (further.length === 0) return undefined;
   const purpose = `record that ${further.join(", ")} must move to the new CA`;
-  return { kind: "seal", record: { ...record, dependents: [...noted, ...further] }, purpose };
+  return { kind: "writeRecord", record: { ...record, dependents: [...noted, ...further] }, purpose };
 }
 
 /** Who keeps an earlier CA trusted. `undefined` if none is. */
-export function holdingOn(survey: Survey, record: SealedRecord): string[] | undefined {
-  if (!trustsEarlier(survey.goal.trust, record)) return undefined;
-  if (survey.goal.trust?.keep) return ["keepOldCa"];
-  const { dependents = [] } = survey;
+export function holdingOn(cluster: ClusterState, record: SealedRecord): string[] | undefined {
+  if (!trustsEarlier(cluster.goal.trust, record)) return undefined;
+  if (cluster.goal.trust?.keep) return ["keepOldCa"];
+  const { dependents = [] } = cluster;
   return dependents
-    .filter(({ name, moved }) => !moved && !hasReported(survey.goal.trust, record, name))
+    .filter(({ name, moved }) => !moved && !hasReported(cluster.goal.trust, record, name))
     .map(({ name }) => name);
 }
 
 /** Every member runs on the new CA by now. Each of them is then rolled once more, to forget the earlier ones. */
-export function distrust(survey: Survey, record: SealedRecord): Step | undefined {
-  if (holdingOn(survey, record)?.length !== 0) return undefined;
-  const stale = survey.seats.map(({ name }) => name);
+export function distrust(cluster: ClusterState, record: SealedRecord): Step | undefined {
+  if (holdingOn(cluster, record)?.length !== 0) return undefined;
+  const stale = cluster.members.map(({ name }) => name);
   const drop: Step = {
-    kind: "seal",
+    kind: "writeRecord",
     record: {
       ...record,
-      distrusted: survey.goal.trust?.earlier,
+      distrusted: cluster.goal.trust?.earlier,
       dependents: undefined,
       moved: undefined,
       stale,
@@ -63,7 +68,8 @@ export function distrust(survey: Survey, record: SealedRecord): Step | undefined
   };
   const absent = record.dependents?.find(
     (name) =>
-      !hasReported(survey.goal.trust, record, name) && !survey.dependents?.some((seen) => seen.name === name),
+      !hasReported(cluster.goal.trust, record, name) &&
+      !cluster.dependents?.some((seen) => seen.name === name),
   );
   return absent === undefined
     ? drop

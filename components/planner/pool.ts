@@ -1,7 +1,7 @@
 /** The node pool's planner: a pure function from what is observed now to the one next step. */
-import type { Standing, WorkerMachine } from "../rollout/pool/backend";
+import type { AgentStatus, WorkerMachine } from "../rollout/pool/backend";
 
-export interface Worker extends WorkerMachine, Pick<Standing, "duty" | "leaving" | "cordoned" | "holdup"> {
+export interface Worker extends WorkerMachine, Pick<AgentStatus, "duty" | "leaving" | "cordoned" | "holdup"> {
   /** It first showed up during this rollout. */
   fresh: boolean;
   /** What it has yet to do before it counts as capacity. */

@@ -1,36 +1,36 @@
 /** Goals and states that no sequence of steps can make safe. */
+import { progressOf } from "../model/record";
+import type { Blocked } from "../model/step";
 import { isAhead, isNewer, release, upgradeProblem } from "../model/version";
-import { ledgerOf } from "../model/record";
-import type { Hold } from "../model/step";
 import { unseenLeader } from "./canary";
-import { requestedRecovery, type Seat, type Survey } from "./state";
+import { type ClusterState, type MemberState, requestedRecovery } from "./state";
 
-export function refusal(survey: Survey): Hold | undefined {
+export function refusal(cluster: ClusterState): Blocked | undefined {
   // A snapshot replaces all that the members hold and have been.
-  if ((requestedRecovery(survey) ?? ledgerOf(survey.record).recovery)?.snapshot !== undefined)
+  if ((requestedRecovery(cluster) ?? progressOf(cluster.record).recovery)?.snapshot !== undefined)
     return undefined;
   return (
-    foreignData(survey) ??
-    foreignMember(survey) ??
-    allDeleted(survey) ??
-    unsafeVersion(survey) ??
-    olderDataNode(survey) ??
-    wrongProgram(survey) ??
-    tooFewNodes(survey)
+    foreignData(cluster) ??
+    foreignMember(cluster) ??
+    allDeleted(cluster) ??
+    unsafeVersion(cluster) ??
+    olderDataNode(cluster) ??
+    wrongProgram(cluster) ??
+    tooFewNodes(cluster)
   );
 }
 
 /** The newest version that is known to have led or, in a system that never downgrades, to have joined. */
-export function ledVersion(survey: Survey): string | undefined {
-  const { record, seats, goal } = survey;
+export function ledVersion(cluster: ClusterState): string | undefined {
+  const { record, members, goal } = cluster;
   // An image that holds another version than its template names has upgraded nothing.
-  const joined = ({ caughtUp, report, version, rejection, peer }: Seat): boolean =>
+  const joined = ({ caughtUp, report, version, rejection, peer }: MemberState): boolean =>
     (caughtUp || (rejection !== undefined && peer?.connected === true)) &&
     release(report?.version ?? version) === release(version);
-  return seats
-    .filter((seat) => seat.leader || (goal.traits?.neverDowngrades && joined(seat)))
-    .map((seat) => seat.version)
-    .concat(unseenLeader(survey) ?? [])
+  return members
+    .filter((member) => member.leader || (goal.traits?.neverDowngrades && joined(member)))
+    .map((member) => member.version)
+    .concat(unseenLeader(cluster) ?? [])
     .reduce<string | undefined>(
       (newest, version) => (newest === undefined || isAhead(version, newest) ? version : newest),
       record.phase === "sealed" ? record.ledVersion : undefined,
@@ -38,24 +38,24 @@ export function ledVersion(survey: Survey): string | undefined {
 }
 
 /** What rules out a version older than `led`, in words that follow its name. */
-export function howItLed(survey: Survey, led: string): string {
-  if (survey.goal.traits?.neverDowngrades) return "has joined";
-  return unseenLeader(survey) === led && survey.leader?.version !== led ? "may have led" : "has led";
+export function howItLed(cluster: ClusterState, led: string): string {
+  if (cluster.goal.traits?.neverDowngrades) return "has joined";
+  return unseenLeader(cluster) === led && cluster.leader?.version !== led ? "may have led" : "has led";
 }
 
-function foreignData({ seats }: Survey): Hold | undefined {
-  const seat = seats.findLast(({ dataFault }) => dataFault?.kind === "foreign");
-  if (!seat) return undefined;
+function foreignData({ members }: ClusterState): Blocked | undefined {
+  const member = members.findLast(({ dataFault }) => dataFault?.kind === "foreign");
+  if (!member) return undefined;
   const reason =
-    `${seat.name} holds another cluster's data in ${seat.dataFault?.place}; ` +
+    `${member.name} holds another cluster's data in ${member.dataFault?.place}; ` +
     "move that away, then run the update again, and the member joins afresh";
   return { kind: "refuse", reason };
 }
 
 /** With no copy left on any disk, a restart that goes wrong would be the end of the data. */
-function allDeleted({ seats, goal }: Survey): Hold | undefined {
-  const holders = seats.filter((seat) => !seat.blank).toReversed();
-  if (holders.length === 0 || !holders.every((seat) => seat.deleted)) return undefined;
+function allDeleted({ members, goal }: ClusterState): Blocked | undefined {
+  const holders = members.filter((member) => !member.blank).toReversed();
+  if (holders.length === 0 || !holders.every((member) => member.deleted)) return undefined;
   const way = goal.snapshots
     ? 'save a snapshot now, and name it in recover: { id: "<any new text>", from: "snapshot", snapshot }'
     : "copy out what you can now";
@@ -65,8 +65,8 @@ function allDeleted({ seats, goal }: Survey): Hold | undefined {
   return { kind: "refuse", reason };
 }
 
-function foreignMember({ seats, peers }: Survey): Hold | undefined {
-  const strayed = seats.filter((seat) => seat.report?.foreign).map((seat) => seat.name);
+function foreignMember({ members, peers }: ClusterState): Blocked | undefined {
+  const strayed = members.filter((member) => member.report?.foreign).map((member) => member.name);
   if (strayed.length > 0) {
     const reason =
       `${strayed.join(", ")} answered for another cluster; ` +
@@ -81,20 +81,20 @@ function foreignMember({ seats, peers }: Survey): Hold | undefined {
   return { kind: "refuse", reason };
 }
 
-function unsafeVersion(survey: Survey): Hold | undefined {
-  const { version, versions } = survey.goal;
-  const led = ledVersion(survey);
+function unsafeVersion(cluster: ClusterState): Blocked | undefined {
+  const { version, versions } = cluster.goal;
+  const led = ledVersion(cluster);
   if (led === undefined) return undefined;
   if (isAhead(led, version)) {
-    const how = howItLed(survey, led);
+    const how = howItLed(cluster, led);
     const unseen = how === "may have led" ? " in the elections since the rollout paused" : "";
     const reason =
       `version is ${version}, but ${versions.title} ${led} ${how} this cluster${unseen}, ` +
       `and its data cannot be downgraded; use ${led} or later` +
-      (survey.goal.snapshots ? ", or recover from a snapshot that was taken before the upgrade" : "");
+      (cluster.goal.snapshots ? ", or recover from a snapshot that was taken before the upgrade" : "");
     return { kind: "refuse", reason };
   }
-  const reason = [...new Set([...survey.seats.map((seat) => seat.version), led])]
+  const reason = [...new Set([...cluster.members.map((member) => member.version), led])]
     .filter((from) => from !== version && !isAhead(from, version))
     .map((from) => upgradeProblem(versions, from, version))
     .find((problem) => problem !== undefined);
@@ -102,10 +102,11 @@ function unsafeVersion(survey: Survey): Hold | undefined {
 }
 
 /** An older node may be unable to join a newer leader. */
-function olderDataNode({ dataNodes = [], seats, goal }: Survey): Hold | undefined {
+function olderDataNode({ dataNodes = [], members, goal }: ClusterState): Blocked | undefined {
   const older = dataNodes.find((node) => isNewer(release(goal.version), release(node.version)));
   // Once a member has moved on, holding the rest back would protect nobody.
-  if (!older || seats.some((seat) => seat.admitted && seat.version === goal.version)) return undefined;
+  if (!older || members.some((member) => member.admitted && member.version === goal.version))
+    return undefined;
   const reason =
     `version is ${goal.version}, but the data node ${older.name} runs ${older.version} and may be unable to ` +
     "join newer masters; upgrade the data nodes first";
@@ -113,9 +114,10 @@ function olderDataNode({ dataNodes = [], seats, goal }: Survey): Hold | undefine
 }
 
 /** A scale-down that would leave an index fewer nodes than it has copies. */
-function tooFewNodes({ widestIndex, dataNodes = [], seats, goal }: Survey): Hold | undefined {
+function tooFewNodes({ widestIndex, dataNodes = [], members, goal }: ClusterState): Blocked | undefined {
   // Sizes are odd, so one member too many is a replacement or a resize that is nearly done.
-  const shrinking = seats.filter((seat) => seat.admitted && seat.cargo).length > goal.servers + 1;
+  const shrinking =
+    members.filter((member) => member.admitted && member.shardState).length > goal.servers + 1;
   const left = goal.servers + dataNodes.length;
   if (!shrinking || !widestIndex || widestIndex.copies <= left) return undefined;
   const reason =
@@ -124,9 +126,9 @@ function tooFewNodes({ widestIndex, dataNodes = [], seats, goal }: Survey): Hold
   return { kind: "refuse", reason };
 }
 
-function wrongProgram({ seats, goal, voters }: Survey): Hold | undefined {
+function wrongProgram({ members, goal, voters }: ClusterState): Blocked | undefined {
   if (goal.checksPrograms) return undefined;
-  for (const { name, outdated, report, admitted } of seats) {
+  for (const { name, outdated, report, admitted } of members) {
     if (outdated || report?.version === undefined || release(report.version) === release(goal.version))
       continue;
     const reason = `${name} runs ${report.version}, but version is ${goal.version}; make the image and version agree`;

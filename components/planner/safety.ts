@@ -1,91 +1,110 @@
 /** The moves that can cost quorum. Each gives its step, or the step or wait that must come first. */
-import { quorumOf } from "../model/servers";
-import { supports } from "../model/version";
 import type { Peer } from "../model/observation";
-import type { Hold, Step } from "../model/step";
+import { quorumOf } from "../model/servers";
+import type { Blocked, Step } from "../model/step";
+import { supports } from "../model/version";
 import { exclude } from "./exclusion";
+import { type ClusterState, type MemberState, prefer } from "./state";
 import { awaitAcceptance } from "./unproven";
-import { prefer, type Seat, type Survey } from "./state";
 
 /** Waits for this member to be a caught-up voter. One that has crashed ends the rollout. */
-export function awaitSeat(seat: Seat): Hold {
-  if (seat.state === "failed") {
-    const reason = `${seat.name} cannot start, so the rollout stopped there; fix or revert the change`;
-    return { kind: "refuse", reason, member: seat.name };
+export function awaitMember(member: MemberState): Blocked {
+  if (member.state === "failed") {
+    const reason = `${member.name} cannot start, so the rollout stopped there; fix or revert the change`;
+    return { kind: "refuse", reason, member: member.name };
   }
-  if (seat.rejection) return awaitAcceptance(seat);
-  const goal = !seat.report ? "answer" : !seat.peer ? "join" : !seat.caughtUp ? "catch up" : "become a voter";
-  return { kind: "wait", reason: `${seat.name} to ${goal}`, member: seat.name };
+  if (member.rejection) return awaitAcceptance(member);
+  const goal = !member.report
+    ? "answer"
+    : !member.peer
+      ? "join"
+      : !member.caughtUp
+        ? "catch up"
+        : "become a voter";
+  return { kind: "wait", reason: `${member.name} to ${goal}`, member: member.name };
 }
 
 /** Waits for the first of these members that is not ready, if there is one. */
-export function awaitAll(seats: Seat[], ready: "caughtUp" | "settled"): Hold | undefined {
+export function awaitAll(members: MemberState[], ready: "caughtUp" | "settled"): Blocked | undefined {
   const laggard = prefer(
-    seats.filter((seat) => !seat[ready]),
-    (seat) => seat.state === "failed",
-    (seat) => !seat.caughtUp,
+    members.filter((member) => !member[ready]),
+    (member) => member.state === "failed",
+    (member) => !member.caughtUp,
   );
-  return laggard && awaitSeat(laggard);
+  return laggard && awaitMember(laggard);
 }
 
-export function awaitSystem({ awaits }: Survey, before: "reuse" | "done"): Hold | undefined {
+export function awaitSystem({ awaits }: ClusterState, before: "reuse" | "done"): Blocked | undefined {
   const reason = awaits?.[before];
   return reason === undefined ? undefined : { kind: "wait", reason };
 }
 
 /** Holds unless the voters other than `leaving` can form a quorum of a set of `size`. */
-function requireQuorum({ seats }: Survey, leaving: string, size: number): Hold | undefined {
-  const others = seats.filter((seat) => seat.name !== leaving);
-  if (others.filter((seat) => seat.voter && seat.settled).length >= quorumOf(size)) return undefined;
-  const hold = awaitAll(others, "settled") ?? { kind: "wait", reason: "enough voters" };
-  return hold.kind === "wait" ? { ...hold, reason: `${hold.reason}, or quorum would be lost` } : hold;
+function requireQuorum({ members }: ClusterState, leaving: string, size: number): Blocked | undefined {
+  const others = members.filter((member) => member.name !== leaving);
+  if (others.filter((member) => member.voter && member.settled).length >= quorumOf(size)) return undefined;
+  const blocked = awaitAll(others, "settled") ?? { kind: "wait", reason: "enough voters" };
+  return blocked.kind === "wait"
+    ? { ...blocked, reason: `${blocked.reason}, or quorum would be lost` }
+    : blocked;
 }
 
 /** Hands leadership to a member that will not be stopped soon, where the leader's version can. */
-function stepDown({ seats, goal }: Survey, seat: Seat): Step | undefined {
-  if (!seat.leader || goal.traits?.choosesVoters || !supports(goal.versions, seat.version, "transfer"))
+function stepDown({ members, goal }: ClusterState, member: MemberState): Step | undefined {
+  if (!member.leader || goal.traits?.choosesVoters || !supports(goal.versions, member.version, "transfer"))
     return undefined;
-  const heir = prefer(
-    seats.filter((other) => other.settled && other !== seat),
+  const successor = prefer(
+    members.filter((other) => other.settled && other !== member),
     (other) => !other.deleted,
     (other) => !other.outdated,
     (other) => !other.surplus,
     (other) => -other.ordinal,
   );
-  return heir && { kind: "transfer", from: seat.name, to: heir.name };
+  return successor && { kind: "transfer", from: member.name, to: successor.name };
 }
 
-export function restart(survey: Survey, seat: Seat): Step {
-  const downtime = survey.voters === 1 && survey.seats.length === 1 && survey.goal.servers === 1;
-  const step: Step = { kind: "restart", member: seat.name, fresh: false, downtime };
-  if (downtime || !seat.admitted || seat.state !== "running") return step;
+export function restart(cluster: ClusterState, member: MemberState): Step {
+  const downtime = cluster.voters === 1 && cluster.members.length === 1 && cluster.goal.servers === 1;
+  const step: Step = { kind: "restart", member: member.name, fresh: false, downtime };
+  if (downtime || !member.admitted || member.state !== "running") return step;
   return (
-    requireQuorum(survey, seat.name, survey.voters) ?? requireCopies(seat) ?? stepDown(survey, seat) ?? step
+    requireQuorum(cluster, member.name, cluster.voters) ??
+    requireCopies(member) ??
+    stepDown(cluster, member) ??
+    step
   );
 }
 
-function requireCopies({ cargo, caughtUp }: Seat): Hold | undefined {
+function requireCopies({ shardState, caughtUp }: MemberState): Blocked | undefined {
   // One that does not answer serves no shard either.
-  return caughtUp && cargo?.beforeRestart ? { kind: "wait", reason: cargo.beforeRestart } : undefined;
+  return caughtUp && shardState?.beforeRestart
+    ? { kind: "wait", reason: shardState.beforeRestart }
+    : undefined;
 }
 
-export function remove(survey: Survey, peer: Peer): Step {
+export function remove(cluster: ClusterState, peer: Peer): Step {
   const step: Step = { kind: "remove", peer };
   if (!peer.voter) return step;
-  const seat = survey.seats.find((candidate) => candidate.peer === peer);
+  const member = cluster.members.find((candidate) => candidate.peer === peer);
   return (
-    requireQuorum(survey, seat?.name ?? "", survey.voters - 1) ?? (seat && stepDown(survey, seat)) ?? step
+    requireQuorum(cluster, member?.name ?? "", cluster.voters - 1) ??
+    (member && stepDown(cluster, member)) ??
+    step
   );
 }
 
 /** A member leaves the voter set before it stops. */
-export function retire(survey: Survey, seat: Seat): Step {
-  if (!survey.goal.traits?.choosesVoters)
-    return seat.peer ? remove(survey, seat.peer) : { kind: "stop", member: seat.name };
-  const step = exclude(survey, seat);
+export function retire(cluster: ClusterState, member: MemberState): Step {
+  if (!cluster.goal.traits?.choosesVoters)
+    return member.peer ? remove(cluster, member.peer) : { kind: "stop", member: member.name };
+  const step = exclude(cluster, member);
   // A member that is not connected may still be a voter, and be on its way back just when it is needed.
-  const needed = step.kind === "stop" && requireQuorum(survey, seat.name, survey.voters);
+  const needed = step.kind === "stop" && requireQuorum(cluster, member.name, cluster.voters);
   return needed
-    ? { kind: "wait", reason: `the other voters to hold quorum without ${seat.name}`, member: needed.member }
+    ? {
+        kind: "wait",
+        reason: `the other voters to hold quorum without ${member.name}`,
+        member: needed.member,
+      }
     : step;
 }

@@ -1,10 +1,10 @@
 /** The facts that every part of the planner derives from an observation and a goal. */
-import { quorumOf } from "../model/servers";
 import { digest } from "../model/digest";
 import type { Goal, Member, Observation, Peer, RecoveryRequest } from "../model/observation";
-import { ledgerOf } from "../model/record";
+import { progressOf } from "../model/record";
+import { quorumOf } from "../model/servers";
 
-export interface Seat extends Member {
+export interface MemberState extends Member {
   peer?: Peer;
   voter: boolean;
   leader: boolean;
@@ -22,29 +22,29 @@ export interface Seat extends Member {
   /** Its ordinal is beyond the goal's size. Never true under `surge`, which picks who retires. */
   surplus: boolean;
   /** Its removal has begun. */
-  marked: boolean;
+  beingRemoved: boolean;
 }
 
-export interface Survey extends Omit<Observation, "members" | "leader"> {
+export interface ClusterState extends Omit<Observation, "members" | "leader"> {
   goal: Goal;
   /** Highest ordinal first. */
-  seats: Seat[];
-  leader?: Seat;
+  members: MemberState[];
+  leader?: MemberState;
   voters: number;
 }
 
-export function survey({ members, leader, ...rest }: Observation, goal: Goal): Survey {
+export function clusterState({ members: observed, leader, ...rest }: Observation, goal: Goal): ClusterState {
   const isSurplus = (member: Member): boolean =>
     goal.replacement !== "surge" && member.ordinal >= goal.servers;
-  const updated = members.filter((member) => member.revision === goal.revision && !isSurplus(member)).length;
+  const updated = observed.filter((member) => member.revision === goal.revision && !isSurplus(member)).length;
   const paused =
     goal.pauseAfter !== undefined &&
     updated >= goal.pauseAfter &&
     rest.record.phase === "sealed" &&
     rest.record.revision !== goal.revision;
-  const { stale = [] } = ledgerOf(rest.record);
-  const seats = members
-    .map((member): Seat => {
+  const { stale = [] } = progressOf(rest.record);
+  const members = observed
+    .map((member): MemberState => {
       const peer = rest.peers.find((candidate) => candidate.member === member.name);
       const voter = peer?.voter ?? false;
       const admitted = voter || (peer !== undefined && goal.traits?.choosesVoters === true);
@@ -62,41 +62,41 @@ export function survey({ members, leader, ...rest }: Observation, goal: Goal): S
         deleted,
         due: (outdated && !paused) || deleted,
         surplus: isSurplus(member),
-        marked: markedNames(rest).includes(member.name),
+        beingRemoved: excludedNames(rest).includes(member.name),
       });
     })
     .toSorted((a, b) => b.ordinal - a.ordinal);
   const voters = rest.peers.filter((peer) => peer.voter).length;
-  return { ...rest, goal, seats, voters, leader: seats.find((seat) => seat.leader) };
+  return { ...rest, goal, members, voters, leader: members.find((member) => member.leader) };
 }
 
 /** The recovery that the user asks for, unless it has begun before. */
-export function requestedRecovery({ goal: { recover }, record }: Survey): RecoveryRequest | undefined {
-  return recover && ledgerOf(record).spent?.includes(digest(recover.id)) ? undefined : recover;
+export function requestedRecovery({ goal: { recover }, record }: ClusterState): RecoveryRequest | undefined {
+  return recover && progressOf(record).spent?.includes(digest(recover.id)) ? undefined : recover;
 }
 
-export function markedNames({ marks }: Pick<Observation, "marks">): string[] {
-  return marks ? [...marks.evacuated, ...marks.excluded] : [];
+export function excludedNames({ exclusions }: Pick<Observation, "exclusions">): string[] {
+  return exclusions ? [...exclusions.evacuated, ...exclusions.excluded] : [];
 }
 
 /** How many more voters could stop before quorum is lost. */
-export function failureTolerance({ seats, voters }: Survey): number {
-  return seats.filter((seat) => seat.voter && seat.settled).length - quorumOf(voters);
+export function failureTolerance({ members, voters }: ClusterState): number {
+  return members.filter((member) => member.voter && member.settled).length - quorumOf(voters);
 }
 
-/** The first seat under these preferences, strongest first. Ties keep their order. */
+/** The first member under these preferences, strongest first. Ties keep their order. */
 export function prefer(
-  seats: Seat[],
-  ...preferences: ((seat: Seat) => boolean | number)[]
-): Seat | undefined {
+  members: MemberState[],
+  ...preferences: ((member: MemberState) => boolean | number)[]
+): MemberState | undefined {
   return preferences.reduce((best, score) => {
-    const top = Math.max(...best.map((seat) => Number(score(seat))));
-    return best.filter((seat) => Number(score(seat)) === top);
-  }, seats)[0];
+    const top = Math.max(...best.map((member) => Number(score(member))));
+    return best.filter((member) => Number(score(member)) === top);
+  }, members)[0];
 }
 
-export function lowestFreeOrdinal({ seats }: Survey): number {
+export function lowestFreeOrdinal({ members }: ClusterState): number {
   let ordinal = 0;
-  while (seats.some((seat) => seat.ordinal === ordinal)) ordinal += 1;
+  while (members.some((member) => member.ordinal === ordinal)) ordinal += 1;
   return ordinal;
 }

@@ -1,53 +1,53 @@
 /** Resizing and rolling where a new member is launched before an old one retires. */
+import type { Blocked, Step } from "../model/step";
 import { isNewer } from "../model/version";
-import type { Hold, Step } from "../model/step";
-import { unmark } from "./exclusion";
+import { clearExclusions } from "./exclusion";
 import { awaitAll, retire } from "./safety";
-import { lowestFreeOrdinal, prefer, type Seat, type Survey } from "./state";
+import { type ClusterState, lowestFreeOrdinal, type MemberState, prefer } from "./state";
 
-export function surge(survey: Survey): Step | undefined {
-  const { seats, goal } = survey;
-  const extra = seats.length - goal.servers;
-  const victim = extra > 0 ? chooseVictim(survey) : undefined;
-  const cleanup = unmark(survey, victim ? [victim] : []);
+export function surge(cluster: ClusterState): Step | undefined {
+  const { members, goal } = cluster;
+  const extra = members.length - goal.servers;
+  const victim = extra > 0 ? chooseVictim(cluster) : undefined;
+  const cleanup = clearExclusions(cluster, victim ? [victim] : []);
   if (cleanup) return cleanup;
-  if (victim && !victim.admitted) return retire(survey, victim);
+  if (victim && !victim.admitted) return retire(cluster, victim);
 
-  const stopped = seats.find((seat) => seat.state === "stopped" && seat !== victim);
+  const stopped = members.find((member) => member.state === "stopped" && member !== victim);
   if (stopped) return { kind: "start", member: stopped.name };
 
-  const proven = seats.filter((seat) => !seat.due && seat !== victim);
-  const hold = awaitAll(proven, extra < 0 ? "caughtUp" : "settled");
-  if (victim && !victim.settled && !victim.outdated) return retire(survey, victim);
-  if (hold) return discardable(survey, hold);
-  if (victim) return retire(survey, victim);
-  const ordinal = lowestFreeOrdinal(survey);
+  const proven = members.filter((member) => !member.due && member !== victim);
+  const blocked = awaitAll(proven, extra < 0 ? "caughtUp" : "settled");
+  if (victim && !victim.settled && !victim.outdated) return retire(cluster, victim);
+  if (blocked) return discardable(cluster, blocked);
+  if (victim) return retire(cluster, victim);
+  const ordinal = lowestFreeOrdinal(cluster);
   if (extra < 0) return { kind: "add", ordinal };
-  return seats.some((seat) => seat.due)
-    ? { kind: "add", ordinal, replaces: chooseVictim(survey)?.name }
+  return members.some((member) => member.due)
+    ? { kind: "add", ordinal, replaces: chooseVictim(cluster)?.name }
     : undefined;
 }
 
-function chooseVictim({ seats, goal }: Survey): Seat | undefined {
+function chooseVictim({ members, goal }: ClusterState): MemberState | undefined {
   return prefer(
-    seats,
+    members,
     // With more than one too many, a member that never got in replaces nobody, and must hold nothing up.
-    (seat) => seats.length > goal.servers + 1 && !seat.admitted,
-    (seat) => seat.outdated,
-    (seat) => !seat.admitted,
-    (seat) => !seat.settled,
+    (member) => members.length > goal.servers + 1 && !member.admitted,
+    (member) => member.outdated,
+    (member) => !member.admitted,
+    (member) => !member.settled,
     // Shards move only to the same version or a newer one.
-    (seat) => !seat.cargo || !seats.some((other) => isNewer(seat.version, other.version)),
-    (seat) => seat.marked,
-    (seat) => !seat.leader,
-    (seat) => seats.filter((other) => other.zone === seat.zone).length,
-    (seat) => -seat.ordinal,
+    (member) => !member.shardState || !members.some((other) => isNewer(member.version, other.version)),
+    (member) => member.beingRemoved,
+    (member) => !member.leader,
+    (member) => members.filter((other) => other.zone === member.zone).length,
+    (member) => -member.ordinal,
   );
 }
 
-function discardable({ seats }: Survey, hold: Hold): Hold {
+function discardable({ members }: ClusterState, blocked: Blocked): Blocked {
   return {
-    ...hold,
-    discard: seats.some((seat) => seat.name === hold.member && !seat.admitted && !seat.outdated),
+    ...blocked,
+    discard: members.some((member) => member.name === blocked.member && !member.admitted && !member.outdated),
   };
 }

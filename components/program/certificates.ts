@@ -1,8 +1,8 @@
 /** Declares the certificates of servers and agents. */
 import * as pulumi from "@pulumi/pulumi";
-import type { KeyPair } from "../resources/pki";
-import type { CertificateOutputs } from "../resources/certificate";
 import { declare } from "../declare/dynamic";
+import type { CertificateOutputs } from "../resources/certificate";
+import type { KeyPair } from "../resources/pki";
 
 export interface Certificate {
   resource: pulumi.Resource;

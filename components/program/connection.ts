@@ -1,11 +1,11 @@
 /** How one component refers to a cluster, in its own stack or from another. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Issuer } from "./certificates";
-import type { Reach } from "../rollout/gateway";
 import { declare } from "../declare/dynamic";
-import type { RolloutInputs } from "../resources/rollout";
 import { refuseLate } from "../declare/inputs";
 import { isNewer } from "../model/version";
+import type { RolloutInputs } from "../resources/rollout";
+import type { Endpoint } from "../rollout/gateway";
+import type { Issuer } from "./certificates";
 
 /** What follows from a cluster's arguments alone, and so is known before it exists. It holds no secret. */
 export interface ClusterFacts {
@@ -32,7 +32,7 @@ export interface ClusterWiring {
   format: 1;
   facts: ClusterFacts;
   id: string;
-  reach: Reach;
+  reach: Endpoint;
   issuer: Issuer;
   /** Present while it has an earlier CA: what a dependent needs to finish the rotation. */
   rotation?: RolloutInputs;

@@ -1,8 +1,8 @@
 /** Providers of @pulumi/consul for a cluster. That package is loaded only for a program that asks for one. */
 import type * as consul from "@pulumi/consul";
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterConnection } from "./connection";
 import { refuse } from "../declare/inputs";
+import type { ClusterConnection } from "./connection";
 
 /** `user` names what needs it. */
 export function loadConsulSdk(user: string, component: pulumi.Resource): typeof consul {

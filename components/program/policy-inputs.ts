@@ -1,7 +1,7 @@
 /** What a guard shows the policy pack, which sees resources and not the arguments of components. */
 import * as pulumi from "@pulumi/pulumi";
-import { canonicalJson } from "../model/digest";
 import type { AgentConfig } from "../model/agent-config";
+import { canonicalJson } from "../model/digest";
 
 /** One entry of a guard's `__configs`, which has them by the name of their argument. */
 export function configForPolicy(

@@ -1,9 +1,9 @@
 /** Makes a resource speak, and fail, in the name of the user's component. */
 import type { dynamic } from "@pulumi/pulumi";
-import { delivered, send } from "./engine";
-import { messageOf } from "../model/errors";
-import { audience } from "../rollout/output";
 import type { Display } from "../declare/dynamic";
+import { messageOf } from "../model/errors";
+import { outputContext } from "../rollout/output";
+import { delivered, send } from "./engine";
 import { userError } from "./props";
 
 /** What a provider itself sees, so that a component's new URN is no change to it. */
@@ -21,7 +21,7 @@ function blame({ __component: urn }: Display, cause: string): string {
 
 async function within<Result>(props: Display, work: () => Promise<Result>): Promise<Result> {
   try {
-    return await audience.run(
+    return await outputContext.run(
       { urn: props.__component, own: "label" in props, preview: props.__preview },
       work,
     );

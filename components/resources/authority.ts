@@ -1,12 +1,12 @@
 /** The cluster's CA, stored before any server uses it, with the earlier ones that servers still trust. */
 import { randomBytes } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
-import type { KeyPair } from "./pki";
-import { ledgerOf } from "../model/record";
+import { progressOf } from "../model/record";
 import type { EarlierCa } from "../model/trust";
-import { asksForRotation } from "./keyring";
-import { isKnown, same, userError } from "./props";
 import { type ClusterInputs, NO_ACCESS, type Runtime } from "../rollout/servers/open";
+import { asksForRotation } from "./keyring";
+import type { KeyPair } from "./pki";
+import { isKnown, same, userError } from "./props";
 
 export interface AuthorityInputs extends Pick<ClusterInputs, "label" | "platform" | "location"> {
   /** The user's CA, or the primary's. Without one, the CA stays as it is until `rotation` changes. */
@@ -42,8 +42,8 @@ export function authorityProvider(
   async function stillTrusted({ earlier }: AuthorityOutputs, news: AuthorityInputs): Promise<EarlierCa[]> {
     if (earlier.length === 0 || !isKnown(news.location)) return earlier;
     try {
-      const fleet = await runtime.fleet(news.platform, { location: news.location, access: NO_ACCESS });
-      const { distrusted = [] } = ledgerOf(await fleet.readRecord().finally(() => fleet.close()));
+      const backend = await runtime.servers(news.platform, { location: news.location, access: NO_ACCESS });
+      const { distrusted = [] } = progressOf(await backend.readRecord().finally(() => backend.close()));
       return earlier.filter(({ id }) => !distrusted.includes(id));
     } catch {
       return earlier;

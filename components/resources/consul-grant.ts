@@ -1,9 +1,8 @@
 /** The resource that installs tokens and Nomad's auth method in Consul, by the platform's own route. */
 import type { dynamic } from "@pulumi/pulumi";
-import type { Gateway, Reach } from "../rollout/gateway";
-import { outputFor } from "../rollout/output";
-import { inputsChanged, isKnown, same } from "./props";
 import { DEFAULT_PARTITION } from "../model/partition";
+import type { Endpoint, Gateway } from "../rollout/gateway";
+import { outputFor } from "../rollout/output";
 import {
   installLogin,
   installToken,
@@ -13,11 +12,12 @@ import {
   type TokenGrant,
 } from "../systems/consul/acl";
 import { consulCaller, deadEnd, persistently } from "../systems/consul/calls";
+import { inputsChanged, isKnown, same } from "./props";
 
 export interface Grants {
   /** The Consul cluster's ID. */
   cluster: string;
-  reach: Reach;
+  reach: Endpoint;
   partition?: string;
   tokens: TokenGrant[];
   logins: LoginGrant[];
@@ -29,7 +29,7 @@ export interface GrantInputs {
 }
 
 export function grantProvider(
-  open: (reach: Reach) => Promise<Gateway>,
+  open: (reach: Endpoint) => Promise<Gateway>,
 ): dynamic.ResourceProvider<GrantInputs, GrantInputs> {
   async function each(grants: Grants | undefined, verb: "install" | "revoke"): Promise<void> {
     if (!grants || grants.tokens.length + grants.logins.length === 0) return;

@@ -3,16 +3,23 @@
  * `destroy` it goes last and cleans up, even after a rollout that never finished.
  */
 import type { dynamic } from "@pulumi/pulumi";
-import { upgradeWarnings } from "../model/version";
-import { systemClock } from "../rollout/clock";
 import { BlindError, FatalError, messageOf } from "../model/errors";
-import { outputFor } from "../rollout/output";
+import { upgradeWarnings } from "../model/version";
 import { refusal } from "../planner/refusals";
-import { survey } from "../planner/state";
+import { clusterState } from "../planner/state";
+import { systemClock } from "../rollout/clock";
+import { outputFor } from "../rollout/output";
+import {
+  type ClusterInputs,
+  NO_ACCESS,
+  printer,
+  type Runtime,
+  tearDown,
+  withSession,
+} from "../rollout/servers/open";
 import { briefly, read, type Reading, type Session } from "../rollout/servers/session";
 import type { Source } from "../rollout/snapshots/snapshots";
-import { changedFixtures, inputsChanged, isKnown, same } from "./props";
-import { type ClusterInputs, NO_ACCESS, printer, type Runtime, tearDown, withSession } from "../rollout/servers/open";
+import { changedImmutables, inputsChanged, isKnown, same } from "./props";
 
 export interface GuardInputs extends ClusterInputs {
   /** Settings that cannot change while the cluster exists, by the user's name for them. */
@@ -32,7 +39,7 @@ function newSnapshot(olds: Partial<GuardInputs>, news: GuardInputs): Omit<Source
 
 /** Why the goal's version cannot be had. It throws if too little was seen to tell. */
 function versionProblem({ observation }: Reading, { goal }: Session): string | undefined {
-  const refused = refusal(survey(observation, goal));
+  const refused = refusal(clusterState(observation, goal));
   if (refused || goal.recover?.snapshot !== undefined) return refused?.reason;
   const { leader, members, obstacle } = observation;
   const closed = members.find(({ rejection }) => rejection !== undefined);
@@ -52,10 +59,10 @@ export function guardProvider(
     withSession(runtime, { ...inputs, revision: "next", formed: false }, work);
 
   async function fixedProblems(olds: GuardInputs, news: GuardInputs): Promise<string[]> {
-    const changed = changedFixtures(olds.fixed, news.fixed, "cluster");
+    const changed = changedImmutables(olds.fixed, news.fixed, "cluster");
     if (changed.length === 0) return [];
-    const unborn = await open(olds, async ({ fleet }) => {
-      const [record, machines] = await Promise.all([fleet.readRecord(), fleet.list()]);
+    const unborn = await open(olds, async ({ backend }) => {
+      const [record, machines] = await Promise.all([backend.readRecord(), backend.list()]);
       return record.phase !== "sealed" && machines.every((machine) => machine.state !== "running");
     }).catch(() => false);
     return unborn ? [] : changed;
@@ -78,8 +85,8 @@ export function guardProvider(
         const problem = versionProblem(await read(session, clock), session);
         if (problem) return [problem];
       }
-      if (source) await (await session.shelf()).preview({ ...source, version: news.version });
-      const problems = isPlaced("id") ? await session.fleet.preflight(news) : [];
+      if (source) await (await session.snapshots()).preview({ ...source, version: news.version });
+      const problems = isPlaced("id") ? await session.backend.preflight(news) : [];
       if (versionChanged && problems.length === 0) {
         for (const line of upgradeWarnings(session.goal.versions, olds.version as string, news.version))
           outputFor(news.label).warn(line);
@@ -112,6 +119,6 @@ export function guardProvider(
     diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news, ["recover", "fromSnapshot"]) }),
     create: async (inputs) => ({ id: inputs.label, outs: inputs }),
     update: async (_id, _olds, news) => ({ outs: news }),
-    delete: (_id, olds) => open(olds, ({ fleet }) => tearDown(fleet, olds)),
+    delete: (_id, olds) => open(olds, ({ backend }) => tearDown(backend, olds)),
   };
 }

@@ -3,16 +3,16 @@
  * has moved to their new CA. The last to say so finishes the rotation.
  */
 import type { dynamic } from "@pulumi/pulumi";
+import { progressOf, type StoredRecord } from "../model/record";
+import { hasReported, movedMark, trustsEarlier } from "../model/trust";
 import { systemClock } from "../rollout/clock";
 import { note, persist } from "../rollout/converge";
 import { rightToAct, withLease } from "../rollout/lease";
 import { rollOutUnder } from "../rollout/servers/loop";
-import { ledgerOf, type StoredRecord } from "../model/record";
+import { loopOptions, type Runtime, withSession } from "../rollout/servers/open";
 import { briefly, type Session } from "../rollout/servers/session";
-import { hasReported, movedMark, trustsEarlier } from "../model/trust";
 import { inputsChanged } from "./props";
 import type { RolloutInputs } from "./rollout";
-import { loopOptions, type Runtime, withSession } from "../rollout/servers/open";
 
 export interface HandoverInputs {
   /** As the servers' driver names it in `Observation.dependents`. */
@@ -23,24 +23,24 @@ export interface HandoverInputs {
 
 /** Whether some server still trusts an earlier CA. */
 function isOpen(record: StoredRecord, { trust }: RolloutInputs): boolean {
-  const ledger = ledgerOf(record);
-  return ledger.stale !== undefined || trustsEarlier(trust, ledger);
+  const progress = progressOf(record);
+  return progress.stale !== undefined || trustsEarlier(trust, progress);
 }
 
 /** Gives whether the servers are as `goal` has them. A connection from another stack may be out of date. */
 async function report(
-  { fleet, goal }: Session,
+  { backend, goal }: Session,
   record: StoredRecord,
   mark: string,
   mayAct: () => Promise<unknown>,
 ): Promise<boolean> {
   if (record.phase !== "sealed" || record.recovery || record.revision !== goal.revision) return false;
-  const machines = await fleet.list();
+  const machines = await backend.list();
   if (machines.some(({ revision }) => revision !== goal.revision)) return false;
   const { moved = [] } = record;
   if (!record.stale && !moved.includes(mark)) {
     await mayAct();
-    await fleet.writeRecord({ ...record, moved: [...moved, mark] }, record);
+    await backend.writeRecord({ ...record, moved: [...moved, mark] }, record);
   }
   // A replacement that was cut short leaves one too many.
   return [goal.servers, goal.servers + 1].includes(machines.length);
@@ -61,9 +61,9 @@ export function handoverProvider(
     const waiting = { ...options, stepTimeoutMs: options.stepTimeoutMs * (cluster.servers + 1) };
     // The check and the roll share one lease, or the servers' own update could come between them and be undone.
     await open(cluster, (session) =>
-      withLease(session.fleet, waiting, async (lease) => {
+      withLease(session.backend, waiting, async (lease) => {
         const mayRoll = await persist("tell the servers of the move to their new CA", options, async () => {
-          const record = await session.fleet.readRecord();
+          const record = await session.backend.readRecord();
           if (!isOpen(record, cluster)) return false;
           if (await report(session, record, movedMark(cluster.trust, dependent), rightToAct(lease, options)))
             return true;
@@ -84,8 +84,8 @@ export function handoverProvider(
   }
 
   async function isUnreported(cluster: RolloutInputs, dependent: string): Promise<boolean> {
-    const record = await open(cluster, ({ fleet }) => briefly(() => fleet.readRecord(), clock));
-    return isOpen(record, cluster) && !hasReported(cluster.trust, ledgerOf(record), dependent);
+    const record = await open(cluster, ({ backend }) => briefly(() => backend.readRecord(), clock));
+    return isOpen(record, cluster) && !hasReported(cluster.trust, progressOf(record), dependent);
   }
 
   return {

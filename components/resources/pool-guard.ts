@@ -1,12 +1,12 @@
 /** Comes before a node pool's template. Like a cluster's guard, it refuses first and cleans up last. */
 import type { dynamic } from "@pulumi/pulumi";
-import { systemClock } from "../rollout/clock";
 import { BlindError, FatalError } from "../model/errors";
-import type { Crew } from "../rollout/pool/backend";
-import { briefly } from "../rollout/servers/session";
+import { systemClock } from "../rollout/clock";
+import type { WorkerBackend } from "../rollout/pool/backend";
 import type { PoolInputs, PoolRuntime } from "../rollout/pool/open";
-import { changedFixtures, inputsChanged, isKnown } from "./props";
 import { NO_ACCESS, tearDown } from "../rollout/servers/open";
+import { briefly } from "../rollout/servers/session";
+import { changedImmutables, inputsChanged, isKnown } from "./props";
 
 export interface PoolGuardInputs extends PoolInputs {
   fixed: Record<string, string>;
@@ -17,25 +17,25 @@ export function poolGuardProvider(
   runtime: PoolRuntime,
   clock = systemClock,
 ): dynamic.ResourceProvider<PoolGuardInputs> {
-  async function withCrew<Result>(
+  async function withBackend<Result>(
     inputs: PoolInputs,
-    work: (crew: Crew) => Promise<Result>,
+    work: (backend: WorkerBackend) => Promise<Result>,
   ): Promise<Result> {
-    const crew = await runtime.crew(inputs.platform, { location: inputs.location, access: NO_ACCESS });
-    return work(crew).finally(() => crew.close());
+    const backend = await runtime.workers(inputs.platform, { location: inputs.location, access: NO_ACCESS });
+    return work(backend).finally(() => backend.close());
   }
 
   async function problems(olds: PoolGuardInputs, news: PoolGuardInputs): Promise<string[]> {
-    const changed = changedFixtures(olds.fixed ?? {}, news.fixed, "node pool");
+    const changed = changedImmutables(olds.fixed ?? {}, news.fixed, "node pool");
     // A pool whose first update made no worker may still be corrected.
-    const isEmpty = async (crew: Crew): Promise<boolean> =>
-      (await crew.list(new Set())).machines.length === 0;
-    if (changed.length > 0 && !(await withCrew(olds, isEmpty).catch(() => false))) return changed;
+    const isEmpty = async (backend: WorkerBackend): Promise<boolean> =>
+      (await backend.list(new Set())).machines.length === 0;
+    if (changed.length > 0 && !(await withBackend(olds, isEmpty).catch(() => false))) return changed;
     const { location, size, batchSize, programs } = news;
     const place = typeof location === "object" ? { ...location, id: "" } : location;
     if (!isKnown([place, size, batchSize, programs])) return [];
     const check = (): Promise<string[]> =>
-      withCrew(news, (crew) => crew.preflight({ workers: size + batchSize, programs }));
+      withBackend(news, (backend) => backend.preflight({ workers: size + batchSize, programs }));
     // A new pool has nothing to lose, and its platform may be yet to come.
     const exists = olds.fixed !== undefined;
     return (exists ? briefly(check, clock) : check()).catch((error) => {
@@ -56,6 +56,6 @@ export function poolGuardProvider(
     diff: async (_id, olds, news) => ({ changes: inputsChanged(olds, news) }),
     create: async (inputs) => ({ id: inputs.label, outs: inputs }),
     update: async (_id, _olds, news) => ({ outs: news }),
-    delete: (_id, olds) => withCrew(olds, (crew) => tearDown(crew, olds)),
+    delete: (_id, olds) => withBackend(olds, (backend) => tearDown(backend, olds)),
   };
 }

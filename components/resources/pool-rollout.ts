@@ -1,27 +1,27 @@
 /** The resource whose creation and update are a node pool's rollout. */
 import type { dynamic } from "@pulumi/pulumi";
-import { isNewer, release } from "../model/version";
 import { FatalError } from "../model/errors";
-import type { Access } from "../rollout/backend";
-import type { Gateway, Reach } from "../rollout/gateway";
 import { assumptions, headline, type Outlined } from "../model/outline";
+import { isNewer, release } from "../model/version";
+import { forecastPool, isReady, planPool, type Worker } from "../planner/pool";
+import type { Access } from "../rollout/backend";
+import type { Endpoint, Gateway } from "../rollout/gateway";
 import { concealing, outputFor } from "../rollout/output";
 import type { Registry } from "../rollout/pool/backend";
 import { type PoolSession, rollOutPool } from "../rollout/pool/loop";
 import { PoolObserver } from "../rollout/pool/observer";
-import { forecastPool, isReady, planPool, type Worker } from "../planner/pool";
+import type { PoolInputs, PoolRuntime } from "../rollout/pool/open";
 import { removalOf } from "../rollout/pool/removal";
 import { secretsOf } from "../rollout/secrets";
-import type { PoolInputs, PoolRuntime } from "../rollout/pool/open";
+import { loopOptions, printer } from "../rollout/servers/open";
 import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
-import { loopOptions, printer } from "../rollout/servers/open";
 
 export interface PoolRolloutInputs extends PoolInputs, Outlined {
   access: Access;
   agentPort: number;
   /** The clusters that the workers belong to, in the order in which their agents start. */
-  clusters: { system: string; reach: Reach; settings: object }[];
+  clusters: { system: string; reach: Endpoint; settings: object }[];
   template: unknown;
   drainTimeoutSec: number;
   stepTimeoutSec: number;
@@ -53,7 +53,7 @@ export function poolRolloutProvider(
     work: (session: PoolSession, gateways: Gateway[]) => Promise<Result>,
   ): Promise<Result> {
     const { clusters, revision, size, batchSize, drainTimeoutSec } = inputs;
-    const crew = await runtime.crew(inputs.platform, inputs);
+    const backend = await runtime.workers(inputs.platform, inputs);
     const gateways: Gateway[] = [];
     try {
       const registries: Registry[] = [];
@@ -62,9 +62,12 @@ export function poolRolloutProvider(
         gateways.push(gateway);
         registries.push(await runtime.registry(system, gateway, settings));
       }
-      return await work({ crew, registries, goal: { revision, size, batchSize }, drainTimeoutSec }, gateways);
+      return await work(
+        { backend, registries, goal: { revision, size, batchSize }, drainTimeoutSec },
+        gateways,
+      );
     } finally {
-      await Promise.all([crew, ...gateways].map((client) => client.close()));
+      await Promise.all([backend, ...gateways].map((client) => client.close()));
     }
   }
 
@@ -90,7 +93,7 @@ export function poolRolloutProvider(
     return open(inputs, async (session) => {
       const { workers, goal } = await observe(session);
       if (planPool(workers, goal).kind === "done") return describeWorkers(workers);
-      const rejected = inputs.template ? ((await session.crew.validate?.({ preview: true })) ?? []) : [];
+      const rejected = inputs.template ? ((await session.backend.validate?.({ preview: true })) ?? []) : [];
       if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
       const outdated = workers.filter(({ revision }) => revision !== goal.revision).map(({ name }) => name);
       const opening = headline(describePool(workers), olds ?? news, news, outdated);
@@ -122,8 +125,8 @@ export function poolRolloutProvider(
   };
 }
 
-function observe({ crew, registries, goal }: PoolSession): ReturnType<PoolObserver["observe"]> {
-  return new PoolObserver(crew, registries, goal).observe();
+function observe({ backend, registries, goal }: PoolSession): ReturnType<PoolObserver["observe"]> {
+  return new PoolObserver(backend, registries, goal).observe();
 }
 
 function describePool(workers: Worker[]): string {

@@ -1,12 +1,12 @@
 /** The resource that waits until the Consul agents beside a cluster's servers have joined. */
 import type { dynamic } from "@pulumi/pulumi";
-import type { Gateway, Reach } from "../rollout/gateway";
-import { inputsChanged } from "./props";
+import type { Endpoint, Gateway } from "../rollout/gateway";
 import { persistently } from "../systems/consul/calls";
-import { forgetNode, rollCall } from "../systems/consul/registry";
+import { forgetNode, listAgents } from "../systems/consul/registry";
+import { inputsChanged } from "./props";
 
 export interface PresenceInputs {
-  reach: Reach;
+  reach: Endpoint;
   group: string;
   /** The node names that the group should have. */
   names: string[];
@@ -15,14 +15,15 @@ export interface PresenceInputs {
 }
 
 export function presenceProvider(
-  open: (reach: Reach) => Promise<Gateway>,
+  open: (reach: Endpoint) => Promise<Gateway>,
 ): dynamic.ResourceProvider<PresenceInputs, PresenceInputs> {
   async function settle(inputs: PresenceInputs): Promise<PresenceInputs> {
     const { group, names } = inputs;
     await persistently(open, inputs, "find the servers' Consul agents", async (call) => {
-      const roll = await rollCall(call, group);
-      for (const { name } of roll.filter((node) => !names.includes(node.name))) await forgetNode(call, name);
-      const missing = names.filter((name) => !roll.some((node) => node.name === name && node.alive));
+      const agents = await listAgents(call, group);
+      for (const { name } of agents.filter((node) => !names.includes(node.name)))
+        await forgetNode(call, name);
+      const missing = names.filter((name) => !agents.some((node) => node.name === name && node.alive));
       if (missing.length > 0)
         throw new Error(`${missing.join(", ")} did not join Consul; see that agent's log`);
     });

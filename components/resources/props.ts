@@ -24,7 +24,7 @@ export function inputsChanged<Inputs extends object>(
 }
 
 /** The settings, among those that `owner` keeps for life, whose value has changed. */
-export function changedFixtures(
+export function changedImmutables(
   olds: Record<string, string>,
   news: Record<string, string>,
   owner: string,

@@ -1,18 +1,24 @@
 /** The resource whose creation and update are the rollout. */
 import type { dynamic } from "@pulumi/pulumi";
 import { FatalError } from "../model/errors";
-import { describeForecast, forecast } from "../planner/forecast";
-import { rollOut } from "../rollout/servers/loop";
-import type { Chore, Observation } from "../model/observation";
+import type { ConfigTask, Observation } from "../model/observation";
 import { assumptions, causesOf, headline, type Outlined } from "../model/outline";
-import { outputFor } from "../rollout/output";
+import { describeForecast, forecast } from "../planner/forecast";
 import { describeHealth } from "../planner/health";
-import { survey } from "../planner/state";
+import { clusterState } from "../planner/state";
+import { outputFor } from "../rollout/output";
+import { rollOut } from "../rollout/servers/loop";
+import {
+  type ClusterInputs,
+  loopOptions,
+  type Runtime,
+  type SessionInputs,
+  withSession,
+} from "../rollout/servers/open";
 import { look } from "../rollout/servers/session";
 import { INSTALL_TOKEN, REVOKE_TOKEN, ROTATE_GOSSIP_KEY } from "./keyring";
 import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
-import { type ClusterInputs, loopOptions, type Runtime, type SessionInputs, withSession } from "../rollout/servers/open";
 
 export interface RolloutInputs
   extends ClusterInputs, Outlined, Pick<SessionInputs, "keyring" | "snapshots" | "trust"> {
@@ -80,12 +86,12 @@ function withoutEffect({ fromSnapshot, recover }: RolloutInputs, olds: RolloutIn
 }
 
 /** What a rotation will ask of the cluster, although its new key or token is yet to be made. */
-function foreseenChores(news: RolloutInputs, olds: RolloutInputs | undefined): Chore[] {
+function foreseenTasks(news: RolloutInputs, olds: RolloutInputs | undefined): ConfigTask[] {
   const causes = causesOf(olds?.outline, news.outline);
   const rotates = (credential: string): boolean =>
     causes.some((cause) => new RegExp(`^(rotate\\.)?${credential} (added|changed)`).test(cause));
-  const gossip: Chore[] = [{ description: ROTATE_GOSSIP_KEY, when: "first" }];
-  const token: Chore[] = [
+  const gossip: ConfigTask[] = [{ description: ROTATE_GOSSIP_KEY, when: "first" }];
+  const token: ConfigTask[] = [
     { description: INSTALL_TOKEN, when: "first" },
     { description: REVOKE_TOKEN, when: "last" },
   ];
@@ -132,16 +138,16 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
       return void plan([olds ? headline(unknown, olds, news, []) : `found a new cluster${size}${state}`]);
     }
     return withSession(runtime, since(inputs, olds), async (session) => {
-      const { fleet, goal } = session;
-      const [{ observation }, repairs = []] = await Promise.all([look(session), fleet.repairs?.()]);
-      const now = survey(observation, goal);
+      const { backend, goal } = session;
+      const [{ observation }, repairs = []] = await Promise.all([look(session), backend.repairs?.()]);
+      const now = clusterState(observation, goal);
       const outdated = observation.members.filter(({ revision }) => revision !== goal.revision);
-      if (inputs.template && (outdated.length > 0 || now.seats.length === 0)) {
-        const rejected = (await fleet.validate?.({ preview: true })) ?? [];
+      if (inputs.template && (outdated.length > 0 || now.members.length === 0)) {
+        const rejected = (await backend.validate?.({ preview: true })) ?? [];
         if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
       }
-      const chores = [...foreseenChores(news, olds), ...observation.chores];
-      const outlook = forecast({ ...observation, chores }, goal);
+      const tasks = [...foreseenTasks(news, olds), ...observation.tasks];
+      const outlook = forecast({ ...observation, tasks }, goal);
       outlook.steps.unshift(
         ...repairs.map(({ description }) => ({ kind: "configure" as const, description })),
       );

@@ -1,9 +1,9 @@
 /** Calls to a cluster at its address, for a stack that has no rights on the servers' platform. */
 import { messageOf } from "../model/errors";
-import type { Gateway, Reach } from "./gateway";
+import type { Endpoint, Gateway } from "./gateway";
 import { apiClient } from "./http";
 
-export function addressGateway({ location, access }: Reach): Gateway {
+export function addressGateway({ location, access }: Endpoint): Gateway {
   const { address } = location as { address: string };
   const client = apiClient(access);
   return {

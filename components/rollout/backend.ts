@@ -1,6 +1,6 @@
 /** The contract between the rollout and a platform, in the provider process. */
 import type { GenesisRecord, StoredRecord } from "../model/record";
-import type { Archive, SnapshotTool } from "./snapshots/store";
+import type { SnapshotStore, SnapshotTool } from "./snapshots/store";
 
 /** How a platform brings a member onto a new template. */
 export type Replacement =
@@ -82,7 +82,7 @@ export interface Lease {
   release(): Promise<void>;
 }
 
-export interface FleetOptions<Location = unknown, Template = unknown> {
+export interface ServerBackendOptions<Location = unknown, Template = unknown> {
   /** `Site.location`. */
   location: Location;
   /** `Servers.template`. Absent in the guard, and at a preview that does not know it yet. */
@@ -96,7 +96,7 @@ export interface FleetOptions<Location = unknown, Template = unknown> {
  * A cluster's machines. Any call may be cut short by a kill; what it leaves must show in `list`. A call that
  * cannot look throws a `BlindError`.
  */
-export interface Fleet {
+export interface ServerBackend {
   readonly replacement: Replacement;
   /** The shortest useful pause between two observations. */
   readonly pollMs: number;
@@ -159,7 +159,7 @@ export interface Fleet {
   /** Writes a file below a running member's data directory, for its server to read. The text is no secret. */
   writeFile(machine: Machine, path: string, text: string): Promise<void>;
   /** The store of the cluster's snapshots. */
-  archive(tool: SnapshotTool): Promise<Archive>;
+  store(tool: SnapshotTool): Promise<SnapshotStore>;
   /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
   repairs?(): Promise<{ description: string; run(): Promise<void> }[]>;
   /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */

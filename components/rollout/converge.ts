@@ -1,6 +1,6 @@
 /** The one loop behind every rollout, of servers or of workers: look, take a step or wait, and look again. */
-import { type Clock, describeWait, systemClock } from "./clock";
 import { BlindError, FatalError, messageOf, StoppedError } from "../model/errors";
+import { type Clock, describeWait, systemClock } from "./clock";
 
 export interface LoopOptions {
   /** How long the rollout may go without a new step. */

@@ -1,12 +1,12 @@
 /** The contract between the rollout and a system, in the provider process. */
+import type { ConfigTask, Member, Observation, Peer, Traits } from "../model/observation";
 import type { VersionTable } from "../model/version";
-import type { Access, Fleet, Machine } from "./backend";
-import type { Chore, Member, Observation, Peer, Traits } from "../model/observation";
 import type { Keyring } from "../resources/keyring";
+import type { Access, Machine, ServerBackend } from "./backend";
 import type { SnapshotTool } from "./snapshots/store";
 
 export interface DriverOptions<Settings = unknown> {
-  fleet: Pick<Fleet, "request" | "listFiles" | "writeFile" | "owns">;
+  backend: Pick<ServerBackend, "request" | "listFiles" | "writeFile" | "owns">;
   access: Access;
   servers: number;
   /** The stack has seen this cluster formed. */
@@ -22,8 +22,8 @@ export interface DriverOptions<Settings = unknown> {
 }
 
 /** The cluster as its members describe it, and the changes that can be asked of its leader. */
-export interface View extends Omit<Observation, "record" | "chores"> {
-  chores: (Chore & { run(): Promise<unknown> })[];
+export interface View extends Omit<Observation, "record" | "tasks"> {
+  tasks: (ConfigTask & { run(): Promise<unknown> })[];
   /** Absent without a leader. */
   control?: Control;
   /** Changes as long work, such as the copying of a shard, goes on. A wait does not time out meanwhile. */
@@ -36,11 +36,11 @@ export interface Control {
   remove(peer: Peer): Promise<unknown>;
   /** Where clients learn of servers by polling: how long until all know one other than this member. */
   noticeMs?(member: Member): Promise<number>;
-  /** Runs just before a member restarts. Whatever it leaves, a chore must undo. */
+  /** Runs just before a member restarts. Whatever it leaves, a task must undo. */
   beforeRestart?(member: Member): Promise<unknown>;
   evacuate?(member: Member): Promise<unknown>;
   /** Clears `Observation.marks`. */
-  unmark?(): Promise<unknown>;
+  clearExclusions?(): Promise<unknown>;
 }
 
 export interface Driver {

@@ -1,11 +1,11 @@
 /** Calls to a cluster that has formed, through whichever server answers, by its platform's own route. */
-import type { Access, ApiRequest, ApiResponse, Fleet, Machine } from "./backend";
+import type { Access, ApiRequest, ApiResponse, Machine, ServerBackend } from "./backend";
 
-/** `Reach.platform` of a cluster that is called at its address, which is then the one field of `location`. */
+/** `Endpoint.platform` of a cluster that is called at its address, which is then the one field of `location`. */
 export const BY_ADDRESS = "address";
 
 /** What the provider process needs to call a cluster. It holds secrets. */
-export interface Reach {
+export interface Endpoint {
   platform: string;
   location: object;
   access: Access;
@@ -20,18 +20,18 @@ export interface Gateway {
   close(): Promise<void>;
 }
 
-export function gateway(fleet: Fleet, access: Access): Gateway {
+export function gateway(backend: ServerBackend, access: Access): Gateway {
   let known: Promise<Machine[]> | undefined;
   return {
     access,
-    servers: () => fleet.list(),
-    close: () => fleet.close(),
+    servers: () => backend.list(),
+    close: () => backend.close(),
     async request(request) {
       let failure: unknown = new Error("none of its servers is running");
       try {
-        const machines = await (known ??= fleet.list());
+        const machines = await (known ??= backend.list());
         for (const machine of machines.filter(({ state }) => state === "running")) {
-          const reply = await fleet.request(machine, request).catch((error) => void (failure = error));
+          const reply = await backend.request(machine, request).catch((error) => void (failure = error));
           if (!reply) continue;
           // The server that answered is asked first from now on, unless it may be cut off from the leader.
           const others = machines.filter((other) => other !== machine);

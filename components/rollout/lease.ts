@@ -1,17 +1,17 @@
 /** Holding the sole right to change a cluster or a pool. */
-import { converge, type LoopOptions, note, STOP, type Turn } from "./converge";
 import { messageOf } from "../model/errors";
-import type { Fleet, Lease } from "./backend";
+import type { Lease, ServerBackend } from "./backend";
+import { converge, type LoopOptions, note, STOP, type Turn } from "./converge";
 
 /** Runs `work` while holding the lease. */
 export async function withLease<Result>(
-  fleet: Pick<Fleet, "lease" | "pollMs">,
+  backend: Pick<ServerBackend, "lease" | "pollMs">,
   options: Omit<LoopOptions, "checkCaller">,
   work: (lease: Lease) => Promise<Result>,
 ): Promise<Result> {
   async function next(): Promise<Turn<Lease>> {
     if (options.stopRequested?.()) return STOP;
-    const result = await fleet.lease();
+    const result = await backend.lease();
     if (result) return { kind: "end", result };
     return {
       kind: "wait",
@@ -20,7 +20,7 @@ export async function withLease<Result>(
     };
   }
   const lease = await converge(
-    { purpose: "take the lease", pollMs: Math.max(fleet.pollMs, 500), next },
+    { purpose: "take the lease", pollMs: Math.max(backend.pollMs, 500), next },
     options,
   );
   try {

@@ -3,7 +3,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { type Message, send } from "../resources/engine";
 import { redact } from "./secrets";
 
-export interface Audience {
+export interface OutputContext {
   /** The component's URN. State from the first release has none. */
   urn?: string;
   /** Whether the resource works on its own component, and not on another cluster. */
@@ -13,15 +13,17 @@ export interface Audience {
   secrets?: string[];
 }
 
-export const audience = new AsyncLocalStorage<Audience>();
+export const outputContext = new AsyncLocalStorage<OutputContext>();
 
 /** Keeps these out of the messages of `work`, and out of its error. */
 export function concealing<Result>(secrets: string[], work: () => Promise<Result>): Promise<Result> {
-  const outer = audience.getStore();
-  return audience.run({ ...outer, secrets: [...(outer?.secrets ?? []), ...secrets] }, work).catch((error) => {
-    if (error instanceof Error) error.message = redact(error.message, secrets);
-    throw error;
-  });
+  const outer = outputContext.getStore();
+  return outputContext
+    .run({ ...outer, secrets: [...(outer?.secrets ?? []), ...secrets] }, work)
+    .catch((error) => {
+      if (error instanceof Error) error.message = redact(error.message, secrets);
+      throw error;
+    });
 }
 
 export interface Output {
@@ -36,10 +38,10 @@ export interface Output {
 
 /** `about` is named in front of each message, unless the row names it already. */
 export function outputFor(about?: string): Output {
-  const { urn, own, preview } = audience.getStore() ?? {};
+  const { urn, own, preview } = outputContext.getStore() ?? {};
   const prefix = about === undefined || (urn && own) ? "" : `${about}: `;
   const say = (severity: Message["severity"], text: string, ephemeral: boolean = false): void =>
-    send({ severity, text: prefix + redact(text, audience.getStore()?.secrets ?? []), urn, ephemeral });
+    send({ severity, text: prefix + redact(text, outputContext.getStore()?.secrets ?? []), urn, ephemeral });
   return {
     status: (line) => say("INFO", line, true),
     note: (text) => say("INFO", text),

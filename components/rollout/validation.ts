@@ -1,14 +1,14 @@
 /** Having the real program try a new configuration, before the first step that relies on it. */
+import { FatalError } from "../model/errors";
+import type { ServerBackend } from "./backend";
 import { describeWait, systemClock } from "./clock";
 import type { LoopOptions } from "./converge";
-import { FatalError } from "../model/errors";
-import type { Fleet } from "./backend";
 
 export class Validation {
   private problems?: string[];
 
   constructor(
-    private readonly platform: Pick<Fleet, "validate">,
+    private readonly platform: Pick<ServerBackend, "validate">,
     private readonly options: LoopOptions,
   ) {}
 

@@ -2,11 +2,11 @@
  * The one place that names every platform and system. Stored state holds the keys of these tables, so none may
  * change. Each entry is loaded only when a cluster uses it, and its SDK with it.
  */
-import type { Driver, DriverOptions } from "../rollout/driver";
 import { FatalError } from "../model/errors";
-import type { Fleet, FleetOptions } from "../rollout/backend";
+import type { ServerBackend, ServerBackendOptions } from "../rollout/backend";
+import type { Driver, DriverOptions } from "../rollout/driver";
 import { BY_ADDRESS, type Gateway, gateway } from "../rollout/gateway";
-import type { Crew, CrewOptions, Registry } from "../rollout/pool/backend";
+import type { Registry, WorkerBackend, WorkerBackendOptions } from "../rollout/pool/backend";
 import type { PoolRuntime } from "../rollout/pool/open";
 import type { Runtime } from "../rollout/servers/open";
 
@@ -29,13 +29,13 @@ const REGISTRIES: Table<[Gateway, object], Registry> = {
   nomad: () => import("../systems/nomad/registry.js"),
 };
 
-const SERVERS: Table<[FleetOptions], Fleet> = {
+const SERVERS: Table<[ServerBackendOptions], ServerBackend> = {
   aws: () => import("../platforms/aws/runtime/servers.js"),
   kubernetes: () => import("../platforms/kubernetes/runtime/servers.js"),
   local: () => import("../platforms/local/runtime/servers.js"),
 };
 
-const WORKERS: Table<[CrewOptions], Crew> = {
+const WORKERS: Table<[WorkerBackendOptions], WorkerBackend> = {
   aws: () => import("../platforms/aws/runtime/workers.js"),
   kubernetes: () => import("../platforms/kubernetes/runtime/workers.js"),
   local: () => import("../platforms/local/runtime/workers.js"),
@@ -55,11 +55,11 @@ function byName<Args extends unknown[], Result>(
 export const runtime: Omit<Runtime & PoolRuntime, "checkEngine"> = {
   driver: byName(DRIVERS),
   registry: byName(REGISTRIES),
-  fleet: byName(SERVERS),
-  crew: byName(WORKERS),
+  servers: byName(SERVERS),
+  workers: byName(WORKERS),
   async gateway(reach) {
     const { platform, location, access } = reach;
     if (platform === BY_ADDRESS) return (await import("../rollout/address-gateway.js")).addressGateway(reach);
-    return gateway(await runtime.fleet(platform, { location, access }), access);
+    return gateway(await runtime.servers(platform, { location, access }), access);
   },
 };

@@ -2,8 +2,7 @@
 import { posix } from "node:path";
 import { UNKNOWN } from "../model/fact";
 import { append } from "../model/inventory";
-import type { Variables } from "./machine";
-import { splitAssignment } from "./machine";
+import { splitAssignment, type Variables } from "./machine";
 import type { Shell } from "./shell";
 
 const UNIT = /\/systemd\/system\/([^/]+)\.service(\.d\/[^/]+\.conf)?$/;

@@ -19,7 +19,7 @@ test("planning time for 100 and 1,000 workers", async () => {
       revision: index < size / 2 ? "old" : "new",
     }));
     const registry = (duty?: string) => ({
-      roll: async () => machines.map(({ name }) => ({ name, alive: true, duty })),
+      agents: async () => machines.map(({ name }) => ({ name, alive: true, duty })),
       inspect: async () => undefined,
     });
     return async () => {

@@ -52,29 +52,29 @@ describe("what cannot be seen is an error that names its cause", () => {
     ["ssm:SendCommand", "AccessDeniedException", 400, /SendCommand: AccessDenied.*permissions/],
     ["ssm:GetCommandInvocation", "AccessDeniedException", 400, /GetCommandInvocation: AccessDenied/],
   ])("in a listing: %s answers %s", async (actions, code, status, cause) => {
-    const fleet = await consul.fleet();
-    await withFault(OWN_KEY, { actions, code, status }, () => expectBlind(fleet.list(), cause, true));
-    await fleet.close();
+    const backend = await consul.backend();
+    await withFault(OWN_KEY, { actions, code, status }, () => expectBlind(backend.list(), cause, true));
+    await backend.close();
   });
 
   test("a call that stays throttled or fails, and a member that serves while its agent is down", async () => {
-    const fleet = await consul.fleet();
-    const [machine] = await fleet.list();
+    const backend = await consul.backend();
+    const [machine] = await backend.list();
     await withFault(OWN_KEY, { actions: "GetParameter", code: "InternalServerError", status: 500 }, () =>
-      expectBlind(fleet.readRecord(), /GetParameter: InternalServerError/, false),
+      expectBlind(backend.readRecord(), /GetParameter: InternalServerError/, false),
     );
     if (!isCore) {
       await withFault(OWN_KEY, { actions: "SendCommand", code: "ThrottlingException", status: 400 }, () =>
-        expectBlind(fleet.request(machine, PING), /SendCommand: ThrottlingException/, false),
+        expectBlind(backend.request(machine, PING), /SendCommand: ThrottlingException/, false),
       );
     }
     const agent = onDisk(idOf(machine), "agent");
     renameSync(agent, `${agent}.off`);
-    await expectBlind(fleet.request(machine, PING), /SSM agent of i-\w+ is not connected/, false).finally(
+    await expectBlind(backend.request(machine, PING), /SSM agent of i-\w+ is not connected/, false).finally(
       () => renameSync(`${agent}.off`, agent),
     );
-    expect((await fleet.request(machine, PING)).status).toBe(200);
-    await fleet.close();
+    expect((await backend.request(machine, PING)).status).toBe(200);
+    await backend.close();
   });
 
   test("another account is no lost quorum", async () => {
@@ -198,8 +198,10 @@ test("a server does not start on another cluster's data, also one that was launc
     .poll(() => readFileSync(onDisk(id, "log/consul.service.log"), "utf8"), { timeout: 60_000 })
     .toContain("holds another cluster's data (of 0badf00d");
   const faults = async () => {
-    const fleet = await consul.fleet();
-    return (await fleet.list().finally(() => fleet.close())).flatMap(({ dataFault }: any) => dataFault ?? []);
+    const backend = await consul.backend();
+    return (await backend.list().finally(() => backend.close())).flatMap(
+      ({ dataFault }: any) => dataFault ?? [],
+    );
   };
   expect(await faults()).toEqual([{ kind: "foreign", place: `${data} on ${id}` }]);
 

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { Api, type SystemName } from "../support/api";
-import { ROOT, type RunOptions, TestStack, built } from "../support/stack";
-import { OWN_ADDRESS, autoScaling, callsBy, commandHistory, ec2, network, onDisk, ssm } from "./cloud";
+import { built, ROOT, type RunOptions, TestStack } from "../support/stack";
+import { autoScaling, callsBy, commandHistory, ec2, network, onDisk, OWN_ADDRESS, ssm } from "./cloud";
 import { Monitor, type Outputs } from "./monitor";
 
 export const VERSIONS = { consul: "1.7.3", nomad: "1.11.3", search: "2.19.1" };
@@ -87,7 +87,7 @@ export class Deployment {
   }
 
   /** The platform's own view of this cluster, with the test's access key. */
-  async fleet({ location, ...options }: Record<string, any> = {}) {
+  async backend({ location, ...options }: Record<string, any> = {}) {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
     const recoveryToken = readFileSync(onDisk(this.ids[0], "etc/pulumi-quorum/access/recoveryToken"), "utf8");

@@ -163,11 +163,11 @@ describe.skipIf(isCore)("a lone server", () => {
 
   test("a halt that cannot stop a server ends only once its instance has", async () => {
     const [{ InstanceId, PrivateIpAddress }] = await lone.instances();
-    const fleet = await lone.fleet();
-    const machines = await fleet.list();
+    const backend = await lone.backend();
+    const machines = await backend.list();
     rmSync(onDisk(InstanceId!, "agent"));
-    await fleet.halt(machines.map((machine: object) => ({ ...machine, blank: false })));
-    await fleet.close();
+    await backend.halt(machines.map((machine: object) => ({ ...machine, blank: false })));
+    await backend.close();
     await expect(
       once(connect(8501, PrivateIpAddress!), "connect", { signal: AbortSignal.timeout(1000) }),
     ).rejects.toThrow(/aborted|ECONNREFUSED|EHOSTUNREACH/);

@@ -63,7 +63,7 @@ async function declare(
     deletionProtection: true,
     parent,
   });
-  const blueprint = {
+  const serverFiles = {
     version: pulumi.output("1.21.4+ent"),
     files: pulumi.output({ "10-agent.json": "{}" }),
     secretFiles: pulumi.secret({ "40-secrets.json": TOKEN }),
@@ -71,7 +71,7 @@ async function declare(
     fingerprint: pulumi.output(fingerprint),
     place: pulumi.output(0).apply(() => (placement: object) => JSON.stringify(placement, null, 2)),
   };
-  const servers = site.declare(() => blueprint, { parent });
+  const servers = site.declare(() => serverFiles, { parent });
   const urns: string[] = await settled(Object.values(servers.nodes).map((node) => node.urn));
   const template = inputs["LaunchTemplate c-servers"];
   const [revision, address, location] = await settled([servers.revision, servers.address, site.location]);
@@ -247,7 +247,7 @@ describe("the revision", () => {
     expect((await declare(args)).revision).toBe((await declare()).revision);
   });
 
-  test("follows the blueprint, not the user data, and is on each instance and disk", async () => {
+  test("follows the servers' files, not the user data, and is on each instance and disk", async () => {
     const [plain, rewritten] = [await declare(), await declare({}, { parameterVersion: 2 })];
     expect(rewritten.script).not.toBe(plain.script);
     expect(rewritten.revision).toBe(plain.revision);

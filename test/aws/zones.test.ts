@@ -1,9 +1,9 @@
 /** Where members end up when the planner's choices meet the platform's. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { chooseZone } from "../../components/platforms/aws/runtime/zones";
+import { clusterState } from "../../components/planner/state";
 import { surge } from "../../components/planner/surge";
-import { survey } from "../../components/planner/state";
+import { chooseZone } from "../../components/platforms/aws/runtime/zones";
 import { nomadVersions } from "../../components/systems/nomad/versions";
 
 type Member = { name: string; zone: string; revision: string };
@@ -17,7 +17,7 @@ function roll(start: string[], leading: number, zones: string[], servers: number
     const observation = {
       record: { phase: "missing" },
       leader,
-      chores: [],
+      tasks: [],
       members: members.map((member, ordinal) => ({
         ...member,
         ordinal,
@@ -28,7 +28,10 @@ function roll(start: string[], leading: number, zones: string[], servers: number
       peers: members.map(({ name }) => ({ id: name, name, member: name, voter: true })),
     };
     const step = surge(
-      survey(observation as any, { servers, revision, replacement: "surge", versions: nomadVersions } as any),
+      clusterState(
+        observation as any,
+        { servers, revision, replacement: "surge", versions: nomadVersions } as any,
+      ),
     );
     if (!step) return history;
     if (step.kind === "transfer") leader = step.to;

@@ -20,7 +20,7 @@ test.concurrent.for(SYSTEMS)(
     await killAt(cluster, /^open the genesis record/);
     await killAt(cluster, /^seal/);
     const { steps } = await cluster.up();
-    expect(steps.filter((step) => /genesis/.test(step) && !step.startsWith("seal"))).toEqual([]);
+    expect(steps.filter((step) => /genesis/.test(step) && !step.startsWith("writeRecord"))).toEqual([]);
     cluster.startLoad();
     await cluster.expectWhole(3);
   },

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { built } from "../support/stack";
 import { LocalCluster } from "../local/cluster";
+import { built } from "../support/stack";
 
 test.concurrent("Nomad 1.6 hands its root keys on, and cannot skip release lines", async (context) => {
   const cluster = await LocalCluster.start(context, "nomad", { version: "1.6.3" });

@@ -1,5 +1,5 @@
 /** The life of one Consul cluster, set up as a user of the Helm chart would have it. Each test builds on the last. */
-import { request, Agent } from "undici";
+import { Agent, request } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import versions from "./lab/versions.json";
 import { Deployment, PATIENT } from "./support/deployment";

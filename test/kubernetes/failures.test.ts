@@ -101,17 +101,17 @@ describe("what cannot be seen is an error that names its cause", () => {
     ["pods/portforward", /403 to pods\/portforward for consul-/],
     ["pods/log", /403: .*cannot get resource "pods\/log"/],
   ])("a Role without %s", async (resource, cause) => {
-    const fleet = await consul.fleet({ kubeconfig: await limitedKubeconfig(consul.namespace, resource) });
+    const backend = await consul.backend({ kubeconfig: await limitedKubeconfig(consul.namespace, resource) });
     const look = async () => {
-      const [machine] = await fleet.list();
-      await fleet.request(machine, PING);
-      await fleet.logs(machine);
+      const [machine] = await backend.list();
+      await backend.request(machine, PING);
+      await backend.logs(machine);
     };
-    await expectBlind(look(), cause).finally(() => fleet.close());
+    await expectBlind(look(), cause).finally(() => backend.close());
   });
 
   test("credentials that have run out, another context, and a server that is not there", async () => {
-    const list = async (location: object) => (await consul.fleet(location)).list();
+    const list = async (location: object) => (await consul.backend(location)).list();
     const expired = kubeconfig((config) => (config.users[0].user.token = "expired"));
     await expectBlind(list({ kubeconfig: expired }), /answered 401: Unauthorized; renew the credentials/);
     await expectBlind(list({ context: "staging" }), /context is "staging", which kubeconfig lacks/);
@@ -161,14 +161,14 @@ test("a record is written only over the one that was read", async () => {
 
 test("data from before there were marks gets one, and another cluster's is set aside with no update running", async () => {
   const before = await consul.namespace.lives();
-  const unmark = JSON.stringify({ data: { epoch: null } });
+  const clearExclusions = JSON.stringify({ data: { epoch: null } });
   await consul.namespace.kubectl(
     "patch",
     "configmap",
     `${consul.name}-genesis`,
     "--type=merge",
     "--patch",
-    unmark,
+    clearExclusions,
   );
   for (const ordinal of [0, 1, 2]) await inPod(ordinal, "rm data/recovery-epoch");
   await consul.namespace.kubectl("delete", "pod", consul.member(2));
@@ -179,13 +179,13 @@ test("data from before there were marks gets one, and another cluster's is set a
   expect(await consul.expectVoters(3)).toEqual(founders);
 
   await inPod(2, "mv data away");
-  const fleet = await consul.fleet();
-  expect((await fleet.list()).map(({ dataFault }: any) => dataFault?.kind)).toEqual([
+  const backend = await consul.backend();
+  expect((await backend.list()).map(({ dataFault }: any) => dataFault?.kind)).toEqual([
     undefined,
     undefined,
     "deleted",
   ]);
-  await fleet.close();
+  await backend.close();
 
   await inPod(2, "mv away data && echo consul-0badf00d >data/recovery-epoch");
   await consul.namespace.kubectl("delete", "pod", consul.member(2));

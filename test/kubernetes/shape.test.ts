@@ -37,7 +37,7 @@ async function locate(args: object) {
 async function declare(args: object = {}) {
   const { site, declared } = await locate(args);
   let hostnames: unknown;
-  const blueprint = {
+  const serverFiles = {
     version: "1.21.4",
     fingerprint: "f1",
     files: {},
@@ -47,7 +47,7 @@ async function declare(args: object = {}) {
   const servers = site.declare((names: unknown) => {
     hostnames = names;
     return Object.fromEntries(
-      Object.entries(blueprint).map(([key, value]) => [key, pulumi.output(value as any)]),
+      Object.entries(serverFiles).map(([key, value]) => [key, pulumi.output(value as any)]),
     );
   }, {});
   await resolved(Object.values(servers.nodes).map((node: any) => node.id));

@@ -1,6 +1,6 @@
 /** Recovery and rotation where a cluster has secondaries. */
 import { join } from "node:path";
-import { expect, type TestContext, test } from "vitest";
+import { expect, test, type TestContext } from "vitest";
 import { actions, consul, CORE, nomad, Site } from "../agents/site";
 import { moves, SYSTEMS, VERSIONS } from "../local/cluster";
 import type { SystemName } from "../support/api";

@@ -1,7 +1,7 @@
 /** Elasticsearch on the `local` platform, with a stand-in for the program. */
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, type TestContext, test } from "vitest";
+import { expect, test, type TestContext } from "vitest";
 import { SearchApi } from "./api";
 import { actions, CORE, eventually, LocalSearch, names, restarts } from "./cluster";
 

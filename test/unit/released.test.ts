@@ -3,8 +3,8 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, expect, test } from "vitest";
-import { built, ROOT } from "../support/stack";
 import { ConsulCluster, NomadCluster, rolloutOf, SearchCluster, useMocks, valueOf } from "../support/mocks";
+import { built, ROOT } from "../support/stack";
 
 beforeAll(() => useMocks("local"));
 

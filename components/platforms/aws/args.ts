@@ -3,8 +3,8 @@ import { isIPv4 } from "node:net";
 import type * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
+import { field, readArguments, refuse, type Resolved, wholeNumber } from "../../declare/inputs";
 import type { Transform } from "../../declare/transform";
-import { type Resolved, field, readArguments, refuse, wholeNumber } from "../../declare/inputs";
 
 export interface AwsArgs {
   /** The VPC. It cannot change while a cluster has members. */

@@ -2,8 +2,8 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import type { Transform } from "../../declare/transform";
 import { field, readArguments, refuse, type Resolved } from "../../declare/inputs";
+import type { Transform } from "../../declare/transform";
 import { INSTANCE_LABEL } from "./layout";
 import { bytesOf } from "./quantity";
 

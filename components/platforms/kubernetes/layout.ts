@@ -94,7 +94,7 @@ export function trialName(name: string): string {
 }
 
 /** One line for each member, lowest ordinal first: its name, its stable address and its incarnation. */
-export function rosterKey(name: string): ConfigMapKey {
+export function memberListKey(name: string): ConfigMapKey {
   return { name: `${name}-members`, key: "members" };
 }
 

@@ -1,7 +1,5 @@
 /** The command of a server's container. It needs only `sh`, `sed` and the basic file tools from the image. */
 import { join as shellJoin } from "shlex";
-import { clusterScript } from "../../model/cluster-mark";
-import { epochScript } from "../../model/epoch";
 import {
   type Files,
   GENESIS_FILE,
@@ -11,6 +9,8 @@ import {
   type Port,
   type SystemProfile,
 } from "../../declare/platform";
+import { clusterScript } from "../../model/cluster-mark";
+import { epochScript } from "../../model/epoch";
 import { CONTAINER, DATA_DIR, portNumber, type Trial, VOLUME_PATH } from "./layout";
 
 export const CONFIG_DIR = "/quorum/config";
@@ -50,7 +50,7 @@ export function withMarkCheck(system: SystemProfile, name: string, files: Files)
 }
 
 /**
- * The roster and the founding config arrive as variables, which the kubelet reads afresh at each start of the
+ * The member list and the founding config arrive as variables, which the kubelet reads afresh at each start of the
  * container. A mounted ConfigMap could be two minutes old.
  *
  * An agent stops trying to join at its first success. So it never tries itself, and a founder tries only lower

@@ -2,12 +2,12 @@
 import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
+import { readArguments, refuse, refuseLate, wholeNumber } from "../../declare/inputs";
 import type { Platform } from "../../declare/platform";
 import type { Transform } from "../../declare/transform";
-import { readArguments, refuse, refuseLate, wholeNumber } from "../../declare/inputs";
-import { HOME_MARKER, PORTS_PER_SYSTEM, snapshotDir } from "./layout";
 import { locatePool } from "./declare/pool";
 import { describeServers, type LocalProcessArgs } from "./declare/servers";
+import { HOME_MARKER, PORTS_PER_SYSTEM, snapshotDir } from "./layout";
 
 export type { LocalProcessArgs };
 
@@ -95,7 +95,8 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
         location,
         snapshotLocation: pulumi.output({ directory, label, id }).apply(snapshotDir),
         fixed: { directory, basePort: values.basePort.apply(String) },
-        declare: (draw) => describeServers(cluster, pulumi.output(location), draw([]), transform?.process),
+        declare: (render) =>
+          describeServers(cluster, pulumi.output(location), render([]), transform?.process),
       };
     },
   };

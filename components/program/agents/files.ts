@@ -1,15 +1,12 @@
 /** Renders the files that client agents run with. */
 import * as pulumi from "@pulumi/pulumi";
-import { AGENT_FILE, USER_FILE } from "../cluster/server-files";
-import { type Certificate, declareCertificate } from "../certificates";
-import type { AgentConnection } from "../connection";
-import type { Agent, AgentSet } from "../../declare/pool-platform";
-import { digest, json } from "../../model/digest";
-import type { KeyPair } from "../../resources/pki";
 import type { Files } from "../../declare/platform";
-import { deriveUuid } from "../../resources/seed";
-import { CLIENT_FILES } from "../../model/system";
+import type { Agent, AgentSet } from "../../declare/pool-platform";
 import type { AgentConfig } from "../../model/agent-config";
+import { digest, json } from "../../model/digest";
+import { CLIENT_FILES } from "../../model/system";
+import type { KeyPair } from "../../resources/pki";
+import { deriveUuid } from "../../resources/seed";
 import {
   type ConsulClient,
   consulClientAgent,
@@ -24,10 +21,13 @@ import {
   nomadClientEnv,
 } from "../../systems/nomad/client";
 import { nomadProfile } from "../../systems/nomad/profile";
+import { type Certificate, declareCertificate } from "../certificates";
+import { AGENT_FILE, USER_FILE } from "../cluster/server-files";
+import type { AgentConnection } from "../connection";
 import { consulFiles } from "./nomad-consul";
 
 /** One agent with all of its files. */
-export interface Drawing {
+export interface RenderedAgent {
   agent: Agent;
   /** A change to one of these replaces the agent. */
   files: Files;
@@ -86,7 +86,7 @@ export function consulAgent(
   client: ConsulClient,
   consul: AgentConnection,
   { pair, seed, env, config }: Extras,
-): Drawing {
+): RenderedAgent {
   const { network, license, gossipKey, facts, restored } = consul.wiring;
   const tokens = consulClientTokens(client, deriveUuid(seed, "agent"), deriveUuid(seed, "recovery"));
   return {
@@ -107,7 +107,7 @@ export function nomadAgent(
   client: NomadClient,
   nomad: AgentConnection,
   { pair, seed, env, config }: Extras,
-): Drawing {
+): RenderedAgent {
   const { network, consul, restored } = nomad.wiring;
   const linked =
     consul &&
@@ -132,13 +132,13 @@ export function nomadAgent(
 }
 
 /** `salt` is a secret, so that the fingerprint gives away nothing about the files. */
-export function agentSet(drawings: pulumi.Output<Drawing[]>, salt: pulumi.Input<string>): AgentSet {
-  const byProgram = (pick: (drawing: Drawing) => Files): pulumi.Output<Record<string, Files>> =>
+export function agentSet(rendered: pulumi.Output<RenderedAgent[]>, salt: pulumi.Input<string>): AgentSet {
+  const byProgram = (pick: (agent: RenderedAgent) => Files): pulumi.Output<Record<string, Files>> =>
     pulumi.secret(
-      drawings.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, pick(one)]))),
+      rendered.apply((all) => Object.fromEntries(all.map((one) => [one.agent.program, pick(one)]))),
     );
   // The user's settings count by their meaning, so that rewriting them from HCL to JSON replaces nobody.
-  const essence = ({ agent, files, config, restored }: Drawing): unknown => [
+  const essence = ({ agent, files, config, restored }: RenderedAgent): unknown => [
     agent.version,
     agent.env,
     files,
@@ -146,9 +146,9 @@ export function agentSet(drawings: pulumi.Output<Drawing[]>, salt: pulumi.Input<
     restored,
   ];
   return {
-    agents: pulumi.unsecret(drawings.apply((all) => all.map(({ agent }) => agent))),
+    agents: pulumi.unsecret(rendered.apply((all) => all.map(({ agent }) => agent))),
     files: byProgram(({ config }) => (config ? { [`${USER_FILE}.${config.format}`]: config.text } : {})),
     secretFiles: byProgram(({ files, seedFiles }) => ({ ...files, ...seedFiles })),
-    fingerprint: pulumi.unsecret(pulumi.all([drawings.apply((all) => all.map(essence)), salt]).apply(digest)),
+    fingerprint: pulumi.unsecret(pulumi.all([rendered.apply((all) => all.map(essence)), salt]).apply(digest)),
   };
 }

@@ -1,13 +1,13 @@
 /** What Nomad's servers and clients both need from Consul. */
-import type { ClusterConnection, ClusterFacts } from "../connection";
-import { json } from "../../model/digest";
 import type { Files } from "../../declare/platform";
+import { json } from "../../model/digest";
 import { isEnterprise, supports } from "../../model/version";
 import { type LoginGrant, WORKLOAD_AUDIENCE } from "../../systems/consul/acl";
 import { taskRules } from "../../systems/consul/policies";
 import { consulVersions } from "../../systems/consul/versions";
 import { CONSUL_CA_FILE, consulConfig, type ConsulUse } from "../../systems/nomad/consul";
 import { nomadVersions } from "../../systems/nomad/versions";
+import type { ClusterConnection, ClusterFacts } from "../connection";
 
 export function nomadConsulProblems(nomad: string, consul: string, argument: string): string[] {
   return supports(nomadVersions, nomad, "workloadIdentity") && !supports(consulVersions, consul, "jwtAuth")

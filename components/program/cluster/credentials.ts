@@ -1,11 +1,11 @@
 /** Declares a cluster's CA and admin token, and the certificates that the CA signs. */
 import * as pulumi from "@pulumi/pulumi";
-import { type Certificate, declareCertificate, earliestExpiry, type Issuer } from "../certificates";
-import type { KeyPair } from "../../resources/pki";
-import type { AuthorityOutputs } from "../../resources/authority";
 import { declare } from "../../declare/dynamic";
-import type { KeyringOutputs } from "../../resources/keyring";
 import type { EarlierCa } from "../../model/trust";
+import type { AuthorityOutputs } from "../../resources/authority";
+import type { KeyringOutputs } from "../../resources/keyring";
+import type { KeyPair } from "../../resources/pki";
+import { type Certificate, declareCertificate, earliestExpiry, type Issuer } from "../certificates";
 
 export interface CredentialSources {
   name: string;

@@ -1,10 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterSettings } from "./settings";
-import type { ClusterFacts } from "../connection";
-import { digest } from "../../model/digest";
 import type { Site } from "../../declare/platform";
-import type { System } from "../../model/system";
 import { valuesAt } from "../../model/agent-config";
+import { digest } from "../../model/digest";
+import type { System } from "../../model/system";
+import type { ClusterFacts } from "../connection";
+import type { ClusterSettings } from "./settings";
 
 /** The settings that a cluster keeps for life, by the user's name for them. */
 export function fixedSettings(

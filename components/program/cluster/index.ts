@@ -1,29 +1,29 @@
 /** What all clusters have in common: identity, guard, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import { drawBlueprint } from "./server-files";
-import type { ClusterArgs } from "./args";
-import { connectCluster } from "./outputs";
-import { fixedSettings } from "./fixed";
-import { type ClusterSettings, readCluster } from "./settings";
+import { labelOf } from "../../arguments/names";
+import { declare } from "../../declare/dynamic";
+import { joinPort, type ServerFiles } from "../../declare/platform";
+import { digest } from "../../model/digest";
+import type { System } from "../../model/system";
+import type { IdentityOutputs } from "../../resources/identity";
+import type { KeyringOutputs } from "../../resources/keyring";
+import { LABEL_STAND_IN, type Labelled } from "../../resources/label";
+import type { KeyPair } from "../../resources/pki";
+import type { Restoration } from "../../resources/restoration";
+import type { ClusterMember, RolloutOutputs } from "../../resources/rollout";
+import type { Access } from "../../rollout/backend";
 import { type ClusterConnection, register } from "../connection";
-import { Credentials } from "./credentials";
-import { labelSettings, withLabel } from "./labels";
 import type { Linkers } from "../links/link";
 import { linkCluster } from "../links/linking";
 import { outlineOf } from "../outline";
 import { configForPolicy } from "../policy-inputs";
-import { digest } from "../../model/digest";
-import type { Access } from "../../rollout/backend";
-import type { KeyPair } from "../../resources/pki";
-import { type Blueprint, joinPort } from "../../declare/platform";
-import { declare } from "../../declare/dynamic";
-import type { IdentityOutputs } from "../../resources/identity";
-import type { KeyringOutputs } from "../../resources/keyring";
-import { LABEL_STAND_IN, type Labelled } from "../../resources/label";
-import type { Restoration } from "../../resources/restoration";
-import type { ClusterMember, RolloutOutputs } from "../../resources/rollout";
-import type { System } from "../../model/system";
-import { labelOf } from "../../arguments/names";
+import type { ClusterArgs } from "./args";
+import { Credentials } from "./credentials";
+import { fixedSettings } from "./fixed";
+import { labelSettings, withLabel } from "./labels";
+import { connectCluster } from "./outputs";
+import { renderServerFiles } from "./server-files";
+import { type ClusterSettings, readCluster } from "./settings";
 
 export abstract class Cluster extends pulumi.ComponentResource {
   /** The API URL. It survives the replacement of members. */
@@ -174,21 +174,21 @@ export abstract class Cluster extends pulumi.ComponentResource {
         : undefined;
     Object.assign(this.nodes, gossipKey && { gossipKey });
     const attached = links.attach({ id: identity.id, label }, guarded);
-    const draw = (pair?: pulumi.Output<KeyPair>): Blueprint =>
+    const render = (pair?: pulumi.Output<KeyPair>): ServerFiles =>
       attached.extend(
-        drawBlueprint(system, cluster, keys, recoveryToken, pair, credentials, gossipKey?.keyring.key),
+        renderServerFiles(system, cluster, keys, recoveryToken, pair, credentials, gossipKey?.keyring.key),
         recoveryToken,
       );
     let certificate: pulumi.Input<string> = "";
     const servers = site.declare(
       (hostnames) => {
-        if (!tls) return draw();
+        if (!tls) return render();
         const names = pulumi
           .all([serverName, hostnames])
           .apply(([first, rest]) => [...new Set([first, "localhost", "127.0.0.1", ...rest])]);
         const pair = issue("", names, guarded);
         certificate = pair.certificate;
-        return draw(pair);
+        return render(pair);
       },
       { parent: this, dependsOn: [guard, ...Object.values(attached.nodes)] },
     );

@@ -1,7 +1,7 @@
 /** The program's side of `quorum/resources/label.ts`. */
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterSettings } from "./settings";
 import { fillLabel } from "../../resources/label";
+import type { ClusterSettings } from "./settings";
 
 /** Plain data from before the guard, with the label in place of its stand-in. */
 export function withLabel<Value>(

@@ -1,11 +1,11 @@
 /** Builds a cluster's `connection`, and the outputs that must wait for its rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterSettings } from "./settings";
-import { type ClusterConnection, type ClusterFacts, type ClusterWiring, settledFacts } from "../connection";
-import type { Credentials } from "./credentials";
-import type { Attached } from "../links/linking";
 import type { Servers } from "../../declare/platform";
 import type { RolloutOutputs } from "../../resources/rollout";
+import { type ClusterConnection, type ClusterFacts, type ClusterWiring, settledFacts } from "../connection";
+import type { Attached } from "../links/linking";
+import type { Credentials } from "./credentials";
+import type { ClusterSettings } from "./settings";
 
 export interface Formed {
   cluster: ClusterSettings;

@@ -1,19 +1,19 @@
 /** Renders the files that a cluster's servers run with. */
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterSettings } from "./settings";
-import type { Credentials } from "./credentials";
+import type { Files, Placement, ServerFiles } from "../../declare/platform";
 import { canonicalJson, digest, json } from "../../model/digest";
-import type { Access } from "../../rollout/backend";
-import type { KeyPair } from "../../resources/pki";
-import type { Blueprint, Files, Placement } from "../../declare/platform";
 import { SECRET_FILES, type System, UNROLLED_FILE } from "../../model/system";
 import { earlierCaFiles } from "../../model/trust";
+import type { KeyPair } from "../../resources/pki";
+import type { Access } from "../../rollout/backend";
+import type { Credentials } from "./credentials";
+import type { ClusterSettings } from "./settings";
 
 /** Agents read their files in the order of these names, so the user's settings win over our defaults. */
 export const AGENT_FILE = "10-agent.json";
 export const USER_FILE = "20-config";
 
-export function drawBlueprint(
+export function renderServerFiles(
   system: System,
   { settings, values }: ClusterSettings,
   { token, caCertificate, earlier }: Credentials,
@@ -21,7 +21,7 @@ export function drawBlueprint(
   server: pulumi.Output<KeyPair> | undefined,
   access: pulumi.Output<Access["secrets"]>,
   gossipKey: pulumi.Output<string> | undefined,
-): Blueprint {
+): ServerFiles {
   const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
   // It is no part of the fingerprint.
   const unrolled = settings.apply((resolved) =>

@@ -1,11 +1,8 @@
 /** Turns a cluster's arguments into checked values: the plain ones at once, the rest on arrival. */
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import type { ClusterArgs } from "./args";
-import type { Platform } from "../../declare/platform";
-import type { CommonSettings, System } from "../../model/system";
-import { type AgentConfig, ConfigError, isObject, readAgentConfig, valuesAt } from "../../model/agent-config";
 import { authority, gossipKey, license, token } from "../../arguments/credentials";
+import { fromSnapshot, recover, snapshots } from "../../arguments/recovery";
 import {
   field,
   flag,
@@ -18,9 +15,12 @@ import {
   type Resolved,
   wholeNumber,
 } from "../../declare/inputs";
-import { fromSnapshot, recover, snapshots } from "../../arguments/recovery";
+import type { Platform } from "../../declare/platform";
+import { type AgentConfig, ConfigError, isObject, readAgentConfig, valuesAt } from "../../model/agent-config";
 import { LONE_SERVER_WARNING, MAX_SERVERS, serverCountProblem } from "../../model/servers";
+import type { CommonSettings, System } from "../../model/system";
 import { judgeVersion, normalizeVersion, type VersionTable } from "../../model/version";
+import type { ClusterArgs } from "./args";
 
 /** They decide which resources exist, and with which options, so they cannot be outputs. */
 const PLAIN = ["tls", "acl", "gossipEncryption", "deletionProtection"] as const;

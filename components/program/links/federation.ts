@@ -1,5 +1,12 @@
 /** Makes a cluster a secondary datacenter of a Consul cluster, or a further region of a Nomad cluster. */
 import * as pulumi from "@pulumi/pulumi";
+import { declare } from "../../declare/dynamic";
+import { refuseLate } from "../../declare/inputs";
+import type { Files } from "../../declare/platform";
+import { json } from "../../model/digest";
+import type { GrantInputs } from "../../resources/consul-grant";
+import { deriveUuid, type SeedOutputs } from "../../resources/seed";
+import { replicationRules } from "../../systems/consul/policies";
 import {
   type ClusterFacts,
   type ClusterReference,
@@ -7,13 +14,6 @@ import {
   platformProblems,
   referTo,
 } from "../connection";
-import { json } from "../../model/digest";
-import type { Files } from "../../declare/platform";
-import { declare } from "../../declare/dynamic";
-import { deriveUuid, type SeedOutputs } from "../../resources/seed";
-import { refuseLate } from "../../declare/inputs";
-import type { GrantInputs } from "../../resources/consul-grant";
-import { replicationRules } from "../../systems/consul/policies";
 import type { Attachment, Link, LinkContext } from "./link";
 
 const FILE = "15-federation.json";

@@ -1,11 +1,11 @@
 /** A tie from a cluster to another: to its primary, or to the Consul that it uses. */
 import type * as pulumi from "@pulumi/pulumi";
-import type { ClusterSettings } from "../cluster/settings";
-import type { ClusterFacts, ClusterWiring } from "../connection";
+import type { Files, Placement } from "../../declare/platform";
 import type { AgentSet } from "../../declare/pool-platform";
 import type { KeyPair } from "../../resources/pki";
-import type { Files, Placement } from "../../declare/platform";
 import type { ClusterMember } from "../../resources/rollout";
+import type { ClusterSettings } from "../cluster/settings";
+import type { ClusterFacts, ClusterWiring } from "../connection";
 
 export interface LinkContext {
   name: string;

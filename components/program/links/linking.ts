@@ -1,14 +1,14 @@
-/** Joins a cluster's links into one, and adds what they bring to its blueprint. */
+/** Joins a cluster's links into one, and adds what they bring to its servers' files. */
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterFacts } from "../connection";
+import type { Files, Placement, ServerFiles } from "../../declare/platform";
 import { digest, json } from "../../model/digest";
-import type { Blueprint, Files, Placement } from "../../declare/platform";
 import type { System } from "../../model/system";
+import type { ClusterFacts } from "../connection";
 import type { Attachment, Link, LinkContext, Linkers } from "./link";
 
 export interface Attached extends Required<Pick<Attachment, "nodes" | "finish" | "wiring">> {
   /** `salt` is a secret that never changes. */
-  extend(blueprint: Blueprint, salt: pulumi.Output<string>): Blueprint;
+  extend(serverFiles: ServerFiles, salt: pulumi.Output<string>): ServerFiles;
 }
 
 export interface Linking extends Pick<Link, "credentials" | "primaryRotating" | "companionNetwork"> {
@@ -53,7 +53,7 @@ export function linkCluster(
         nodes: Object.assign({}, ...all.map(({ nodes }) => nodes)),
         wiring: Object.assign({}, ...all.map(({ wiring }) => wiring)),
         finish: (servers) => Object.assign({}, ...all.map((each) => each.finish?.(servers))),
-        extend: (blueprint, salt) => all.reduce((sum, each) => extend(sum, each, salt), blueprint),
+        extend: (serverFiles, salt) => all.reduce((sum, each) => extend(sum, each, salt), serverFiles),
       };
     },
   };
@@ -64,22 +64,22 @@ function merge(first: pulumi.Output<Files>, second: pulumi.Output<Files>): pulum
 }
 
 function extend(
-  blueprint: Blueprint,
+  serverFiles: ServerFiles,
   { files, secretFiles, join, place, companion, restart }: Attachment,
   salt: pulumi.Output<string>,
-): Blueprint {
-  const parts = [blueprint.fingerprint, files, secretFiles, join, companion?.fingerprint, restart];
+): ServerFiles {
+  const parts = [serverFiles.fingerprint, files, secretFiles, join, companion?.fingerprint, restart];
   return {
-    ...blueprint,
-    files: merge(blueprint.files, files),
-    secretFiles: pulumi.secret(merge(blueprint.secretFiles, secretFiles)),
+    ...serverFiles,
+    files: merge(serverFiles.files, files),
+    secretFiles: pulumi.secret(merge(serverFiles.secretFiles, secretFiles)),
     fingerprint: pulumi.unsecret(pulumi.all([parts, salt]).apply(digest)),
     place: pulumi
-      .all([blueprint.place, join, place])
+      .all([serverFiles.place, join, place])
       .apply(([own, further = [], added]) => (placement: Placement) => {
         const text = own({ ...placement, join: [...placement.join, ...further] });
         return added ? json({ ...JSON.parse(text), ...added(placement) }) : text;
       }),
-    companion: companion ?? blueprint.companion,
+    companion: companion ?? serverFiles.companion,
   };
 }

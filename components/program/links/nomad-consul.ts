@@ -1,15 +1,12 @@
 /** Gives each Nomad server a Consul agent and a token, and lets the cluster's workloads log in to Consul. */
 import * as pulumi from "@pulumi/pulumi";
-import { agentSet, certify, consulAgent, consulClientOf } from "../agents/files";
-import { consulFiles, consulUse, loginGrant, nomadConsulProblems } from "../agents/nomad-consul";
-import { declareHandover, platformProblems, referTo } from "../connection";
-import { companionName, type Placement } from "../../declare/platform";
 import { declare } from "../../declare/dynamic";
-import { deriveUuid, type SeedOutputs } from "../../resources/seed";
-import { valuesAt } from "../../model/agent-config";
 import { refuseLate } from "../../declare/inputs";
-import { consulClientName } from "../../systems/consul/client";
+import { companionName, type Placement } from "../../declare/platform";
+import { valuesAt } from "../../model/agent-config";
 import type { GrantInputs, Grants } from "../../resources/consul-grant";
+import { deriveUuid, type SeedOutputs } from "../../resources/seed";
+import { consulClientName } from "../../systems/consul/client";
 import { agentRules, nomadRules } from "../../systems/consul/policies";
 import {
   allowsLegacyTokens,
@@ -17,6 +14,9 @@ import {
   consulPlacement,
   usesIdentities,
 } from "../../systems/nomad/consul";
+import { agentSet, certify, consulAgent, consulClientOf } from "../agents/files";
+import { consulFiles, consulUse, loginGrant, nomadConsulProblems } from "../agents/nomad-consul";
+import { declareHandover, platformProblems, referTo } from "../connection";
 import type { Link, LinkContext } from "./link";
 
 export function nomadConsul(given: unknown, { name, cluster, facts, parent }: LinkContext): Link {

@@ -1,13 +1,13 @@
 /** The certificates and files of a node pool's agents. */
 import * as pulumi from "@pulumi/pulumi";
-import { earliestExpiry } from "../certificates";
-import type { GrantWiring } from "./grant-connection";
 import type { AgentSet } from "../../declare/pool-platform";
 import type { KeyPair } from "../../resources/pki";
 import { consulClientName } from "../../systems/consul/client";
 import { nomadClientName } from "../../systems/nomad/client";
 import { agentSet, certify, consulAgent, nomadAgent } from "../agents/files";
+import { earliestExpiry } from "../certificates";
 import type { PoolDesign } from "./design";
+import type { GrantWiring } from "./grant-connection";
 import type { PoolSettings } from "./settings";
 
 export interface PoolCertificates {
@@ -51,7 +51,7 @@ export function grantedCertificates(grant: pulumi.Output<GrantWiring>): PoolCert
   return { pairs, nodes: {}, certificateExpiry: pulumi.unsecret(grant.certificateExpiry) };
 }
 
-export function drawPool(
+export function renderPool(
   { values, plan }: PoolSettings,
   design: pulumi.Output<PoolDesign>,
   seed: pulumi.Output<string>,
@@ -64,11 +64,11 @@ export function drawPool(
     config: values.consulConfig,
   });
   const nomadExtras = pulumi.output({ pair: pairs.nomad, seed, env: plan.env, config: values.nomadConfig });
-  const drawings = pulumi
+  const rendered = pulumi
     .all([design, consulExtras, nomadExtras])
     .apply(([{ consul, nomad }, forConsul, forNomad]) => [
       ...(consul ? [consulAgent(consul.client, consul.servers, forConsul)] : []),
       ...(nomad ? [nomadAgent(nomad.client, nomad.servers, forNomad)] : []),
     ]);
-  return agentSet(drawings, pulumi.interpolate`${seed} ${values.restart}`);
+  return agentSet(rendered, pulumi.interpolate`${seed} ${values.restart}`);
 }

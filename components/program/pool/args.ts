@@ -1,12 +1,12 @@
 import type { Input } from "@pulumi/pulumi";
 import type { AdminPartition } from "../../admin-partition";
-import type { ClusterInput } from "../connection";
 import type { ConsulCluster } from "../../consul-cluster";
-import type { GrantConnection } from "./grant-connection";
+import type { Platform } from "../../declare/platform";
 import type { NodePool } from "../../node-pool";
 import type { NodePoolGrant } from "../../node-pool-grant";
 import type { NomadCluster } from "../../nomad-cluster";
-import type { Platform } from "../../declare/platform";
+import type { ClusterInput } from "../connection";
+import type { GrantConnection } from "./grant-connection";
 
 export interface NodePoolArgs {
   /**

@@ -2,9 +2,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import { AdminPartition } from "../../admin-partition";
+import { refuseLate } from "../../declare/inputs";
 import { type ClusterConnection, type ClusterFacts, referTo } from "../connection";
 import type { NodePoolArgs } from "./args";
-import { refuseLate } from "../../declare/inputs";
 
 export type PerCluster<Value> = Partial<Record<"consul" | "nomad", Value>>;
 

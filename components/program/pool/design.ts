@@ -1,12 +1,10 @@
 /** What a node pool's workers are, and what they need from their clusters. */
-import type { AgentConnection } from "../connection";
-import type { GrantWiring } from "./grant-connection";
-import type { PoolRolloutInputs } from "../../resources/pool-rollout";
-import { deriveUuid } from "../../resources/seed";
 import { DEFAULT_PARTITION } from "../../model/partition";
 import { supports } from "../../model/version";
-import type { ConsulClient } from "../../systems/consul/client";
 import type { Grants } from "../../resources/consul-grant";
+import type { PoolRolloutInputs } from "../../resources/pool-rollout";
+import { deriveUuid } from "../../resources/seed";
+import type { ConsulClient } from "../../systems/consul/client";
 import { agentRules, nomadRules } from "../../systems/consul/policies";
 import type { ConsulRegistrySettings } from "../../systems/consul/registry";
 import { detectsPartition, type NomadClient } from "../../systems/nomad/client";
@@ -15,6 +13,8 @@ import type { NomadRegistrySettings } from "../../systems/nomad/registry";
 import { nomadVersions } from "../../systems/nomad/versions";
 import { consulClientOf } from "../agents/files";
 import { consulUse, loginGrant } from "../agents/nomad-consul";
+import type { AgentConnection } from "../connection";
+import type { GrantWiring } from "./grant-connection";
 import type { PoolClusters, PoolPlan } from "./settings";
 
 export interface PoolDesign {

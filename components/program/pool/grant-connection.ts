@@ -1,10 +1,10 @@
 /** What a `NodePoolGrant` hands to another stack. */
 import * as pulumi from "@pulumi/pulumi";
-import type { AgentConnection, ClusterConnection } from "../connection";
-import { dayOf } from "../../model/expiry";
-import { BY_ADDRESS, type Reach } from "../../rollout/gateway";
-import type { KeyPair } from "../../resources/pki";
 import { refuseLate } from "../../declare/inputs";
+import { dayOf } from "../../model/expiry";
+import type { KeyPair } from "../../resources/pki";
+import { BY_ADDRESS, type Endpoint } from "../../rollout/gateway";
+import type { AgentConnection, ClusterConnection } from "../connection";
 
 /** All that a pool takes from its grant. */
 export interface GrantWiring {
@@ -32,7 +32,7 @@ export interface GrantConnection {
 }
 
 /** A route that needs no rights on the servers' platform, and tells nothing about it. */
-export function reachAt(address: string, { wiring }: ClusterConnection, token: string): Reach {
+export function endpointAt(address: string, { wiring }: ClusterConnection, token: string): Endpoint {
   const access = { tls: wiring.reach.access.tls, secrets: { token, recoveryToken: "" } };
   return { platform: BY_ADDRESS, location: { address }, access };
 }
@@ -42,7 +42,7 @@ export function narrow(cluster: ClusterConnection, address: string, token: strin
   const { facts, id, restored, join, network, companionAddress, authMethod, consul } = cluster.wiring;
   // Nomad's clients neither gossip nor hold a licence.
   const { gossipKey = "", license } = facts.system === "consul" ? cluster.wiring : {};
-  const reach = reachAt(address, cluster, token);
+  const reach = endpointAt(address, cluster, token);
   return {
     caCertificate: cluster.caCertificate,
     wiring: {

@@ -1,11 +1,11 @@
 /** What is wrong with a node pool's settings, given the clusters that it joins. */
-import { type ClusterFacts, platformProblems } from "../connection";
 import { DEFAULT_PARTITION, partitionMismatch, partitionProblems, quoteName } from "../../model/partition";
 import { isEnterprise, isNewer, release, supports, type VersionTable } from "../../model/version";
 import { consulVersions } from "../../systems/consul/versions";
 import { usesIdentities } from "../../systems/nomad/consul";
 import { nomadVersions } from "../../systems/nomad/versions";
 import { nomadConsulProblems } from "../agents/nomad-consul";
+import { type ClusterFacts, platformProblems } from "../connection";
 
 /** The settings as the user gave them. */
 export interface PoolChoices {

@@ -1,25 +1,26 @@
 /** Turns a node pool's arguments into checked values: the plain ones at once, the rest on arrival. */
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { configField, refuseNonPlatform, restartField, versionField } from "../cluster/settings";
-import type { AgentConnection } from "../connection";
-import { type GrantWiring, readGrant } from "./grant-connection";
-import type { NodePoolArgs } from "./args";
-import type { Platform } from "../../declare/platform";
-import { flag, readArguments, refuseLate, reportProblems, type Resolved, wholeNumber } from "../../declare/inputs";
 import { dnsLabel, partitionName } from "../../arguments/names";
+import {
+  flag,
+  readArguments,
+  refuseLate,
+  reportProblems,
+  type Resolved,
+  wholeNumber,
+} from "../../declare/inputs";
+import type { Platform } from "../../declare/platform";
 import { judgeVersion } from "../../model/version";
 import { consulClientOwnedKeys } from "../../systems/consul/client";
 import { consulVersions } from "../../systems/consul/versions";
 import { nomadClientOwnedKeys } from "../../systems/nomad/client";
 import { nomadVersions } from "../../systems/nomad/versions";
-import {
-  type Joined,
-  nodePoolName,
-  partitionArgument,
-  type PerCluster,
-  referToClusters,
-} from "./clusters";
+import { configField, refuseNonPlatform, restartField, versionField } from "../cluster/settings";
+import type { AgentConnection } from "../connection";
+import type { NodePoolArgs } from "./args";
+import { type Joined, nodePoolName, partitionArgument, type PerCluster, referToClusters } from "./clusters";
+import { type GrantWiring, readGrant } from "./grant-connection";
 import { envProblems, poolProblems } from "./problems";
 
 const MAX_WORKERS = 1000;

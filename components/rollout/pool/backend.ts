@@ -12,7 +12,7 @@ export interface WorkerMachine {
   revision: string;
 }
 
-export interface CrewOptions<Location = unknown, Template = unknown> {
+export interface WorkerBackendOptions<Location = unknown, Template = unknown> {
   /** `PoolSite.location`. */
   location: Location;
   /** `Workers.template`. Absent where it is not known. */
@@ -24,7 +24,7 @@ export interface CrewOptions<Location = unknown, Template = unknown> {
 }
 
 /** A pool's machines. Any call may be cut short by a kill; what it leaves must show in `list`. */
-export interface Crew {
+export interface WorkerBackend {
   /** The shortest useful pause between two observations. */
   readonly pollMs: number;
   /** Problems that would stop this many workers, with these programs, from running. */
@@ -62,7 +62,7 @@ export interface Crew {
 }
 
 /** What a cluster's servers say about one of the pool's agents. */
-export interface Standing {
+export interface AgentStatus {
   name: string;
   alive: boolean;
   /** Only from a cluster that gives it work, and that has not given it up for dead. `idle` has none, and takes none. */
@@ -85,7 +85,7 @@ export interface Registry {
   /** Makes what the agents need before they can join. */
   prepare?(): Promise<void>;
   /** Every agent of this pool that the servers know. Rejects when they cannot say. */
-  roll(): Promise<Standing[]>;
+  agents(): Promise<AgentStatus[]>;
   /** Checks that an agent of the last `roll` is what the template asks for. */
   inspect(name: string, ask: (request: ApiRequest) => Promise<ApiResponse>): Promise<Finding>;
   /** Keeps new work away from it, or lets it come again. */

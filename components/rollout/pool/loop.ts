@@ -1,11 +1,11 @@
 /** Runs the pool planner's steps until the workers match the goal. */
-import { closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
 import { messageOf } from "../../model/errors";
+import { describePoolStep, planPool, type PoolStep, type Worker } from "../../planner/pool";
+import { closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
 import { rightToAct, withLease } from "../lease";
 import { Validation } from "../validation";
 import { PoolObserver, type PoolView } from "./observer";
 import { drain, hurriesDrains, performPoolStep, type PoolSession, preparePool } from "./perform";
-import { describePoolStep, planPool, type PoolStep, type Worker } from "../../planner/pool";
 
 export { hasNeighbours, type PoolSession } from "./perform";
 
@@ -14,12 +14,12 @@ const MAX_POLL_MS = 5000;
 
 /** Resolves with the workers once there is nothing left to do. */
 export function rollOutPool(session: PoolSession, options: LoopOptions): Promise<Worker[]> {
-  const { crew, registries, goal, drainTimeoutSec } = session;
-  return withLease(crew, options, async (lease) => {
+  const { backend, registries, goal, drainTimeoutSec } = session;
+  return withLease(backend, options, async (lease) => {
     const close = closingLine(options);
-    const observer = new PoolObserver(crew, registries, goal);
+    const observer = new PoolObserver(backend, registries, goal);
     const mayAct = rightToAct(lease, options);
-    const validation = new Validation(crew, options);
+    const validation = new Validation(backend, options);
     let prepared = false;
     let acted = false;
 
@@ -67,7 +67,13 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
       }
     }
 
-    const task = { purpose: "observe the pool", pollMs: crew.pollMs, maxPollMs: MAX_POLL_MS, mayAct, next };
+    const task = {
+      purpose: "observe the pool",
+      pollMs: backend.pollMs,
+      maxPollMs: MAX_POLL_MS,
+      mayAct,
+      next,
+    };
     const workers = await converge(task, options);
     close("done");
     return workers;
@@ -102,7 +108,7 @@ async function failure(
   mayAct: () => Promise<unknown>,
 ): Promise<Error> {
   if (!worker) return new Error(headline);
-  const log = await session.crew.logs(worker).catch((error) => `(not available: ${messageOf(error)})`);
+  const log = await session.backend.logs(worker).catch((error) => `(not available: ${messageOf(error)})`);
   // A newcomer that is not what was asked for must not be given work while the user looks into it.
   if (worker.fresh && worker.duty === "serving") {
     await mayAct()
@@ -110,14 +116,14 @@ async function failure(
       .catch(() => undefined);
   }
   const failedNew = worker.fresh && worker.revision === session.goal.revision && worker.duty !== "draining";
-  const outcome = failedNew && session.crew.rollBack ? await putBack(session, mayAct) : [];
+  const outcome = failedNew && session.backend.rollBack ? await putBack(session, mayAct) : [];
   return new Error([headline, `Log of ${worker.name}:`, log, ...outcome].join("\n"));
 }
 
 /** A platform that launches workers by itself would go on launching them from the template that fails. */
-function putBack({ crew }: PoolSession, mayAct: () => Promise<unknown>): Promise<string[]> {
+function putBack({ backend }: PoolSession, mayAct: () => Promise<unknown>): Promise<string[]> {
   return mayAct()
-    .then(() => crew.rollBack?.())
+    .then(() => backend.rollBack?.())
     .then(
       (done) => (done ? ["The pool was put back on its last good configuration."] : []),
       (error) => [`The pool could not be put back on its last good configuration: ${messageOf(error)}`],

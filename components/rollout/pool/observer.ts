@@ -1,8 +1,8 @@
 /** Joins what the platform, the servers and the workers themselves say about a pool. */
 import pMap from "p-map";
 import { rethrowIfBlind } from "../../model/errors";
-import type { Crew, Finding, Registry, Standing, WorkerMachine } from "./backend";
 import type { PoolGoal, Worker } from "../../planner/pool";
+import type { AgentStatus, Finding, Registry, WorkerBackend, WorkerMachine } from "./backend";
 
 export interface PoolView {
   workers: Worker[];
@@ -20,30 +20,30 @@ export class PoolObserver {
   private before?: Set<string>;
 
   constructor(
-    private readonly crew: Crew,
+    private readonly backend: WorkerBackend,
     private readonly registries: Registry[],
     private readonly goal: Omit<PoolGoal, "selfLaunching">,
   ) {}
 
   async observe(): Promise<PoolView> {
-    const { crew, registries, goal } = this;
+    const { backend, registries, goal } = this;
     // The servers go first: an agent that they list and the platform then omits is truly gone.
-    const rolls = await Promise.all(
+    const listings = await Promise.all(
       registries.map(
-        async (registry) => new Map((await registry.roll()).map((entry) => [entry.name, entry])),
+        async (registry) => new Map((await registry.agents()).map((entry) => [entry.name, entry])),
       ),
     );
-    const proven = [...(rolls[0]?.keys() ?? [])].filter((name) =>
-      rolls.every((roll) => roll.get(name)?.alive),
+    const proven = [...(listings[0]?.keys() ?? [])].filter((name) =>
+      listings.every((agents) => agents.get(name)?.alive),
     );
-    const { machines, wanted } = await crew.list(new Set(proven));
+    const { machines, wanted } = await backend.list(new Set(proven));
     const present = new Set(machines.map(({ name }) => name));
     const before = (this.before ??= present);
     const workers = await pMap(
       machines,
       async (machine): Promise<Worker> => {
-        const standings = rolls.map((roll) => roll.get(machine.name));
-        const work = standings.find((standing) => standing?.duty);
+        const statuses = listings.map((agents) => agents.get(machine.name));
+        const work = statuses.find((agentStatus) => agentStatus?.duty);
         return {
           ...machine,
           fresh: !before.has(machine.name),
@@ -51,13 +51,13 @@ export class PoolObserver {
           leaving: work?.leaving,
           cordoned: work?.cordoned,
           holdup: work?.holdup,
-          ...(await this.judge(machine, standings)),
+          ...(await this.judge(machine, statuses)),
         };
       },
       { concurrency: CONCURRENCY },
     );
     const departed = registries.flatMap((registry, index) =>
-      [...(rolls[index]?.keys() ?? [])]
+      [...(listings[index]?.keys() ?? [])]
         .filter((name) => !present.has(name))
         .map((name) => ({ name, registry })),
     );
@@ -68,7 +68,7 @@ export class PoolObserver {
     };
   }
 
-  private async judge(machine: WorkerMachine, standings: (Standing | undefined)[]): Promise<Finding> {
+  private async judge(machine: WorkerMachine, statuses: (AgentStatus | undefined)[]): Promise<Finding> {
     const { name, running, revision } = machine;
     if (!running) return { waiting: "start" };
     // An earlier template asked for something else, so its workers are not held to this one.
@@ -77,13 +77,13 @@ export class PoolObserver {
       const finding = !inspect
         ? undefined
         : await registry
-            .inspect(name, (request) => this.crew.request(machine, request))
+            .inspect(name, (request) => this.backend.request(machine, request))
             .catch((error: Error) => {
               rethrowIfBlind(error);
               return { waiting: `answer (${error.message})` };
             });
       if (finding && "fault" in finding) return finding;
-      if (!standings[index]?.alive) return { waiting: `join ${registry.title}` };
+      if (!statuses[index]?.alive) return { waiting: `join ${registry.title}` };
       if (finding) return finding;
     }
     if (inspect) this.inspected.add(name);

@@ -1,11 +1,11 @@
 /** How a node pool's guard and rollout reach it from their stored inputs. */
-import type { Gateway, Reach } from "../gateway";
-import type { Crew, CrewOptions, Registry } from "./backend";
+import type { Endpoint, Gateway } from "../gateway";
+import type { Registry, WorkerBackend, WorkerBackendOptions } from "./backend";
 
 /** Supplied by the provider's entry point, which alone knows the platforms and systems. */
 export interface PoolRuntime {
-  crew(platform: string, options: CrewOptions): Promise<Crew>;
-  gateway(reach: Reach): Promise<Gateway>;
+  workers(platform: string, options: WorkerBackendOptions): Promise<WorkerBackend>;
+  gateway(reach: Endpoint): Promise<Gateway>;
   registry(system: string, gateway: Gateway, settings: object): Promise<Registry>;
   checkEngine(): Promise<void>;
 }

@@ -1,11 +1,11 @@
 /** Carries out the pool planner's steps. */
 import pMap from "p-map";
-import type { Crew, Registry } from "./backend";
-import { CONCURRENCY, type PoolView } from "./observer";
 import type { PoolGoal, PoolStep, Worker } from "../../planner/pool";
+import type { Registry, WorkerBackend } from "./backend";
+import { CONCURRENCY, type PoolView } from "./observer";
 
 export interface PoolSession {
-  crew: Crew;
+  backend: WorkerBackend;
   registries: Registry[];
   goal: Omit<PoolGoal, "selfLaunching">;
   drainTimeoutSec: number;
@@ -20,8 +20,8 @@ function forEach<Item>(items: Item[], work: (item: Item) => Promise<unknown> | u
 }
 
 /** Makes what the workers need before they can start and join. */
-export async function preparePool({ registries, crew }: PoolSession): Promise<void> {
-  await forEach([...registries, crew], (each) => each.prepare?.());
+export async function preparePool({ registries, backend }: PoolSession): Promise<void> {
+  await forEach([...registries, backend], (each) => each.prepare?.());
 }
 
 /** Whether any worker outside the pool could take over its work. */
@@ -35,17 +35,17 @@ export async function hurriesDrains(session: PoolSession): Promise<boolean> {
 }
 
 export async function performPoolStep(session: PoolSession, view: PoolView, step: PoolStep): Promise<void> {
-  const { crew, registries, drainTimeoutSec, removing = false } = session;
+  const { backend, registries, drainTimeoutSec, removing = false } = session;
   await forEach(view.departed, ({ name, registry }) => registry.forget(name));
-  if (step.kind === "add") await crew.add(step.count, step.leaving);
+  if (step.kind === "add") await backend.add(step.count, step.leaving);
   if (step.kind === "cordon" || step.kind === "uncordon") {
     for (const registry of registries)
       await forEach(step.workers, ({ name }) => registry.cordon?.(name, step.kind === "cordon"));
   }
   if (step.kind === "drain") await drain(session, step.workers, session.skipDrain ? 0 : drainTimeoutSec);
   if (step.kind === "retire")
-    await forEach(step.workers, (worker) => crew.retire(worker, { keepDisk: removing }));
-  if (step.kind === "done") await crew.tidy?.();
+    await forEach(step.workers, (worker) => backend.retire(worker, { keepDisk: removing }));
+  if (step.kind === "done") await backend.tidy?.();
 }
 
 export async function drain(

@@ -1,31 +1,31 @@
 /** Runs the planner's steps until the cluster matches the goal. */
-import { type ActTurn, closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
-import { failure } from "./failure";
-import type { Lease } from "../backend";
-import { rightToAct, withLease } from "../lease";
-import { type Acting, perform } from "./perform";
-import { WindDown } from "../../planner/wind-down";
-import { ledgerOf } from "../../model/record";
-import { read, type Reading, type Session } from "./session";
+import { progressOf } from "../../model/record";
 import { type Action, describeStep, type Step } from "../../model/step";
+import { WindDown } from "../../planner/wind-down";
+import type { Lease } from "../backend";
+import { type ActTurn, closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
+import { rightToAct, withLease } from "../lease";
 import { Validation } from "../validation";
+import { failure } from "./failure";
+import { perform, type StepOptions } from "./perform";
+import { read, type Reading, type Session } from "./session";
 
 export type { LoopOptions } from "../converge";
 export { withLease } from "../lease";
 
 /** Resolves with the last reading, whose step is `done`. */
 export function rollOut(session: Session, options: LoopOptions): Promise<Reading> {
-  return withLease(session.fleet, options, (lease) => rollOutUnder(lease, session, options));
+  return withLease(session.backend, options, (lease) => rollOutUnder(lease, session, options));
 }
 
 /** The same, for a caller that holds the lease. */
 export async function rollOutUnder(lease: Lease, session: Session, options: LoopOptions): Promise<Reading> {
-  const { fleet, goal } = session;
+  const { backend, goal } = session;
   const close = closingLine(options);
-  const acting: Acting = { ...options, mayAct: rightToAct(lease, options) };
+  const acting: StepOptions = { ...options, mayAct: rightToAct(lease, options) };
   const nextRepair = repairs(session);
   const windDown = new WindDown(goal);
-  const validation = new Validation(fleet, options);
+  const validation = new Validation(backend, options);
 
   function act(reading: Reading, step: Action): ActTurn {
     const run = (): Promise<unknown> => {
@@ -52,7 +52,7 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
     switch (step.kind) {
       case "done":
         await acting.mayAct();
-        await fleet.tidy?.();
+        await backend.tidy?.();
         return { kind: "end", result: reading };
       case "refuse":
         return { kind: "fail", failure: () => failure(session, reading, step, step.reason, acting) };
@@ -70,18 +70,18 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
     }
   }
 
-  const task = { purpose: "observe the cluster", pollMs: fleet.pollMs, mayAct: acting.mayAct, next };
+  const task = { purpose: "observe the cluster", pollMs: backend.pollMs, mayAct: acting.mayAct, next };
   const last = await converge(task, options);
   close(describeStep(last.step));
   return last;
 }
 
 /** Gives each of the platform's repairs until it has run once. */
-function repairs({ fleet }: Session): () => Promise<ActTurn | undefined> {
+function repairs({ backend }: Session): () => Promise<ActTurn | undefined> {
   const made = new Set<string>();
   let finished = false;
   return async () => {
-    const listed = finished ? [] : ((await fleet.repairs?.()) ?? []);
+    const listed = finished ? [] : ((await backend.repairs?.()) ?? []);
     const repair = listed.find(({ description }) => !made.has(description));
     finished = !repair;
     if (!repair) return undefined;
@@ -94,12 +94,12 @@ function repairs({ fleet }: Session): () => Promise<ActTurn | undefined> {
 function needsValidation({ goal }: Session, { observation: { record } }: Reading, planned: Step): boolean {
   if (record.phase === "sealed" && record.revision === goal.revision) return false;
   const step = (planned.kind === "wait" && planned.otherwise) || planned;
-  if (step.kind === "seal") return step.record.recovery !== undefined;
+  if (step.kind === "writeRecord") return step.record.recovery !== undefined;
   return !["configure", "wait", "refuse", "done"].includes(step.kind);
 }
 
 /** What tells one `add` under surge from the next, a CA's second roll from its first, and a recovery's stages. */
 function contextOf({ observation: { members, record } }: Reading): unknown {
-  const { distrusted, epoch, recovery } = ledgerOf(record);
+  const { distrusted, epoch, recovery } = progressOf(record);
   return [members.map(({ name }) => name).toSorted(), distrusted, epoch, recovery?.stage];
 }

@@ -1,21 +1,21 @@
 /** How the guard and the rollout reach a cluster from their stored inputs. */
 import { digest } from "../../model/digest";
-import type { Driver, DriverOptions } from "../driver";
-import { stopRequested } from "../../resources/engine";
 import { FatalError } from "../../model/errors";
-import type { Access, Fleet, FleetOptions } from "../backend";
-import { type LoopOptions, withLease } from "./loop";
 import type { Goal } from "../../model/observation";
+import { stopRequested } from "../../resources/engine";
+import type { Keyring } from "../../resources/keyring";
+import type { Access, ServerBackend, ServerBackendOptions } from "../backend";
+import type { Driver, DriverOptions } from "../driver";
 import { concealing, outputFor } from "../output";
 import { secretsOf } from "../secrets";
-import type { Session } from "./session";
+import type { Snapshots } from "../snapshots/snapshots";
 import type { SnapshotSettings } from "../snapshots/store";
-import type { Shelf } from "../snapshots/snapshots";
-import type { Keyring } from "../../resources/keyring";
+import { type LoopOptions, withLease } from "./loop";
+import type { Session } from "./session";
 
 /** Supplied by the provider's entry point, which alone knows the platforms and systems. */
 export interface Runtime {
-  fleet(platform: string, options: FleetOptions): Promise<Fleet>;
+  servers(platform: string, options: ServerBackendOptions): Promise<ServerBackend>;
   driver(system: string, options: DriverOptions): Promise<Driver>;
   /** Throws when the Pulumi engine is gone. */
   checkEngine(): Promise<void>;
@@ -66,11 +66,11 @@ async function openSession<Result>(
 ): Promise<Result> {
   const { location, template, access, settings, servers, formed, newToken, snapshots, trust } = inputs;
   const options = { location, template, access, formed: formed && !inputs.recover };
-  const fleet = await runtime.fleet(inputs.platform, options);
-  let shelf: Promise<Shelf> | undefined;
+  const backend = await runtime.servers(inputs.platform, options);
+  let opened: Promise<Snapshots> | undefined;
   try {
     const driver = await runtime.driver(inputs.system, {
-      fleet,
+      backend,
       access,
       servers,
       formed,
@@ -86,8 +86,8 @@ async function openSession<Result>(
       revision: inputs.revision,
       pauseAfter: inputs.pauseAfter,
       formed,
-      replacement: fleet.replacement,
-      checksPrograms: fleet.checksPrograms,
+      replacement: backend.replacement,
+      checksPrograms: backend.checksPrograms,
       versions: driver.versions,
       traits: driver.traits,
       snapshots: driver.snapshotTool && { beforeUpgrade: snapshots?.beforeUpgrade ?? false, schedule },
@@ -95,18 +95,18 @@ async function openSession<Result>(
       fromSnapshot: inputs.fromSnapshot,
       trust,
     };
-    const open = (): Promise<Shelf> => (shelf ??= openShelf(fleet, driver));
-    return await work({ fleet, driver, goal, snapshots, shelf: open });
+    const open = (): Promise<Snapshots> => (opened ??= openSnapshots(backend, driver));
+    return await work({ backend, driver, goal, snapshotSettings: snapshots, snapshots: open });
   } finally {
-    await shelf?.then(({ archive }) => archive.close()).catch(() => undefined);
-    await fleet.close();
+    await opened?.then(({ store }) => store.close()).catch(() => undefined);
+    await backend.close();
   }
 }
 
-async function openShelf(fleet: Fleet, { snapshotTool, versions }: Driver): Promise<Shelf> {
+async function openSnapshots(backend: ServerBackend, { snapshotTool, versions }: Driver): Promise<Snapshots> {
   if (!snapshotTool) throw new FatalError(`${versions.title} has no snapshots`);
-  const { Shelf } = await import("../snapshots/snapshots.js");
-  return new Shelf(await fleet.archive(snapshotTool), snapshotTool, versions);
+  const { Snapshots } = await import("../snapshots/snapshots.js");
+  return new Snapshots(await backend.store(snapshotTool), snapshotTool, versions);
 }
 
 /** For lines that stay in the output. */
@@ -118,11 +118,11 @@ const TEARDOWN_WAIT_MS = 120_000;
 
 /** Ends a cluster or a pool, once any rollout that is still at work there has let go. */
 export function tearDown(
-  fleet: Pick<Fleet, "lease" | "pollMs" | "teardown">,
+  backend: Pick<ServerBackend, "lease" | "pollMs" | "teardown">,
   inputs: { label: string; deleteData: boolean },
 ): Promise<void> {
-  return withLease(fleet, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: outputFor(inputs.label).status }, () =>
-    fleet.teardown(inputs),
+  return withLease(backend, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: outputFor(inputs.label).status }, () =>
+    backend.teardown(inputs),
   );
 }
 

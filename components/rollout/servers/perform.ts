@@ -1,12 +1,12 @@
 /** Carries out one of the planner's actions. */
+import type { Member } from "../../model/observation";
+import type { GenesisRecord } from "../../model/record";
+import type { Action, SideEffect } from "../../model/step";
+import { afterRestart } from "../../model/trust";
 import { describeWait, systemClock } from "../clock";
 import { type LoopOptions, note } from "../converge";
 import type { View } from "../driver";
-import type { Member } from "../../model/observation";
-import type { GenesisRecord } from "../../model/record";
 import type { Reading, Session } from "./session";
-import type { Action, Deed } from "../../model/step";
-import { afterRestart } from "../../model/trust";
 
 function required<Value>(value: Value | undefined): Value {
   if (value === undefined) throw new Error("the step names something that was not observed");
@@ -17,7 +17,7 @@ function memberOf({ members }: View, name: string): Member {
   return required(members.find((candidate) => candidate.name === name));
 }
 
-export interface Acting extends LoopOptions {
+export interface StepOptions extends LoopOptions {
   /** Throws once the right to act is gone, which long work may outlast. */
   mayAct(): Promise<unknown>;
 }
@@ -26,19 +26,22 @@ export async function perform(
   session: Session,
   { view, observation }: Reading,
   step: Action,
-  acting: Acting,
+  acting: StepOptions,
 ): Promise<unknown> {
-  const { fleet, driver } = session;
+  const { backend, driver } = session;
   const member = (name: string): Member => memberOf(view, name);
-  const write = (record: GenesisRecord): Promise<void> => fleet.writeRecord(record, observation.record);
-  if ("deed" in step && step.deed) {
-    await carryOut(session, view, step.deed, (line) => note(acting, line));
+  const write = (record: GenesisRecord): Promise<void> => backend.writeRecord(record, observation.record);
+  if ("effect" in step && step.effect) {
+    await carryOut(session, view, step.effect, (line) => note(acting, line));
     await acting.mayAct();
   }
   switch (step.kind) {
     case "found": {
       const { founders } = step;
-      const foreseen = Array.from({ length: founders }, (_, ordinal) => fleet.nameAt?.(ordinal) ?? []).flat();
+      const foreseen = Array.from(
+        { length: founders },
+        (_, ordinal) => backend.nameAt?.(ordinal) ?? [],
+      ).flat();
       const names = step.names ?? foreseen;
       return write({
         format: 1,
@@ -46,20 +49,20 @@ export async function perform(
         founders,
         ...(driver.traits?.namesFounders && { names }),
         config: driver.foundingConfig(founders, names),
-        ...step.ledger,
+        ...step.progress,
       });
     }
-    case "seal":
+    case "writeRecord":
       return write(step.record);
     case "configure":
-      return required(view.chores.find((chore) => chore.description === step.description)).run();
+      return required(view.tasks.find((task) => task.description === step.description)).run();
     case "add":
-      return fleet.add(step.replaces === undefined ? undefined : member(step.replaces));
+      return backend.add(step.replaces === undefined ? undefined : member(step.replaces));
     case "start":
-      return fleet.start(member(step.member));
+      return backend.start(member(step.member));
     case "restart": {
       await view.control?.beforeRestart?.(member(step.member));
-      await fleet.restart(member(step.member), { fresh: step.fresh });
+      await backend.restart(member(step.member), { fresh: step.fresh });
       // A kill before this write costs only a second restart.
       const record = afterRestart(observation.record, step.member);
       if (!record) return undefined;
@@ -70,28 +73,28 @@ export async function perform(
       return required(view.control?.transfer)(required(view.peers.find((peer) => peer.member === step.to)));
     case "evacuate":
       return required(view.control?.evacuate)(member(step.member));
-    case "unmark":
-      return required(view.control?.unmark)();
+    case "clearExclusions":
+      return required(view.control?.clearExclusions)();
     case "remove":
       // Diverting takes long enough for the observation to go stale, so the removal is planned again.
       if (step.peer.member !== undefined && (await divert(session, view, member(step.peer.member), acting)))
         return undefined;
       return required(view.control).remove(step.peer);
     case "stop":
-      return fleet.retire(member(step.member));
+      return backend.retire(member(step.member));
   }
 }
 
 /** Turns callers and clients to the other members. Resolves to whether that took any time. */
 async function divert(
-  { fleet }: Session,
+  { backend }: Session,
   { control }: View,
   leaving: Member,
-  { log, stopRequested, clock = systemClock }: Acting,
+  { log, stopRequested, clock = systemClock }: StepOptions,
 ): Promise<boolean> {
-  if (await fleet.drain?.(leaving)) return true;
+  if (await backend.drain?.(leaving)) return true;
   // Only under `surge` can all the addresses that a client knows go away.
-  const noticeMs = fleet.replacement === "surge" && (await control?.noticeMs?.(leaving));
+  const noticeMs = backend.replacement === "surge" && (await control?.noticeMs?.(leaving));
   if (!noticeMs) return false;
   const end = clock.now() + noticeMs;
   log(describeWait(`every client to know a server other than ${leaving.name}`, end));
@@ -102,24 +105,26 @@ async function divert(
 async function carryOut(
   session: Session,
   view: View,
-  deed: Deed,
+  effect: SideEffect,
   say: (line: string) => void,
 ): Promise<void> {
-  const { fleet, goal } = session;
-  const shelf = await session.shelf();
-  switch (deed.kind) {
+  const { backend, goal } = session;
+  const snapshots = await session.snapshots();
+  switch (effect.kind) {
     case "save":
-      await shelf.save(memberOf(view, deed.member), deed.reason);
-      return say(`the snapshot is in ${shelf.archive.location}`);
+      await snapshots.save(memberOf(view, effect.member), effect.reason);
+      return say(`the snapshot is in ${snapshots.store.location}`);
     case "schedule":
-      return shelf.schedule(session.snapshots, view.members);
-    case "adopt":
-      return say(`${await shelf.adopt({ ...deed, version: goal.version }, deed.name)} is sound`);
+      return snapshots.schedule(session.snapshotSettings, view.members);
+    case "importSnapshot":
+      return say(
+        `${await snapshots.importSnapshot({ ...effect, version: goal.version }, effect.name)} is sound`,
+      );
     case "halt":
-      await shelf.schedule(undefined, []);
-      return fleet.halt(view.members, deed.keep);
+      await snapshots.schedule(undefined, []);
+      return backend.halt(view.members, effect.keep);
     case "restore":
-      await shelf.restore(memberOf(view, deed.member), deed.name);
-      return fleet.halt(view.members, deed.member);
+      await snapshots.restore(memberOf(view, effect.member), effect.name);
+      return backend.halt(view.members, effect.member);
   }
 }

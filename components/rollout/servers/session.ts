@@ -1,21 +1,21 @@
 /** A platform and a system, joined for one cluster. */
+import { BlindError, FatalError } from "../../model/errors";
+import type { Goal, Observation } from "../../model/observation";
+import type { Step } from "../../model/step";
+import { plan } from "../../planner";
+import type { ServerBackend } from "../backend";
 import { type Clock, systemClock } from "../clock";
 import type { Driver, View } from "../driver";
-import { BlindError, FatalError } from "../../model/errors";
-import type { Fleet } from "../backend";
-import type { Goal, Observation } from "../../model/observation";
-import { plan } from "../../planner";
+import type { Snapshots } from "../snapshots/snapshots";
 import type { SnapshotSettings } from "../snapshots/store";
-import type { Shelf } from "../snapshots/snapshots";
-import type { Step } from "../../model/step";
 
 export interface Session {
-  fleet: Fleet;
+  backend: ServerBackend;
   driver: Driver;
   goal: Goal;
-  snapshots?: SnapshotSettings;
+  snapshotSettings?: SnapshotSettings;
   /** Loads what handles snapshots, which few rollouts need. */
-  shelf(): Promise<Shelf>;
+  snapshots(): Promise<Snapshots>;
 }
 
 export interface Reading {
@@ -27,14 +27,14 @@ export interface Reading {
 /** Longer than a member goes on reporting a leader that has gone. */
 const SECOND_OPINION_MS = 2500;
 
-export async function readOnce({ fleet, driver, goal }: Session): Promise<Reading> {
+export async function readOnce({ backend, driver, goal }: Session): Promise<Reading> {
   const [record, view] = await Promise.all([
-    fleet.readRecord(),
-    fleet.list().then((all) => driver.observe(all)),
+    backend.readRecord(),
+    backend.list().then((all) => driver.observe(all)),
   ]);
   const { control: _control, progress: _progress, ...seen } = view;
-  const chores = view.chores.map(({ run: _run, ...chore }) => chore);
-  const observation = { ...seen, record, chores };
+  const tasks = view.tasks.map(({ run: _run, ...task }) => task);
+  const observation = { ...seen, record, tasks };
   return { view, observation, step: plan(observation, goal) };
 }
 

@@ -4,7 +4,7 @@ import type { Access } from "../backend";
 import { type Job, KEYS_SUFFIX, type SnapshotTool } from "./store";
 
 /** Where a job runs. */
-export interface Surroundings {
+export interface JobEnvironment {
   program: string;
   /** The members' API URLs, in the order in which to try them. */
   addresses: string[];
@@ -40,7 +40,7 @@ drop() { rm -f "$store/$1"; }`;
 export function jobScript(
   { command, env }: SnapshotTool,
   { tls }: Access,
-  at: Surroundings,
+  at: JobEnvironment,
   job: Job,
 ): string {
   const secure = `export ${env.ca}=${quote(`${at.credentials}/ca.pem`)} ${env.serverName}=${quote(tls?.serverName ?? "")}`;

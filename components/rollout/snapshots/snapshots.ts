@@ -2,19 +2,19 @@
 import { createReadStream, statSync } from "node:fs";
 import { homedir } from "node:os";
 import type { Readable } from "node:stream";
-import { isAhead, normalizeVersion, upgradeProblem, type VersionTable } from "../../model/version";
 import { FatalError } from "../../model/errors";
+import { isAhead, normalizeVersion, upgradeProblem, type VersionTable } from "../../model/version";
 import type { Machine } from "../backend";
+import { frugal } from "./frugal";
+import { restoreJob, saveJob, scheduledJob } from "./jobs";
 import {
-  type Archive,
   KEYS_SUFFIX,
   LATEST,
   SNAPSHOT_NAME,
   type SnapshotSettings,
+  type SnapshotStore,
   type SnapshotTool,
 } from "./store";
-import { frugal } from "./frugal";
-import { restoreJob, saveJob, scheduledJob } from "./jobs";
 import { keysProblem, snapshotProblem } from "./verify";
 
 /** A snapshot that the user named, and the version that is to take it. */
@@ -28,37 +28,37 @@ function isRemote(place: string): boolean {
   return /^[a-z\d]+:\/\//.test(place);
 }
 
-export class Shelf {
+export class Snapshots {
   constructor(
-    readonly archive: Archive,
+    readonly store: SnapshotStore,
     private readonly tool: SnapshotTool,
     private readonly versions: VersionTable,
   ) {}
 
   /** Throws if it could not be restored. One that cannot be read without creating something is left for `adopt`. */
   async preview(source: Source): Promise<void> {
-    if (this.archive.inert || !(source.place === LATEST || isRemote(source.place))) await this.verify(source);
+    if (this.store.inert || !(source.place === LATEST || isRemote(source.place))) await this.verify(source);
   }
 
   /** Copies a sound snapshot into the cluster's own store, where no pruning reaches it. Gives its place. */
-  async adopt(source: Source, name: string): Promise<string> {
+  async importSnapshot(source: Source, name: string): Promise<string> {
     const place = await this.verify(source);
     for (const suffix of this.tool.keys ? [KEYS_SUFFIX, ""] : [""]) {
       const content = await this.open(place + suffix);
-      if (content) await this.archive.write(name + suffix, content);
+      if (content) await this.store.write(name + suffix, content);
     }
     // Members are about to stop on the strength of the copy.
-    await this.verify({ ...source, place: `${this.archive.location}/${name}` });
+    await this.verify({ ...source, place: `${this.store.location}/${name}` });
     return place;
   }
 
   save(member: Machine, reason: string): Promise<void> {
-    return this.archive.run(saveJob(this.tool, member.version, reason), member);
+    return this.store.run(saveJob(this.tool, member.version, reason), member);
   }
 
   async restore(member: Machine, name: string): Promise<void> {
-    const withKeys = (await this.archive.list()).includes(name + KEYS_SUFFIX);
-    await this.archive.run(restoreJob(member.version, name, withKeys), member);
+    const withKeys = (await this.store.list()).includes(name + KEYS_SUFFIX);
+    await this.store.run(restoreJob(member.version, name, withKeys), member);
   }
 
   /** While a pause leaves members on two versions, the older says whether keys are still outside Raft. */
@@ -67,21 +67,21 @@ export class Shelf {
     const [oldest] = members.toSorted((a, b) => (isAhead(a.version, b.version) ? 1 : -1));
     const wanted = everyMinutes &&
       oldest && { ...scheduledJob(this.tool, oldest.version, keep), everyMinutes };
-    return this.archive.schedule(wanted || undefined, members);
+    return this.store.schedule(wanted || undefined, members);
   }
 
   private async open(place: string): Promise<Readable | undefined> {
-    if (isRemote(place)) return this.archive.read(place).then((content) => content && frugal(content));
+    if (isRemote(place)) return this.store.read(place).then((content) => content && frugal(content));
     const path = place.replace(/^~(?=\/)/, homedir());
     return statSync(path, { throwIfNoEntry: false })?.isFile() ? frugal(createReadStream(path)) : undefined;
   }
 
   private async verify({ argument, place: given, version }: Source): Promise<string> {
-    const { location } = this.archive;
+    const { location } = this.store;
     const refuse = (problem: string): never => {
       throw new FatalError(`${argument} ${problem}`);
     };
-    const names = given === LATEST ? await this.archive.list() : [];
+    const names = given === LATEST ? await this.store.list() : [];
     const newest = names.filter((name) => SNAPSHOT_NAME.test(name)).toSorted();
     if (given === LATEST && newest.length === 0)
       refuse(`is "${LATEST}", but ${location} holds no snapshot; name a file`);

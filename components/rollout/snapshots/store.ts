@@ -29,7 +29,7 @@ export interface Schedule extends Job {
   everyMinutes: number;
 }
 
-export interface Archive {
+export interface SnapshotStore {
   /** A snapshot's place is this, a slash and its name. */
   readonly location: string;
   /** Whether `list` and `read` create nothing, so that a preview may use them. */

@@ -1,7 +1,7 @@
 /** Calls to a Consul cluster that has formed, within one admin partition. */
 import pRetry from "p-retry";
 import { BlindError, FatalError, rethrowIfBlind } from "../../model/errors";
-import type { Gateway, Reach } from "../../rollout/gateway";
+import type { Endpoint, Gateway } from "../../rollout/gateway";
 import { redact } from "../../rollout/secrets";
 import { ApiError, type Call, callThrough } from "../hashicorp/api";
 
@@ -35,8 +35,8 @@ export async function deadEnd(gateway: Gateway): Promise<string | undefined> {
 
 /** Runs `work` until it succeeds, through an election or a lag in replication. */
 export async function persistently(
-  open: (reach: Reach) => Promise<Gateway>,
-  { reach, partition, tokens = [] }: { reach: Reach; partition?: string; tokens?: { secret: string }[] },
+  open: (reach: Endpoint) => Promise<Gateway>,
+  { reach, partition, tokens = [] }: { reach: Endpoint; partition?: string; tokens?: { secret: string }[] },
   what: string,
   work: (call: Call) => Promise<void>,
 ): Promise<void> {

@@ -1,10 +1,10 @@
 /** A Consul client agent. */
+import type { Port } from "../../declare/platform";
 import type { Agent, AgentPlacement } from "../../declare/pool-platform";
 import { json } from "../../model/digest";
-import type { Port } from "../../declare/platform";
-import { CA_META } from "../../rollout/pool/grants";
 import { CLIENT_FILES } from "../../model/system";
 import { supports } from "../../model/version";
+import { CA_META } from "../../rollout/pool/grants";
 import { owned } from "../hashicorp/arguments";
 import { consul, listeners, tokenNames, verification } from ".";
 import { consulProfile, GROUP_META } from "./profile";

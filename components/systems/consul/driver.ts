@@ -1,10 +1,16 @@
 /** Consul's dialect of the Raft operator API. */
 import type { Driver, DriverOptions, View } from "../../rollout/driver";
-import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../hashicorp/observe";
+import {
+  type Dialect,
+  type GossipMember,
+  observeRaft,
+  type Probe,
+  type RaftSettings,
+} from "../hashicorp/observe";
 import { readStatus } from "../hashicorp/status";
 import { TOKEN_HEADER } from "./calls";
 import { agentGroups, movedGroups } from "./registry";
-import { agentTokenChores, consulTokens } from "./server-tokens";
+import { agentTokenTasks, consulTokens } from "./server-tokens";
 import { consulVersions } from "./versions";
 
 interface Self {
@@ -46,8 +52,8 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
     forget: (call, name) => call("PUT", `/v1/agent/force-leave/${encodeURIComponent(name)}`),
     transfer: (call, id) => call("POST", `/v1/operator/raft/transfer-leader?id=${encodeURIComponent(id)}`),
     extras: async (leader, probes) => ({
-      chores: (
-        await Promise.all([staleCatalogEntries(leader, probes), agentTokenChores(leader.call, options)])
+      tasks: (
+        await Promise.all([staleCatalogEntries(leader, probes), agentTokenTasks(leader.call, options)])
       ).flat(),
     }),
     tokens: () => consulTokens,
@@ -80,7 +86,7 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
 }
 
 /** The catalog reserves a node name for its first ID, and so shuts out a member that came back blank. */
-async function staleCatalogEntries({ call }: Probe, probes: Probe[]): Promise<View["chores"]> {
+async function staleCatalogEntries({ call }: Probe, probes: Probe[]): Promise<View["tasks"]> {
   const entries = await call<{ ID: string; Node: string }[]>("GET", "/v1/catalog/service/consul");
   const stale = entries.filter(({ ID, Node }) =>
     probes.some(

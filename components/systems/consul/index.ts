@@ -1,7 +1,7 @@
 /** Consul's arguments, and the agent configuration that they become in each version. */
-import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
-import { flag } from "../../declare/inputs";
 import { dnsLabel } from "../../arguments/names";
+import { flag } from "../../declare/inputs";
+import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
 import { isEnterprise, supports } from "../../model/version";
 import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
 import { consulProfile } from "./profile";

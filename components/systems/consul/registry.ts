@@ -1,9 +1,9 @@
 /** Consul's record of a group of client agents. */
-import type { Gateway } from "../../rollout/gateway";
-import type { Registry, Standing } from "../../rollout/pool/backend";
-import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
 import { DEFAULT_PARTITION, quoteName } from "../../model/partition";
 import { release } from "../../model/version";
+import type { Gateway } from "../../rollout/gateway";
+import type { AgentStatus, Registry } from "../../rollout/pool/backend";
+import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
 import { type Call, callThrough } from "../hashicorp/api";
 import { consulCaller, TOKEN_HEADER } from "./calls";
 import { GROUP_META } from "./profile";
@@ -23,7 +23,7 @@ interface Self {
 }
 
 /** An agent adds its metadata to the catalog by itself, so being listed proves its certificate and its token. */
-export async function rollCall(call: Call, group: string): Promise<Standing[]> {
+export async function listAgents(call: Call, group: string): Promise<AgentStatus[]> {
   const query = new URLSearchParams({
     "node-meta": `${GROUP_META}:${group}`,
     filter: 'CheckID == "serfHealth"',
@@ -83,10 +83,10 @@ export async function forgetNode(call: Call, name: string): Promise<void> {
 export function connect(gateway: Gateway, settings: ConsulRegistrySettings): Registry {
   const { group, version, partition, recoveryToken, granted } = settings;
   const call = consulCaller(gateway, partition);
-  const roll = (): Promise<Standing[]> => rollCall(call, group);
+  const agents = (): Promise<AgentStatus[]> => listAgents(call, group);
   return {
     title: "Consul",
-    roll: granted ? withGrant("Consul", roll) : roll,
+    agents: granted ? withGrant("Consul", agents) : agents,
     forget: (name) => forgetNode(call, name),
     async inspect(name, ask) {
       const { Config } = await callThrough(

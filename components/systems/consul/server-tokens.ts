@@ -1,6 +1,6 @@
 /** The admin token, and the token with which the servers keep their own catalog entries. */
-import type { DriverOptions, View } from "../../rollout/driver";
 import { deriveUuid } from "../../resources/seed";
+import type { DriverOptions, View } from "../../rollout/driver";
 import { lookUp, type TokenApi } from "../hashicorp/admin-token";
 import { type Call, withOptions } from "../hashicorp/api";
 import type { RaftSettings } from "../hashicorp/observe";
@@ -30,10 +30,10 @@ export function agentToken(recoveryToken: string): string {
   return deriveUuid(recoveryToken, "agent");
 }
 
-export async function agentTokenChores(
+export async function agentTokenTasks(
   plain: Call,
   { access, settings }: DriverOptions<RaftSettings>,
-): Promise<View["chores"]> {
+): Promise<View["tasks"]> {
   const secret = agentToken(access.secrets.recoveryToken);
   if (!settings.acl || (await lookUp(plain, secret))) return [];
   const call = withOptions(plain, { secrets: [secret] });

@@ -1,6 +1,6 @@
 /** Installs a new admin token, and revokes the old ones once nothing else is left to do. */
-import type { DriverOptions, View } from "../../rollout/driver";
 import { INSTALL_TOKEN, REVOKE_TOKEN } from "../../resources/keyring";
+import type { DriverOptions, View } from "../../rollout/driver";
 import { ApiError, type Call, withOptions } from "./api";
 
 export interface TokenApi {
@@ -27,11 +27,11 @@ export function lookUp(call: Call, secret: string): Promise<Token | undefined> {
 }
 
 /** A restored snapshot can bring any old token back, so each is looked for at every update. */
-export async function adminTokenChores(
+export async function adminTokenTasks(
   call: Call,
   api: TokenApi,
   { access: { secrets, retiredTokens = [] } }: DriverOptions,
-): Promise<View["chores"]> {
+): Promise<View["tasks"]> {
   if (retiredTokens.length === 0) return [];
   const [own, ...earlier] = await Promise.all(
     [secrets.token, ...retiredTokens].map((each) => lookUp(call, each)),

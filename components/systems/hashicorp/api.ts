@@ -1,6 +1,6 @@
 /** JSON calls to one Consul or Nomad server. */
-import type { DriverOptions } from "../../rollout/driver";
 import type { ApiRequest, ApiResponse, Machine } from "../../rollout/backend";
+import type { DriverOptions } from "../../rollout/driver";
 import { asAdmin } from "../../rollout/secrets";
 
 export class ApiError extends Error {
@@ -32,8 +32,8 @@ const WRITE_TIMEOUT_MS = 15_000;
  * Calls carry the admin token unless they name another; an empty one sends none. A member that does not know
  * that token yet is asked again with the earlier ones.
  */
-export function caller({ fleet, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
-  const send = (request: ApiRequest): Promise<ApiResponse> => fleet.request(machine, request);
+export function caller({ backend, access }: DriverOptions, tokenHeader: string, machine: Machine): Call {
+  const send = (request: ApiRequest): Promise<ApiResponse> => backend.request(machine, request);
   const sendAsAdmin = ({ secrets = [], ...request }: ApiRequest): Promise<ApiResponse> =>
     asAdmin(access, 403, (token, retired) =>
       send({ ...request, headers: { [tokenHeader]: token }, secrets: [...retired, ...secrets] }),

@@ -13,12 +13,12 @@ export interface AutopilotSettings {
 export const AUTOPILOT_PATH = "/v1/operator/autopilot/configuration";
 
 /** `voting` holds the system's own fields that could keep a server from voting, each with its safe value. */
-export async function autopilotChores(
+export async function autopilotTasks(
   call: Call,
   settings: AutopilotSettings,
   servers: number,
   voting: Record<string, unknown>,
-): Promise<View["chores"]> {
+): Promise<View["tasks"]> {
   const live = await call<Record<string, unknown>>("GET", AUTOPILOT_PATH);
   const durations = {
     LastContactThreshold: settings.lastContactThresholdMs,

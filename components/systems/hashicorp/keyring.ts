@@ -1,6 +1,6 @@
 /** Moves every agent to a new gossip key. Each call succeeds only once all live agents have done it. */
-import type { View } from "../../rollout/driver";
 import { type Keyring, ROTATE_GOSSIP_KEY } from "../../resources/keyring";
+import type { View } from "../../rollout/driver";
 import { type Call, withOptions } from "./api";
 
 /** One gossip pool: how many of its agents hold each key. */
@@ -14,11 +14,11 @@ export interface KeyringApi {
 }
 
 /** The key is installed everywhere before any agent sends with it, so none is ever cut off. */
-export async function keyringChores(
+export async function keyringTasks(
   plain: Call,
   api: KeyringApi,
   { key, retired }: Keyring,
-): Promise<View["chores"]> {
+): Promise<View["tasks"]> {
   const call = withOptions(plain, { secrets: [key, ...retired], slow: true });
   const pools = await api.list(call);
   const lingering = retired.filter((earlier) => pools.some(({ Keys }) => earlier in Keys));

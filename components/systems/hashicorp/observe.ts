@@ -1,12 +1,12 @@
 /** Observes a Raft cluster. Consul and Nomad differ only by a `Dialect`. */
-import type { DriverOptions, View } from "../../rollout/driver";
 import { messageOf, rethrowIfBlind, unanswered } from "../../model/errors";
-import type { Machine } from "../../rollout/backend";
 import type { Member, Peer } from "../../model/observation";
-import { adminTokenChores, type TokenApi } from "./admin-token";
+import type { Machine } from "../../rollout/backend";
+import type { DriverOptions, View } from "../../rollout/driver";
+import { adminTokenTasks, type TokenApi } from "./admin-token";
 import { type Call, caller } from "./api";
-import { autopilotChores, type AutopilotSettings } from "./autopilot";
-import { type KeyringApi, keyringChores } from "./keyring";
+import { type AutopilotSettings, autopilotTasks } from "./autopilot";
+import { type KeyringApi, keyringTasks } from "./keyring";
 import { isCaughtUp, isForeign, type Status } from "./status";
 
 export interface RaftSettings {
@@ -38,7 +38,7 @@ export interface GossipMember {
 
 /** What else must hold, or be done, in one system. */
 export interface Extras {
-  chores?: View["chores"];
+  tasks?: View["tasks"];
   /** Members that must not count as caught up, whatever their log says. */
   unready?: string[];
   awaits?: View["awaits"];
@@ -67,7 +67,7 @@ export interface Dialect {
   /** The API path that lists every datacenter or region that a server knows. */
   federationPath: string;
   /** What to do about a leader that rejects the admin token. */
-  unlock?(leader: Probe): View["chores"];
+  unlock?(leader: Probe): View["tasks"];
 }
 
 interface Configuration {
@@ -95,7 +95,7 @@ export async function observeRaft(
     .filter((probe) => probe.status?.leading)
     .toSorted((a, b) => (b.status?.details?.term ?? 0) - (a.status?.details?.term ?? 0))[0];
   const lead = leader?.status;
-  if (!leader || !lead) return { members: describeMembers(first, () => false), peers: [], chores: [] };
+  if (!leader || !lead) return { members: describeMembers(first, () => false), peers: [], tasks: [] };
 
   const { call } = leader;
   const { acl, primary } = options.settings;
@@ -109,10 +109,10 @@ export async function observeRaft(
       ),
       call<Configuration>("GET", "/v1/operator/raft/configuration"),
       dialect.gossip(call),
-      autopilotChores(call, options.settings.autopilot, options.servers, dialect.votingFields),
+      autopilotTasks(call, options.settings.autopilot, options.servers, dialect.votingFields),
       dialect.extras(leader, first),
       // A secondary gets its admin token by replication.
-      acl && !primary ? adminTokenChores(call, dialect.tokens(leader.machine), options) : [],
+      acl && !primary ? adminTokenTasks(call, dialect.tokens(leader.machine), options) : [],
       options.newCa ? dependentsOf(options, dialect, call) : undefined,
       requirePrimary(options, dialect, call),
     ]);
@@ -124,7 +124,7 @@ export async function observeRaft(
     const departed = gossip.filter(
       ({ name, state }) =>
         (state === "alive" || state === "failed") &&
-        options.fleet.owns(name) &&
+        options.backend.owns(name) &&
         !machines.some((machine) => machine.name === name),
     );
     const peers = configuration.Servers.map((server) => describePeer(options, dialect, server, probes));
@@ -136,7 +136,7 @@ export async function observeRaft(
     // A primary rotates the key for its whole federation.
     const { keyring } = options;
     const rotation =
-      keyring && complete && !primary ? await keyringChores(call, dialect.keyring, keyring) : [];
+      keyring && complete && !primary ? await keyringTasks(call, dialect.keyring, keyring) : [];
     return {
       leader: leader.machine.name,
       term: lead.details?.term,
@@ -144,7 +144,7 @@ export async function observeRaft(
       peers,
       awaits: extras.awaits,
       dependents,
-      chores: [
+      tasks: [
         ...tokens,
         ...autopilot,
         // While gossip calls a departed server alive, the leader keeps adding it back.
@@ -154,7 +154,7 @@ export async function observeRaft(
           run: () => dialect.forget(call, name),
         })),
         ...rotation,
-        ...(extras.chores ?? []),
+        ...(extras.tasks ?? []),
       ],
       control: {
         transfer: (peer) => dialect.transfer(call, peer.id),
@@ -170,7 +170,7 @@ export async function observeRaft(
       obstacle: messageOf(error),
       members: describeMembers(first, () => false),
       peers: [],
-      chores: lead.details ? [] : (dialect.unlock?.(leader) ?? []),
+      tasks: lead.details ? [] : (dialect.unlock?.(leader) ?? []),
     };
   }
 }
@@ -225,7 +225,7 @@ function describeMembers(probes: Probe[], ready: (probe: Probe) => boolean): Mem
 
 /** A member that gave its ID is matched by that alone, so that a wiped member's old peer counts as departed. */
 function describePeer(
-  { fleet }: DriverOptions,
+  { backend }: DriverOptions,
   dialect: Dialect,
   server: Configuration["Servers"][number],
   probes: Probe[],
@@ -239,6 +239,6 @@ function describePeer(
     name: name ?? server.Address,
     voter: server.Voter,
     member: match?.machine.name,
-    foreign: !match && name !== undefined && !fleet.owns(name),
+    foreign: !match && name !== undefined && !backend.owns(name),
   };
 }

@@ -112,7 +112,7 @@ export function isCaughtUp(member: Status, leader: Status): boolean {
 }
 
 /** It leads, or is a voter in its own copy of the configuration. One that replays an old log is neither. */
-function claimsSeat({ leading, servers, details }: Status): boolean {
+function claimsVote({ leading, servers, details }: Status): boolean {
   return leading || servers.some(({ id, voter }) => voter && id === details?.id);
 }
 
@@ -130,8 +130,8 @@ function sharesVoter(a: Status, b: Status): boolean {
 export function isForeign(member: Status, all: Status[], addresses: string[]): boolean {
   if (!member.leading && member.leaderAddress !== undefined && !addresses.includes(member.leaderAddress))
     return true;
-  if (!claimsSeat(member)) return false;
-  const others = all.filter((other) => other !== member && claimsSeat(other));
+  if (!claimsVote(member)) return false;
+  const others = all.filter((other) => other !== member && claimsVote(other));
   const apart = others.filter((other) => !sharesVoter(member, other)).length;
   return apart > others.length - apart;
 }

@@ -1,11 +1,11 @@
 /** The admin token. Nomad takes a secret of the caller's choosing only at an ACL bootstrap, so each new one is one. */
-import type { DriverOptions } from "../../rollout/driver";
 import type { Machine } from "../../rollout/backend";
+import type { DriverOptions } from "../../rollout/driver";
 import { lookUp, type TokenApi } from "../hashicorp/admin-token";
 
 const RESET_FILE = "server/acl-bootstrap-reset";
 
-export function nomadTokens({ fleet }: DriverOptions, leader: Machine): TokenApi {
+export function nomadTokens({ backend }: DriverOptions, leader: Machine): TokenApi {
   return {
     isAdmin: ({ Type }) => Type === "management",
     async install(call, BootstrapSecret) {
@@ -17,7 +17,7 @@ export function nomadTokens({ fleet }: DriverOptions, leader: Machine): TokenApi
         // A leader that had not yet applied its log only seemed to lack the token.
         if (await lookUp(call, BootstrapSecret)) return;
         // Whoever can write to the leader's disk may bootstrap again. It leaves all other tokens as they are.
-        await fleet.writeFile(leader, RESET_FILE, index);
+        await backend.writeFile(leader, RESET_FILE, index);
         await bootstrap();
       });
     },

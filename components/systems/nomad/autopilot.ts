@@ -41,7 +41,7 @@ function hasForgotten(follower: Call): Promise<boolean> {
 }
 
 /** `outdated` are the followers that started on other settings. A write of the present ones reaches them all. */
-export async function reminderChores(leader: Call, outdated: Call[]): Promise<View["chores"]> {
+export async function reminderTasks(leader: Call, outdated: Call[]): Promise<View["tasks"]> {
   if (!(await Promise.all(outdated.map(hasForgotten))).includes(true)) return [];
   const run = async (): Promise<unknown> =>
     leader("PUT", AUTOPILOT_PATH, { body: await leader<object>("GET", AUTOPILOT_PATH) });

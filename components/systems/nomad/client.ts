@@ -1,12 +1,12 @@
 /** A Nomad client agent. */
 import type { Agent, AgentPlacement } from "../../declare/pool-platform";
 import { json } from "../../model/digest";
-import { CA_META } from "../../rollout/pool/grants";
 import { CLIENT_FILES } from "../../model/system";
 import { supports } from "../../model/version";
+import { CA_META } from "../../rollout/pool/grants";
 import { owned } from "../hashicorp/arguments";
 import { nomad, tlsConfig } from ".";
-import { type ConsulUse, consulOwnedKeys, consulPlacement } from "./consul";
+import { consulOwnedKeys, consulPlacement, type ConsulUse } from "./consul";
 import { nomadProfile, POOL_META } from "./profile";
 import { nomadVersions } from "./versions";
 

@@ -1,12 +1,18 @@
 /** Nomad's dialect of the Raft operator API. */
-import type { Driver, DriverOptions, View } from "../../rollout/driver";
 import { rethrowIfBlind } from "../../model/errors";
 import { supports } from "../../model/version";
+import type { Driver, DriverOptions, View } from "../../rollout/driver";
 import { ApiError, type Call } from "../hashicorp/api";
-import { type Dialect, type GossipMember, observeRaft, type Probe, type RaftSettings } from "../hashicorp/observe";
+import {
+  type Dialect,
+  type GossipMember,
+  observeRaft,
+  type Probe,
+  type RaftSettings,
+} from "../hashicorp/observe";
 import { readStatus, type Status } from "../hashicorp/status";
 import { nomadTokens } from "./admin-token";
-import { type FileSettings, isCurrent, reminderChores } from "./autopilot";
+import { type FileSettings, isCurrent, reminderTasks } from "./autopilot";
 import { Heartbeats } from "./heartbeats";
 import { agentGroups, movedGroups } from "./registry";
 import { transfer } from "./transfer";
@@ -66,15 +72,15 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
         (probe) => probe !== leader && probe.status?.details && outdated.has(probe.machine.name),
       );
       const growing = probes.length < options.servers;
-      const [unready, chores, gossip] = await Promise.all([
+      const [unready, tasks, gossip] = await Promise.all([
         missingRootKeys(options, leader, probes),
-        reminderChores(
+        reminderTasks(
           leader.call,
           followers.map(({ call }) => call),
         ),
         growing ? dialect.gossip(leader.call) : [],
       ]);
-      return { unready, chores, awaits: lingering(options, gossip, probes) };
+      return { unready, tasks, awaits: lingering(options, gossip, probes) };
     },
     keyring: {
       list: async (call) => [await call("GET", "/v1/agent/keyring/list")],
@@ -165,7 +171,11 @@ function keepsKeysOnDisk(version: string): boolean {
 }
 
 /** From 1.4 to 1.8, root keys travel outside Raft. A server cannot replace another until it has them all. */
-async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: Probe[]): Promise<string[]> {
+async function missingRootKeys(
+  { backend }: DriverOptions,
+  leader: Probe,
+  probes: Probe[],
+): Promise<string[]> {
   if (!keepsKeysOnDisk(leader.machine.version)) return [];
   const keys = (await leader.call<{ KeyID: string }[] | null>("GET", "/v1/operator/keyring/keys")) ?? [];
   const holders = probes.filter(
@@ -173,7 +183,7 @@ async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: 
   );
   const unready = await Promise.all(
     holders.map(async ({ machine }) => {
-      const files = (await fleet.listFiles(machine, KEYSTORE).catch(rethrowIfBlind)) ?? [];
+      const files = (await backend.listFiles(machine, KEYSTORE).catch(rethrowIfBlind)) ?? [];
       return keys.every(({ KeyID }) => files.some((file) => file.startsWith(KeyID))) ? [] : [machine.name];
     }),
   );
@@ -184,11 +194,11 @@ async function missingRootKeys({ fleet }: DriverOptions, leader: Probe, probes: 
  * Gossip takes half a minute or more to give up on a server that has stopped. A successor that starts under its
  * name before then is only an update to gossip, so the leader does not add it to Raft until its next round.
  */
-function lingering({ fleet }: DriverOptions, gossip: GossipMember[], probes: Probe[]): View["awaits"] {
+function lingering({ backend }: DriverOptions, gossip: GossipMember[], probes: Probe[]): View["awaits"] {
   const retired = gossip.find(
     ({ name, state }) =>
       (state === "alive" || state === "leaving") &&
-      fleet.owns(name) &&
+      backend.owns(name) &&
       !probes.some(({ machine }) => machine.name === name),
   );
   return (

@@ -2,9 +2,9 @@
 import type { dynamic } from "@pulumi/pulumi";
 import pRetry from "p-retry";
 import { messageOf } from "../../model/errors";
-import type { Gateway, Reach } from "../../rollout/gateway";
-import { outputFor } from "../../rollout/output";
 import { inputsChanged, isKnown } from "../../resources/props";
+import type { Endpoint, Gateway } from "../../rollout/gateway";
+import { outputFor } from "../../rollout/output";
 import { type Call, callThrough } from "../hashicorp/api";
 import { ensureNodePool, listNodes, setEligible } from "./registry";
 
@@ -12,9 +12,9 @@ export interface NomadGrant {
   /** The Nomad cluster's ID. */
   cluster: string;
   /** Nomad chooses the token's secret, so these calls go to the address: a platform may log what it relays. */
-  reach: Reach;
+  reach: Endpoint;
   /** The platform's own route, which can tell that the servers are gone. */
-  servers: Reach;
+  servers: Endpoint;
   /** That of the policy and the token. Each worker's name starts with it, and a dash. */
   name: string;
   rules: string;
@@ -77,7 +77,7 @@ async function revoke(call: Call, { name }: NomadGrant): Promise<string[]> {
 }
 
 export function nomadGrantProvider(
-  open: (reach: Reach) => Promise<Gateway>,
+  open: (reach: Endpoint) => Promise<Gateway>,
 ): dynamic.ResourceProvider<NomadGrantInputs, NomadGrantOutputs> {
   /** Goes on through an election. */
   async function persistently<Result>(

@@ -1,7 +1,7 @@
 /** Nomad's arguments, and the agent configuration that they become. */
-import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
-import { numeric } from "../../declare/inputs";
 import { dnsLabel } from "../../arguments/names";
+import { numeric } from "../../declare/inputs";
+import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
 import { supports } from "../../model/version";
 import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
 import { autopilotBlock } from "./autopilot";

@@ -1,12 +1,12 @@
 /** Nomad's record of a pool's clients. */
+import { quoteName } from "../../model/partition";
+import { isNewer, release } from "../../model/version";
 import type { Gateway } from "../../rollout/gateway";
 import type { Finding, Registry } from "../../rollout/pool/backend";
 import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
-import { quoteName } from "../../model/partition";
-import { isNewer, release } from "../../model/version";
 import { ApiError, type Call, callThrough } from "../hashicorp/api";
-import { DRAIN_MARK, type Node, query, standing } from "./standing";
 import { POOL_META } from "./profile";
+import { agentStatus, DRAIN_MARK, type Node, query } from "./standing";
 
 export interface NomadRegistrySettings {
   /** Each client's name starts with it, and a dash. */
@@ -66,14 +66,16 @@ export function connect(
       if (nodePool !== undefined && !granted) await ensureNodePool(call, nodePool);
     },
 
-    async roll() {
+    async agents() {
       const found = new Map<string, Node[]>();
       for (const node of await (granted ? listGranted() : list()))
         found.set(node.Name, [...(found.get(node.Name) ?? []), node]);
       nodes = found;
       const live = [...found.keys()].map((name) => liveNode(name) as Node);
       const markOf = await cordonMarks(live);
-      return Promise.all(live.map((node) => standing(call, node, { mark: markOf(node), seesAll: !granted })));
+      return Promise.all(
+        live.map((node) => agentStatus(call, node, { mark: markOf(node), seesAll: !granted })),
+      );
     },
 
     async inspect(name): Promise<Finding> {

@@ -1,5 +1,5 @@
 /** What Nomad's record of one client means for a rollout. */
-import type { Standing } from "../../rollout/pool/backend";
+import type { AgentStatus } from "../../rollout/pool/backend";
 import { ApiError, type Call } from "../hashicorp/api";
 
 export interface Node {
@@ -35,7 +35,11 @@ export function query(path: string, filter: string, more: Record<string, string>
   return `${path}?${new URLSearchParams({ filter, ...more })}`;
 }
 
-export async function standing(call: Call, node: Node, { mark, seesAll }: Knowledge): Promise<Standing> {
+export async function agentStatus(
+  call: Call,
+  node: Node,
+  { mark, seesAll }: Knowledge,
+): Promise<AgentStatus> {
   const { ID, Name, Status, Drain, SchedulingEligibility, LastDrain } = node;
   // A disconnected client is expected back, with its allocations still running.
   const base = { name: Name, alive: Status === "ready" || Status === "disconnected" };

@@ -1,12 +1,12 @@
 /**
  * Hands leadership over at the least cost to writers. Raft refuses writes from the start of a transfer until the
- * heir asks for votes, and Nomad does not retry them. Nothing else need fail.
+ * successor asks for votes, and Nomad does not retry them. Nothing else need fail.
  */
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../hashicorp/api";
 import type { Probe } from "../hashicorp/observe";
 
-/** The heir has often just started, and is slower to win an election while it is busy with that. */
+/** The successor has often just started, and is slower to win an election while it is busy with that. */
 const SETTLE_MS = 200;
 
 /**
@@ -30,18 +30,18 @@ async function introduce(from: Probe, to: Probe, region: string): Promise<void> 
     .catch(() => undefined);
 }
 
-/** `probes` are the members as last observed, and `id` is the heir's. */
+/** `probes` are the members as last observed, and `id` is the successor's. */
 export async function transfer(
   leader: Probe["call"],
   id: string,
   probes: Probe[],
   region: string,
 ): Promise<void> {
-  const heir = probes.find(({ status }) => status?.details?.id === id);
-  const others = probes.filter((probe) => probe.status && probe !== heir);
-  if (heir) {
+  const successor = probes.find(({ status }) => status?.details?.id === id);
+  const others = probes.filter((probe) => probe.status && probe !== successor);
+  if (successor) {
     await Promise.all(
-      others.flatMap((other) => [introduce(other, heir, region), introduce(heir, other, region)]),
+      others.flatMap((other) => [introduce(other, successor, region), introduce(successor, other, region)]),
     );
   }
   await sleep(SETTLE_MS);

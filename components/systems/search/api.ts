@@ -1,6 +1,6 @@
 /** JSON calls to one search node. */
-import type { DriverOptions } from "../../rollout/driver";
 import type { ApiRequest, ApiResponse, Machine } from "../../rollout/backend";
+import type { DriverOptions } from "../../rollout/driver";
 import { asAdmin } from "../../rollout/secrets";
 import { ApiError } from "../hashicorp/api";
 import { USERNAME } from "./security";
@@ -11,11 +11,11 @@ const READ_TIMEOUT_MS = 5000;
 const WRITE_TIMEOUT_MS = 35_000;
 
 /** A node that has not restarted since the password changed is asked again with the earlier ones. */
-export function caller({ fleet, access }: DriverOptions, machine: Machine): Call {
+export function caller({ backend, access }: DriverOptions, machine: Machine): Call {
   const { tls, secrets } = access;
   return async (method, path, body) => {
     const send = (password: string, retired: string[]): Promise<ApiResponse> =>
-      fleet.request(machine, {
+      backend.request(machine, {
         method,
         path,
         headers: body ? { "Content-Type": "application/json" } : {},

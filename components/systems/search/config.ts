@@ -1,6 +1,5 @@
 /** Reads a search node's settings: an object, or YAML or JSON text, with keys nested or dotted. */
 import type * as Yaml from "yaml";
-import { json } from "../../model/digest";
 import {
   type AgentConfig,
   ConfigError,
@@ -11,6 +10,7 @@ import {
   MAX_CONFIG_DEPTH,
   tooDeep,
 } from "../../model/agent-config";
+import { json } from "../../model/digest";
 
 /** `text` has flat keys. In `settings` each value stands below an empty key, since `a` and `a.b` may both be set. */
 export function readSearchConfig(input: string | ConfigObject): AgentConfig {

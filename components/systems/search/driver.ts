@@ -1,15 +1,15 @@
 /** Observes an Elasticsearch or OpenSearch cluster. */
 import { json } from "../../model/digest";
-import type { Control, Driver, DriverOptions, View } from "../../rollout/driver";
 import { FatalError, rethrowIfBlind, unanswered } from "../../model/errors";
-import type { Machine } from "../../rollout/backend";
 import type { Member, Peer } from "../../model/observation";
 import { release, supports } from "../../model/version";
+import type { Machine } from "../../rollout/backend";
+import type { Control, Driver, DriverOptions, View } from "../../rollout/driver";
 import { Allocation } from "./allocation";
 import { type Call, caller } from "./api";
-import { Exclusions } from "./exclusions";
+import { VotingExclusions } from "./exclusions";
 import { oldIndexProblem } from "./old-indices";
-import { passwordChores } from "./password";
+import { passwordTasks } from "./password";
 import { CA_ATTRIBUTE } from "./security";
 import { type Holder, readHealth, Shards } from "./shards";
 import { isCaughtUp, isLeading, readStatus, type Status } from "./status";
@@ -62,7 +62,7 @@ async function observe(options: Options, machines: Machine[]): Promise<View> {
     .filter(({ status }) => status && isLeading(status))
     .toSorted((a, b) => (b.status?.term ?? 0) - (a.status?.term ?? 0));
   const lead = leader?.status;
-  const bare = { members: probes.map((probe) => describeMember(probe, lead, false)), peers: [], chores: [] };
+  const bare = { members: probes.map((probe) => describeMember(probe, lead, false)), peers: [], tasks: [] };
   if (!leader || !lead) return bare;
   return observeLeader(options, probes, leader.call, lead).then(
     (view) => ({ ...view, leader: leader.machine.name }),
@@ -75,7 +75,7 @@ async function observe(options: Options, machines: Machine[]): Promise<View> {
 }
 
 async function observeLeader(options: Options, probes: Probe[], call: Call, lead: Status): Promise<View> {
-  const { fleet, settings } = options;
+  const { backend, settings } = options;
   if (!lead.recovered) throw new Error("it has not read its metadata yet");
   await refuseOldIndices(settings, probes, call);
   if (lead.changingVoters) throw new Error("they are changing");
@@ -83,12 +83,17 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
   const health = await readHealth(call);
   const [allocation, outsiders, shards] = await Promise.all([
     Allocation.read(call),
-    readOutsiders(call, lead, fleet.owns.bind(fleet)),
+    readOutsiders(call, lead, backend.owns.bind(backend)),
     settings.dedicated && !health.red ? undefined : Shards.read(call),
   ]);
   const has = (feature: "exclusionQuery" | "plainFlush"): boolean =>
     supports(VERSIONS[settings.product], lead.version, feature);
-  const exclusions = new Exclusions(call, lead.exclusions, fleet.owns.bind(fleet), has("exclusionQuery"));
+  const exclusions = new VotingExclusions(
+    call,
+    lead.exclusions,
+    backend.owns.bind(backend),
+    has("exclusionQuery"),
+  );
   const peers = describePeers(lead, probes, outsiders, exclusions);
   const dataNodes = outsiders.filter(({ data }) => data);
 
@@ -101,14 +106,14 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
     }),
   );
   const own = settings.dedicated ? undefined : shards;
-  if (own) await addCargo(members, peers, dataNodes, own, allocation);
+  if (own) await addShardStates(members, peers, dataNodes, own, allocation);
 
   const control: Control = {
     remove: (peer) => exclusions.add(peer),
     evacuate: ({ name }) => allocation.evacuate(name),
-    unmark: () => exclusions.clear().then(() => allocation.endEvacuations()),
-    async beforeRestart({ name, cargo, report }) {
-      if (!cargo || !report?.caughtUp) return;
+    clearExclusions: () => exclusions.clear().then(() => allocation.endEvacuations()),
+    async beforeRestart({ name, shardState, report }) {
+      if (!shardState || !report?.caughtUp) return;
       await allocation.pause(name);
       // It only shortens the recovery, and fails for a shard that is being written to.
       await call("POST", has("plainFlush") ? "/_flush" : "/_flush/synced").catch(rethrowIfBlind);
@@ -118,12 +123,12 @@ async function observeLeader(options: Options, probes: Probe[], call: Call, lead
     members,
     peers,
     control,
-    chores: [
-      ...allocationChores(allocation, members),
-      ...(storesUsers ? await passwordChores(call, options) : []),
+    tasks: [
+      ...allocationTasks(allocation, members),
+      ...(storesUsers ? await passwordTasks(call, options) : []),
     ],
     dependents: outsiders.map(({ name, ca }) => ({ name, moved: ca === options.newCa })),
-    marks: { evacuated: allocation.evacuated, excluded: exclusions.marks },
+    exclusions: { evacuated: allocation.evacuated, excluded: exclusions.ours },
     dataNodes: dataNodes.map(({ name, version }) => ({ name, version })),
     widestIndex: own?.widestIndex,
     awaits: { done: shards?.opening(health) },
@@ -160,7 +165,12 @@ function describeMember(
 }
 
 /** Every connected node that may vote, and every voter that is not connected. Those have only an ID. */
-function describePeers(lead: Status, probes: Probe[], outsiders: Outsider[], exclusions: Exclusions): Peer[] {
+function describePeers(
+  lead: Status,
+  probes: Probe[],
+  outsiders: Outsider[],
+  exclusions: VotingExclusions,
+): Peer[] {
   return [...new Set([...lead.nodes.keys(), ...lead.voters])].flatMap((id) => {
     const outsider = outsiders.find((node) => node.id === id);
     if (outsider && !outsider.master) return [];
@@ -215,7 +225,7 @@ function knowsUsers(call: Call): Promise<boolean> {
   );
 }
 
-async function addCargo(
+async function addShardStates(
   members: Member[],
   peers: Peer[],
   dataNodes: Holder[],
@@ -229,23 +239,23 @@ async function addCargo(
   const everyone = [...holders.filter((holder) => holder !== undefined), ...dataNodes];
   for (const [index, member] of members.entries()) {
     const leaving = allocation.evacuated.includes(member.name) && allocation.pausedFor === undefined;
-    member.cargo = await shards.cargo(holders[index], everyone, leaving);
+    member.shardState = await shards.shardState(holders[index], everyone, leaving);
   }
 }
 
-function allocationChores(allocation: Allocation, members: Member[]): View["chores"] {
+function allocationTasks(allocation: Allocation, members: Member[]): View["tasks"] {
   const { pausedFor, overridden } = allocation;
   const returning = members.some(
     ({ name, state, report }) => name === pausedFor && state === "running" && !report,
   );
-  const chores: View["chores"] = [];
+  const tasks: View["tasks"] = [];
   if (pausedFor !== undefined && !returning) {
     const description = `allocate replicas again after the restart of ${pausedFor}`;
-    chores.push({ description, when: "first", run: () => allocation.resume() });
+    tasks.push({ description, when: "first", run: () => allocation.resume() });
   }
   if (overridden) {
     const description = "forget an evacuation that the cluster's settings no longer hold";
-    chores.push({ description, when: "first", run: () => allocation.endEvacuations() });
+    tasks.push({ description, when: "first", run: () => allocation.endEvacuations() });
   }
-  return chores;
+  return tasks;
 }

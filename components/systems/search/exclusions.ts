@@ -11,7 +11,7 @@ const ABSENT = "_absent_";
 /** The call returns once the voter is out. The planner does not rely on that, so it need not wait long. */
 const WAIT = "timeout=10s";
 
-export class Exclusions {
+export class VotingExclusions {
   /** `byQuery` says whether the master knows the form with `node_names` and `node_ids`. */
   constructor(
     private readonly call: Call,
@@ -21,7 +21,7 @@ export class Exclusions {
   ) {}
 
   /** Those that a rollout could have made. */
-  get marks(): string[] {
+  get ours(): string[] {
     return this.entries
       .filter((entry) => !this.isUsers(entry))
       .map(({ node_id, node_name }) => (node_name === ABSENT ? node_id : node_name));
@@ -43,7 +43,7 @@ export class Exclusions {
 
   /** It does not wait for the nodes to leave, since after a revert they never will. */
   async clear(): Promise<void> {
-    if (this.marks.length === 0) return;
+    if (this.ours.length === 0) return;
     await this.call("DELETE", `${PATH}?wait_for_removal=false`);
     const kept = this.entries.filter((entry) => this.isUsers(entry)).map(({ node_name }) => node_name);
     if (kept.length > 0 && this.byQuery) await this.post("node_names", kept.join(","));

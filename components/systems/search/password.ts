@@ -1,14 +1,14 @@
 /** The first user's password on OpenSearch, which reads it from a file only when it creates its security index. */
 import { digest } from "../../model/digest";
-import type { DriverOptions, View } from "../../rollout/driver";
 import { INSTALL_TOKEN } from "../../resources/keyring";
+import type { DriverOptions, View } from "../../rollout/driver";
 import type { Call } from "./api";
 import { passwordHash, USERNAME } from "./security";
 
 const PATH = `/_plugins/_security/api/internalusers/${USERNAME}`;
 
 /** The API shows no hash, so an attribute tells which password the user has. */
-export async function passwordChores(call: Call, { access }: DriverOptions): Promise<View["chores"]> {
+export async function passwordTasks(call: Call, { access }: DriverOptions): Promise<View["tasks"]> {
   if (!access.retiredTokens?.length) return [];
   const mark = digest(access.secrets.token);
   const users = await call<Record<string, { attributes?: { quorum?: string } }>>("GET", PATH);

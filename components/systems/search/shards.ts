@@ -1,6 +1,6 @@
 /** Where the shards are, and what that means for a member that is to restart or go. */
 import { rethrowIfBlind } from "../../model/errors";
-import type { Cargo, Observation } from "../../model/observation";
+import type { Observation, ShardState } from "../../model/observation";
 import { isNewer } from "../../model/version";
 import type { Call } from "./api";
 
@@ -111,7 +111,7 @@ export class Shards {
   }
 
   /** `holder` is absent for a member that has not joined. */
-  async cargo(holder: Holder | undefined, everyone: Holder[], leaving: boolean): Promise<Cargo> {
+  async shardState(holder: Holder | undefined, everyone: Holder[], leaving: boolean): Promise<ShardState> {
     if (!holder) {
       const orphan = this.all.find(({ copies }) => copies.some(isClosed));
       return {

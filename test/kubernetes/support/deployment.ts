@@ -109,7 +109,7 @@ export class Deployment {
   }
 
   /** The platform's own view of this cluster, from a location with these changes. */
-  async fleet(change: object = {}) {
+  async backend(change: object = {}) {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
     return built("components/platforms/kubernetes/runtime/servers").connect({

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseRecord } from "../../../components/model/record";
-import { ConfigError, readAgentConfig } from "../../../components/model/agent-config";
 import { labelOf } from "../../../components/arguments/names";
+import { ConfigError, readAgentConfig } from "../../../components/model/agent-config";
+import { parseRecord } from "../../../components/model/record";
 import {
   judgeVersion,
   normalizeVersion,
@@ -10,9 +10,9 @@ import {
   upgradeWarnings,
 } from "../../../components/model/version";
 import { consulVersions } from "../../../components/systems/consul/versions";
+import { durationMs } from "../../../components/systems/hashicorp/status";
 import { nomadVersions } from "../../../components/systems/nomad/versions";
 import { elasticsearchVersions, opensearchVersions } from "../../../components/systems/search/versions";
-import { durationMs } from "../../../components/systems/hashicorp/status";
 
 const seeded = { seed: 2026, numRuns: 200 };
 

@@ -1,8 +1,8 @@
 /** Situations from the field, and those that the model does not reach. */
 import { expect, test } from "vitest";
-import { describeForecast, forecast } from "../../../components/planner/forecast";
 import type { Goal, Observation } from "../../../components/model/observation";
 import { plan } from "../../../components/planner";
+import { describeForecast, forecast } from "../../../components/planner/forecast";
 import { nomadVersions } from "../../../components/systems/nomad/versions";
 
 const template = { revision: "old", version: "1.11.3" };
@@ -24,7 +24,7 @@ function healthy(size: number): Observation {
       report,
     })),
     peers: names.map((name) => ({ id: name, name, member: name, voter: true, foreign: false })),
-    chores: [],
+    tasks: [],
   };
 }
 
@@ -102,7 +102,7 @@ test("unreachable is not blank", () => {
     record: { phase: "missing" },
     members: members.map((member) => ({ ...member, report: undefined })),
     peers: [],
-    chores: [],
+    tasks: [],
   };
   expect(plan(dark, goal({ formed: false })).kind).toBe("wait");
 });
@@ -115,7 +115,7 @@ test("an open record beside a cluster that the stack knows is sealed before anyo
     report: undefined,
   }));
   const record = { format: 1, phase: "open", founders: 3, config: "" } as const;
-  expect(plan({ record, members, peers: [], chores: [] }, goal({})).kind).toBe("seal");
+  expect(plan({ record, members, peers: [], tasks: [] }, goal({})).kind).toBe("writeRecord");
 });
 
 test("a snapshot comes before each upgrade, also the second try after a revert, and before no other change", () => {

@@ -1,15 +1,15 @@
 /** Members that are not what they should be, as the Raft observer and the planner see them together. */
 import { expect, test } from "vitest";
 import { BlindError } from "../../../components/model/errors";
-import type { Machine } from "../../../components/rollout/backend";
-import { forecast } from "../../../components/planner/forecast";
 import type { Goal, Observation } from "../../../components/model/observation";
-import { plan } from "../../../components/planner";
 import { describeStep } from "../../../components/model/step";
-import { nomadVersions } from "../../../components/systems/nomad/versions";
+import { plan } from "../../../components/planner";
+import { forecast } from "../../../components/planner/forecast";
+import type { Machine } from "../../../components/rollout/backend";
 import { ApiError } from "../../../components/systems/hashicorp/api";
 import { observeRaft } from "../../../components/systems/hashicorp/observe";
 import type { Status } from "../../../components/systems/hashicorp/status";
+import { nomadVersions } from "../../../components/systems/nomad/versions";
 
 const version = "1.11.3";
 const record = { format: 1, phase: "sealed", ledVersion: version, revision: "old" } as const;
@@ -60,7 +60,7 @@ async function observe(answers: (Status | Error)[], more: Partial<Machine>[] = [
     return { status: 200, body: JSON.stringify({ Servers }) };
   };
   const options = {
-    fleet: { request, owns: () => true },
+    backend: { request, owns: () => true },
     access: { secrets: {} },
     settings: { autopilot: {} },
     formed: true,
@@ -75,7 +75,7 @@ async function observe(answers: (Status | Error)[], more: Partial<Machine>[] = [
     votingFields: {},
   };
   const { control: _, ...view } = await observeRaft(options as never, dialect as never, machines);
-  return { ...view, record, chores: [] } as Observation;
+  return { ...view, record, tasks: [] } as Observation;
 }
 
 const OURS = ["s0", "s1", "s2"];

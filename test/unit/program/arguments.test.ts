@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, describe, expect, test } from "vitest";
-import { built } from "../../support/stack";
 import { ConsulCluster, local, NomadCluster, rolloutOf, useMocks, valueOf } from "../../support/mocks";
+import { built } from "../../support/stack";
 
 const CLUSTERS = { consul: ConsulCluster, nomad: NomadCluster };
 const VERSIONS = { consul: "1.21.4", nomad: "1.11.3" };

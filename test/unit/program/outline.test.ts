@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
-import { built } from "../../support/stack";
 import { useMocks, valueOf } from "../../support/mocks";
+import { built } from "../../support/stack";
 
 const { outlineOf } = built("components/program/outline");
 const { causesOf, headline } = built("components/model/outline");

@@ -97,7 +97,7 @@ test("a pool's guard tries again, and lets no change to a pool pass unseen", asy
   const olds = { label: "pool", location: {}, size: 1, batchSize: 1, programs: {}, fixed: {} };
   const check = async (failures: number, from: object) => {
     const preflight = async () => (failures-- > 0 ? Promise.reject(new BlindError("503")) : ["no room"]);
-    const runtime = { crew: async () => ({ preflight, close: async () => undefined }) };
+    const runtime = { backend: async () => ({ preflight, close: async () => undefined }) };
     return (await poolGuardProvider(runtime, new Bench().clock).check(from, { ...olds, size: 2 })).failures;
   };
   expect(await check(1, olds)).toMatchObject([{ reason: "no room" }]);

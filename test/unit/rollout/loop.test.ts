@@ -21,7 +21,7 @@ function show(
   });
 }
 
-const LEADERLESS = { leader: undefined, peers: [], chores: [] };
+const LEADERLESS = { leader: undefined, peers: [], tasks: [] };
 const survivor = (index: number) => ({
   report: {
     caughtUp: false,

@@ -62,7 +62,7 @@ class Pool extends Bench {
 
   up(revision: string, size: number, batchSize = 1) {
     this.floor = Math.min(size, this.capacity);
-    const crew = {
+    const backend = {
       pollMs: POLL_MS,
       lease: this.lease,
       prepare: () => this.write("prepare", () => undefined),
@@ -84,7 +84,7 @@ class Pool extends Bench {
     };
     const registry = {
       title: "Nomad",
-      roll: () => this.read("roll", () => structuredClone(this.workers.filter(({ alive }) => alive))),
+      agents: () => this.read("roll", () => structuredClone(this.workers.filter(({ alive }) => alive))),
       inspect: () => this.read("inspect", () => undefined),
       cordon: (name: string, cordoned: boolean) =>
         this.change("cordon", name, (worker) => (worker.cordoned = cordoned)),
@@ -93,7 +93,7 @@ class Pool extends Bench {
       forget: () => this.write("forget", () => undefined),
     };
     const session = {
-      crew,
+      backend,
       registries: [registry],
       goal: { revision, size, batchSize },
       drainTimeoutSec: 3600,

@@ -102,7 +102,7 @@ class World {
     return {
       record: parseRecord(JSON.stringify(this.record)),
       leader: leader?.name,
-      chores: [],
+      tasks: [],
       peers: (leader?.data!.voters ?? []).map((name) => ({
         id: name,
         name,

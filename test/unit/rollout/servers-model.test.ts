@@ -1,7 +1,7 @@
 /** The real loop, planner and `perform`, on simulated clusters. */
 import { expect, test } from "vitest";
-import type { Replacement } from "../../../components/rollout/backend";
 import type { Goal } from "../../../components/model/observation";
+import type { Replacement } from "../../../components/rollout/backend";
 import { CASES, founded, simulate, type System } from "../simulation/clusters";
 import { holds, seeds } from "../simulation/histories";
 import { isBad, VERSIONS } from "../simulation/raft";
@@ -106,7 +106,7 @@ async function history(system: System, replacement: Replacement, seed: number, s
 test.for(CASES)("%s, %s: no step breaks an invariant, and every history ends", async ([system, kind]) => {
   const seen = new Set<string>();
   await holds(system === "raft" ? 0.16 : 0.08, seeds, (seed) => history(system, kind, seed, seen));
-  const own = system === "raft" ? "configure transfer" : "evacuate unmark";
+  const own = system === "raft" ? "configure transfer" : "clearExclusions evacuate";
   expect([...seen]).toEqual(expect.arrayContaining(`found seal add remove stop rotation ${own}`.split(" ")));
 });
 

@@ -9,10 +9,10 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { pack } from "tar-stream";
 import { expect, test } from "vitest";
+import { recover, snapshots } from "../../../components/arguments/recovery";
 import { cronOf } from "../../../components/platforms/kubernetes/runtime/snapshots/store";
 import { directoryStore, jobScript, scheduledJob } from "../../../components/rollout/snapshots/jobs";
 import { keysProblem, snapshotProblem } from "../../../components/rollout/snapshots/verify";
-import { recover, snapshots } from "../../../components/arguments/recovery";
 
 const NOMAD = { title: "Nomad", signature: "80" };
 

@@ -1,6 +1,6 @@
 /** The two cluster models, each on the rig. */
-import type { Replacement } from "../../../components/rollout/backend";
 import type { Goal } from "../../../components/model/observation";
+import type { Replacement } from "../../../components/rollout/backend";
 import { built } from "../../support/stack";
 import { generator } from "./histories";
 import { Model, VERSIONS } from "./raft";
@@ -54,7 +54,7 @@ export async function founded(system: System = "raft", replacement: Replacement 
 /** What a resource needs to reach the rig. */
 export function runtimeOf(rig: Rig) {
   return {
-    fleet: async () => rig.fleet,
+    backend: async () => rig.backend,
     driver: async () => ({ ...rig.driver, snapshotTool: {} }),
     checkEngine: async () => undefined,
   };

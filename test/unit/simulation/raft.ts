@@ -2,10 +2,10 @@
  * A Raft cluster on any of the three kinds of platform, for testing the planner. It shares no logic with
  * the product: it holds the truth, shows the planner a late and partial view, and judges each step.
  */
-import type { Replacement } from "../../../components/rollout/backend";
 import type { Goal, Observation } from "../../../components/model/observation";
 import type { StoredRecord } from "../../../components/model/record";
 import type { Action } from "../../../components/model/step";
+import type { Replacement } from "../../../components/rollout/backend";
 
 interface Server {
   name: string;
@@ -250,7 +250,7 @@ export class Model extends Dice {
         member: named(entry)?.name,
         foreign: false,
       })),
-      chores:
+      tasks:
         leader && this.minQuorum !== goal.servers
           ? [{ description: "min_quorum", when: this.minQuorum > goal.servers ? "last" : "first" }]
           : [],
@@ -296,7 +296,10 @@ export class Model extends Dice {
       insist(server === undefined || server !== this.leader || !canTransfer, "4: the leader transfers first");
     }
     if (step.kind === "transfer")
-      insist(this.healthy(this.servers.find((heir) => heir.name === step.to)!), "4: the heir is healthy");
+      insist(
+        this.healthy(this.servers.find((successor) => successor.name === step.to)!),
+        "4: the successor is healthy",
+      );
     if (step.kind !== "restart") return;
     insist(
       server!.revision !== goal.revision || isStale(this.record, server!.name),

@@ -1,7 +1,7 @@
 /** Puts a model behind the platform's and the system's interfaces, so that the real loop runs on it in simulated time. */
-import type { Replacement } from "../../../components/rollout/backend";
 import type { Goal, Observation } from "../../../components/model/observation";
 import type { Action } from "../../../components/model/step";
+import type { Replacement } from "../../../components/rollout/backend";
 import { built } from "../../support/stack";
 
 // The compiled code runs several times faster than the test runner's own transform of it.
@@ -176,7 +176,7 @@ export class Rig extends Bench {
     return (this.world as any).servers.map(({ name }: { name: string }) => name) as string[];
   }
 
-  get fleet() {
+  get backend() {
     const { world } = this;
     const { replacement } = world;
     return {
@@ -191,7 +191,7 @@ export class Rig extends Bench {
       repairs: () => this.read("repairs", () => []),
       tidy: () => this.write("tidy", () => undefined),
       logs: ({ name }: any) => this.read("logs", () => this.log ?? `the log of ${name}`),
-      archive: () => Promise.reject(this.snapshotError),
+      store: () => Promise.reject(this.snapshotError),
       readRecord: () => this.read("readRecord", () => world.record),
       list: () =>
         this.read("list", () => {
@@ -208,7 +208,7 @@ export class Rig extends Bench {
         const step: Action =
           record.phase === "open"
             ? { kind: "found", founders, names }
-            : { kind: "seal", record, purpose: "" };
+            : { kind: "writeRecord", record, purpose: "" };
         await this.write("writeRecord", () => {
           this.steps.push(step);
           world.judge?.(step, this.goal);
@@ -243,7 +243,7 @@ export class Rig extends Bench {
       remove: (peer: any) => this.take({ kind: "remove", peer }),
       evacuate: ({ name }: any) => this.take({ kind: "evacuate", member: name }),
       noticeMs: async () => this.noticeMs,
-      unmark: () => this.take({ kind: "unmark" }),
+      clearExclusions: () => this.take({ kind: "clearExclusions" }),
     };
     return {
       versions: this.goal.versions,
@@ -251,11 +251,11 @@ export class Rig extends Bench {
       foundingConfig: () => "",
       observe: () =>
         this.read("observe", () => {
-          const { record: _, chores, ...view } = this.seen;
+          const { record: _, tasks, ...view } = this.seen;
           return {
             ...view,
             control: view.leader === undefined ? undefined : control,
-            chores: chores.map(({ description, when }) => ({
+            tasks: tasks.map(({ description, when }) => ({
               description,
               when,
               run: () => this.take({ kind: "configure", description }),
@@ -268,12 +268,12 @@ export class Rig extends Bench {
   /** One `pulumi up`. Gives the step `done`, or the error. */
   async up(goal: Goal, stepTimeoutSec?: number) {
     this.goal = goal;
-    const shelf = {
-      adopt: () => this.write("adopt", () => "the snapshot"),
+    const snapshots = {
+      importSnapshot: () => this.write("importSnapshot", () => "the snapshot"),
       schedule: () => this.write("schedule", () => undefined),
       restore: ({ name }: any) => this.write("restore", () => this.world.restore!(name)),
     };
-    const session = { fleet: this.fleet, driver: this.driver, goal, shelf: async () => shelf };
+    const session = { backend: this.backend, driver: this.driver, goal, snapshots: async () => snapshots };
     const end = await this.outcome(rollOut(session, this.options(stepTimeoutSec)));
     return end instanceof Error ? end : end.step;
   }

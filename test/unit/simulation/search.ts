@@ -1,12 +1,12 @@
 /**
+import { chooseVoters, hasQuorum } from "../../search/stand-in/voters.cjs";
  * A cluster that picks its own voters and holds shards, on any of the three kinds of platform. Like the Raft
  * model, it holds the truth, shows the planner a late and partial view, and judges each step.
  */
-import type { Replacement } from "../../../components/rollout/backend";
-import type { Cargo, Goal, Observation } from "../../../components/model/observation";
+import type { Goal, Observation, ShardState } from "../../../components/model/observation";
 import type { StoredRecord } from "../../../components/model/record";
 import type { Action } from "../../../components/model/step";
-import { chooseVoters, hasQuorum } from "../../search/stand-in/voters.cjs";
+import type { Replacement } from "../../../components/rollout/backend";
 import { Dice, isBad, isStale, VERSIONS } from "./raft";
 
 interface Node {
@@ -225,7 +225,7 @@ export class SearchModel extends Dice {
     for (const node of this.servers) if (node.phase === "failed") node.phase = "stopped";
   }
 
-  private cargo(node: Node, answers: Node[]): Cargo {
+  private shardState(node: Node, answers: Node[]): ShardState {
     if (!this.connected.has(node.id)) {
       const orphaned = this.shards.some(({ holders }) => !holders.some((id) => this.connected.has(id)));
       return { shards: 0, beforeDiscard: orphaned ? "a lost primary" : undefined };
@@ -255,7 +255,7 @@ export class SearchModel extends Dice {
       blank: node.phase === "stopped" && !node.seasoned,
       address: "",
       peerAddress: "",
-      cargo: leader && this.holdsData ? this.cargo(node, answers) : undefined,
+      shardState: leader && this.holdsData ? this.shardState(node, answers) : undefined,
       report: answers.includes(node)
         ? {
             caughtUp: leader !== undefined && this.connected.has(node.id),
@@ -265,7 +265,7 @@ export class SearchModel extends Dice {
           }
         : undefined,
     }));
-    if (!leader) return { record: this.record, members, peers: [], chores: [] };
+    if (!leader) return { record: this.record, members, peers: [], tasks: [] };
     const peers = [...new Set([...this.connected.keys(), ...this.config])].map((id) => {
       const name = this.connected.get(id);
       const member = this.servers.find(
@@ -286,8 +286,8 @@ export class SearchModel extends Dice {
       leader: leader.name,
       members,
       peers,
-      chores: [],
-      marks: { evacuated: this.evacuated, excluded: this.exclusions.map(({ id, name }) => name ?? id!) },
+      tasks: [],
+      exclusions: { evacuated: this.evacuated, excluded: this.exclusions.map(({ id, name }) => name ?? id!) },
       widestIndex: { name: "docs", copies: Math.max(1, ...this.shards.map(({ copies }) => copies)) },
     };
   }
@@ -374,7 +374,7 @@ export class SearchModel extends Dice {
           step.peer.connected ? { id: step.peer.id, name: step.peer.name } : { id: step.peer.id },
         );
         break;
-      case "unmark":
+      case "clearExclusions":
         this.exclusions = [];
         if (!killed) this.evacuated = [];
         break;

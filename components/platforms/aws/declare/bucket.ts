@@ -2,7 +2,7 @@
 import * as aws from "@pulumi/aws";
 import { adjust, type Scope } from "./scope";
 
-export interface SnapshotStore {
+export interface SnapshotBucket {
   snapshotBucket: aws.s3.Bucket;
   snapshotAccessBlock: aws.s3.BucketPublicAccessBlock;
   snapshotEncryption: aws.s3.BucketServerSideEncryptionConfiguration;
@@ -10,7 +10,7 @@ export interface SnapshotStore {
 
 const RETAINED = { retainOnDelete: true };
 
-export function declareBucket(scope: Scope): SnapshotStore {
+export function declareBucket(scope: Scope): SnapshotBucket {
   const { cluster, settings, group, tags } = scope;
   const name = `${cluster.name}-snapshots`;
   const snapshotBucket = new aws.s3.Bucket(

@@ -5,13 +5,13 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { gzipSync } from "fflate";
+import { refuseLate } from "../../../declare/inputs";
+import type { Files, ServerFiles } from "../../../declare/platform";
 import type { AgentSet } from "../../../declare/pool-platform";
 import { canonicalJson } from "../../../model/digest";
 import type { Access } from "../../../rollout/backend";
-import type { Blueprint, Files } from "../../../declare/platform";
-import { refuseLate } from "../../../declare/inputs";
-import { ACCESS_DIR, AGENTS_DIR, CONFIG_DIR, SECRETS_DIR, SETUP_FILE, parameterName } from "../layout";
-import { type Scope, adjust } from "./scope";
+import { ACCESS_DIR, AGENTS_DIR, CONFIG_DIR, parameterName, SECRETS_DIR, SETUP_FILE } from "../layout";
+import { adjust, type Scope } from "./scope";
 
 const MAX_PARAMETER_BYTES = 8192;
 
@@ -37,7 +37,7 @@ function agentFiles(byProgram: Record<string, Files> = {}): Files {
 }
 
 /** What goes into the parameters. A worker has no server, and most servers have no agents. */
-export interface Contents extends Partial<Pick<Blueprint, "files" | "secretFiles">> {
+export interface Contents extends Partial<Pick<ServerFiles, "files" | "secretFiles">> {
   secrets: pulumi.Input<Partial<Access["secrets"]>>;
   agents?: AgentSet;
 }

@@ -121,7 +121,7 @@ const OWNED: Partial<Record<Child, Record<string, string>>> = {
 };
 
 /** Refuses plain values at once, and the others when they arrive. */
-export function vet<Args extends object>(
+export function checkTransform<Args extends object>(
   role: keyof typeof RULES,
   child: Child,
   original: Args,

@@ -1,8 +1,8 @@
 /** The Auto Scaling group. By itself, it does nothing but replace an instance that EC2 reports dead. */
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { type Scope, adjust } from "./scope";
 import { MAX_POOL_SIZE, MAX_SIZE, SUSPENDED } from "./check-transform";
+import { adjust, type Scope } from "./scope";
 
 export function declareGroup(
   scope: Scope,

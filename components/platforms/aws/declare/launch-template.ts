@@ -3,16 +3,16 @@ import { posix } from "node:path";
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { gzipSync } from "fflate";
-import { digest } from "../../../model/digest";
-import { archivePath, type Distribution } from "../../../declare/platform";
-import { ELASTIC_KEY, HASHICORP_KEY, type SigningKey } from "../../../model/signing-keys";
 import { refuseLate } from "../../../declare/inputs";
-import type { Bundles } from "./bundles";
-import { REVISION_TAG, VERSION_TAG } from "../layout";
-import { type Image, checkedImage } from "./lookups";
-import { type Scope, adjust } from "./scope";
+import { archivePath, type Distribution } from "../../../declare/platform";
+import { digest } from "../../../model/digest";
+import { ELASTIC_KEY, HASHICORP_KEY, type SigningKey } from "../../../model/signing-keys";
 import { keyLines } from "../instance/signature";
 import { type Service, type Source, userData } from "../instance/user-data";
+import { REVISION_TAG, VERSION_TAG } from "../layout";
+import type { Bundles } from "./bundles";
+import { checkedImage, type Image } from "./lookups";
+import { adjust, type Scope } from "./scope";
 
 const MAX_USER_DATA_BYTES = 16_384;
 const HASHICORP = "https://releases.hashicorp.com";
@@ -24,7 +24,7 @@ const SIGNING_KEYS: Record<string, SigningKey> = {
 };
 
 /**
- * Fields that do not make a running instance outdated. What matters in the user data is in the blueprint's
+ * Fields that do not make a running instance outdated. What matters in the user data is in the files'
  * fingerprint, so a release of this package that rewrites the script replaces nobody.
  */
 const INERT = new Set(["userData", "name", "namePrefix", "description", "tags", "tagSpecifications"]);
@@ -36,7 +36,7 @@ export interface Program {
   distribution?: Distribution;
 }
 
-export interface Ingredients extends Bundles {
+export interface LaunchParts extends Bundles {
   programs: pulumi.Output<Program[]>;
   /** Gives the instance's services, from the source of each of `programs`. */
   services(sources: Source[]): pulumi.Output<Service[]>;
@@ -50,7 +50,7 @@ export interface Ingredients extends Bundles {
 
 function encodedUserData(
   { cluster: { parent }, settings, group }: Scope,
-  { programs, services, configParameter, secretsParameter }: Ingredients,
+  { programs, services, configParameter, secretsParameter }: LaunchParts,
   image: pulumi.Output<Image>,
 ): pulumi.Output<string> {
   // Apart from the rest, so that it is checked at a preview where the parameters' versions are unknown.
@@ -98,10 +98,10 @@ function encodedUserData(
 
 export function declareLaunchTemplate(
   scope: Scope,
-  ingredients: Ingredients,
+  parts: LaunchParts,
 ): { launchTemplate: aws.ec2.LaunchTemplate; revision: pulumi.Output<string> } {
   const { cluster, settings, group, tags } = scope;
-  const { fingerprint, subnetIds, securityGroupIds, instanceProfile } = ingredients;
+  const { fingerprint, subnetIds, securityGroupIds, instanceProfile } = parts;
   const image = checkedImage(scope);
   const [args, opts] = adjust<aws.ec2.LaunchTemplateArgs>(scope, "launchTemplate", {
     name: group,
@@ -132,7 +132,7 @@ export function declareLaunchTemplate(
           .apply(([own, further]) => [...own, ...further]),
       },
     ],
-    userData: encodedUserData(scope, ingredients, image),
+    userData: encodedUserData(scope, parts, image),
     tags,
   });
 
@@ -142,7 +142,7 @@ export function declareLaunchTemplate(
   );
   // These tags are part of a template version, so an instance cannot be launched with another version's.
   const tagSpecifications = pulumi
-    .all([args.tagSpecifications, tags, group, revision, ingredients.version])
+    .all([args.tagSpecifications, tags, group, revision, parts.version])
     .apply(([given = [], common, Name, revisionName, version]) => [
       ...given.filter(({ resourceType }) => resourceType !== "instance" && resourceType !== "volume"),
       ...["instance", "volume"].map((resourceType) => ({

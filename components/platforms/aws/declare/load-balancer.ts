@@ -3,7 +3,7 @@ import * as aws from "@pulumi/aws";
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext } from "../../../declare/platform";
 import { COMPANION_PORT } from "./network";
-import { type Scope, adjust, portNamed } from "./scope";
+import { adjust, portNamed, type Scope } from "./scope";
 
 export interface Balancing {
   loadBalancer: aws.lb.LoadBalancer;

@@ -2,18 +2,18 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import type { AgentSet, PoolContext, PoolSite, Workers } from "../../../declare/pool-platform";
-import { agentAddress, agentService } from "../instance/agent-service";
 import type { AwsArgs } from "../args";
+import { agentAddress, agentService } from "../instance/agent-service";
+import type { Source } from "../instance/user-data";
+import { memberName, type Place, type Template } from "../layout";
 import { declareBundles } from "./bundles";
 import { declareGroup } from "./group";
 import { declareLaunchTemplate } from "./launch-template";
-import { memberName, type Place, type Template } from "../layout";
 import { checkedSubnets } from "./lookups";
 import { admissions, networkOf } from "./network";
 import { declareRole } from "./role";
 import { adjust, type Inputs, nameScope, type Scope, withProvider } from "./scope";
 import { openings, sources } from "./security-groups";
-import type { Source } from "../instance/user-data";
 
 export function locatePool(args: AwsArgs, pool: PoolContext): PoolSite {
   const scope = nameScope(args, pool, "workers");

@@ -1,7 +1,7 @@
 /** What an instance may do in AWS. */
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { type Scope, adjust } from "./scope";
+import { adjust, type Scope } from "./scope";
 
 export interface Permissions {
   role: aws.iam.Role;

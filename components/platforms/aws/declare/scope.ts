@@ -2,10 +2,10 @@
 import { Provider, type ProviderArgs } from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext, Port } from "../../../declare/platform";
-import { type Transform, applyTransform } from "../../../declare/transform";
+import { applyTransform, type Transform } from "../../../declare/transform";
 import { type AwsArgs, type Child, readSettings, type Settings } from "../args";
 import { CLUSTER_TAG } from "../layout";
-import { vet } from "./check-transform";
+import { checkTransform } from "./check-transform";
 
 export type Inputs<Shape> = { [Key in keyof Shape]: pulumi.Input<Shape[Key]> };
 
@@ -37,7 +37,7 @@ export function adjust<Args extends object>(
   const transform = transforms[child] as Transform<Args> | undefined;
   const [adjusted, options] = applyTransform(transform, cluster.name, args, { ...opts, ...extra });
   return [
-    transform ? vet(own ? "workers" : "servers", child, args, adjusted, cluster.parent) : adjusted,
+    transform ? checkTransform(own ? "workers" : "servers", child, args, adjusted, cluster.parent) : adjusted,
     options,
   ];
 }

@@ -3,7 +3,7 @@ import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { type ClusterContext, joinPort, type Port } from "../../../declare/platform";
 import { COMPANION_PORT, networkOf } from "./network";
-import { type Scope, adjust, portNamed } from "./scope";
+import { adjust, portNamed, type Scope } from "./scope";
 
 export interface SecurityGroups {
   serverSecurityGroup: aws.ec2.SecurityGroup;

@@ -1,28 +1,28 @@
 /** The resources of a cluster's servers. */
 import * as pulumi from "@pulumi/pulumi";
-import { customaryPorts } from "../../../declare/pool-platform";
 import {
-  type Blueprint,
   type ClusterContext,
   companionName,
+  type ServerFiles,
   type Servers,
   type Site,
 } from "../../../declare/platform";
-import { agentService } from "../instance/agent-service";
+import { customaryPorts } from "../../../declare/pool-platform";
 import type { AwsArgs } from "../args";
+import { agentService } from "../instance/agent-service";
+import { serverService } from "../instance/server-service";
+import type { Source } from "../instance/user-data";
+import { autoJoin, BUCKET_SCHEME, type Location, memberName, type Template } from "../layout";
 import { declareBucket } from "./bucket";
 import { declareBundles } from "./bundles";
 import { declareGroup } from "./group";
-import { declareLaunchTemplate, type Ingredients } from "./launch-template";
-import { autoJoin, BUCKET_SCHEME, type Location, memberName, type Template } from "../layout";
+import { declareLaunchTemplate, type LaunchParts } from "./launch-template";
 import { declareLoadBalancer } from "./load-balancer";
 import { checkedSubnets } from "./lookups";
 import { admissions, COMPANION_PORT, type Network } from "./network";
 import { declareRole } from "./role";
 import { type Inputs, nameScope, portNamed, type Scope, withProvider } from "./scope";
 import { declareSecurityGroups } from "./security-groups";
-import { serverService } from "../instance/server-service";
-import type { Source } from "../instance/user-data";
 
 export function locateServers(args: AwsArgs, cluster: ClusterContext): Site {
   const scope = nameScope(args, cluster, "servers");
@@ -45,7 +45,7 @@ export function locateServers(args: AwsArgs, cluster: ClusterContext): Site {
     location,
     snapshotLocation: pulumi.interpolate`${BUCKET_SCHEME}${group}`,
     fixed: { region: settings.region, vpcId: settings.vpcId },
-    declare: (draw, opts) => declare(withProvider({ ...scope, opts }), draw),
+    declare: (render, opts) => declare(withProvider({ ...scope, opts }), render),
   };
 }
 
@@ -55,8 +55,8 @@ function schemeOf({ tls }: ClusterContext): Location["scheme"] {
 
 function software(
   { system, tls, label, id }: ClusterContext,
-  { version, place, fingerprint, companion }: Blueprint,
-): Pick<Ingredients, "programs" | "services" | "fingerprint" | "version"> {
+  { version, place, fingerprint, companion }: ServerFiles,
+): Pick<LaunchParts, "programs" | "services" | "fingerprint" | "version"> {
   const beside = pulumi.output(companion?.agents ?? []);
   return {
     version,
@@ -83,22 +83,22 @@ function software(
   };
 }
 
-function declare(scope: Scope<ClusterContext>, draw: Parameters<Site["declare"]>[0]): Servers {
+function declare(scope: Scope<ClusterContext>, render: Parameters<Site["declare"]>[0]): Servers {
   const { cluster, settings } = scope;
   const subnetIds = checkedSubnets(scope);
   const security = declareSecurityGroups(scope);
   const balancing = declareLoadBalancer(scope, subnetIds, security.loadBalancerSecurityGroup);
   const { dnsName } = balancing.loadBalancer;
-  const blueprint = draw([dnsName]);
-  const bundles = declareBundles(scope, { ...blueprint, agents: blueprint.companion });
+  const serverFiles = render([dnsName]);
+  const bundles = declareBundles(scope, { ...serverFiles, agents: serverFiles.companion });
   const store = cluster.system.recoverable ? declareBucket(scope) : undefined;
   const permissions = declareRole(scope, bundles.configParameter, store?.snapshotBucket);
   const { launchTemplate, revision } = declareLaunchTemplate(scope, {
     ...bundles,
-    ...software(cluster, blueprint),
+    ...software(cluster, serverFiles),
     subnetIds,
     securityGroupIds: pulumi
-      .all([security.serverSecurityGroup.id, admissions(scope, blueprint.companion?.agents ?? [])])
+      .all([security.serverSecurityGroup.id, admissions(scope, serverFiles.companion?.agents ?? [])])
       .apply(([own, others]) => [own, ...others]),
     instanceProfile: permissions.instanceProfile,
   });

@@ -1,29 +1,29 @@
 /** The service that makes an instance a server. It holds no secret and no member count. */
 import { quote } from "shlex";
-import { clusterScript } from "../../../model/cluster-mark";
-import { epochScript } from "../../../model/epoch";
 import {
   GENESIS_FILE,
   joinPort,
-  PLACEMENT_FILE,
   type Placement,
+  PLACEMENT_FILE,
   type SystemProfile,
 } from "../../../declare/platform";
+import { clusterScript } from "../../../model/cluster-mark";
+import { epochScript } from "../../../model/epoch";
 import { SECRET_FILES } from "../../../model/system";
 import { EARLIER_CA_PREFIX } from "../../../model/trust";
 import {
   ACCESS_DIR,
   AGENTS_DIR,
+  autoJoin,
   CLUSTER_TAG,
+  clusterIdOf,
   CONFIG_DIR,
+  dataDir,
   HOME,
+  memberName,
   PREPARE,
   SECRETS_DIR,
   SETUP_FILE,
-  autoJoin,
-  clusterIdOf,
-  dataDir,
-  memberName,
 } from "../layout";
 import { KEYS_FILE, VERIFY } from "./signature";
 import { INSTALL_PROGRAM, preamble, RUN_SETUP, type Service, type Source, unit, unpack } from "./user-data";

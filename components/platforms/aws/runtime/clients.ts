@@ -5,8 +5,8 @@ import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v
 import { SSM } from "@aws-sdk/client-ssm";
 import { fromNodeProviderChain, fromTemporaryCredentials } from "@aws-sdk/credential-providers";
 import pRetry from "p-retry";
-import { watched } from "./failures";
 import type { Credentials } from "../layout";
+import { watched } from "./failures";
 
 export interface Clients {
   autoScaling: AutoScaling;

@@ -1,7 +1,7 @@
 /** The questions and orders that the rollout has for an instance's operating system. */
 import { CLUSTER_MARK, clusterScript } from "../../../model/cluster-mark";
 import type { Machine } from "../../../rollout/backend";
-import { ACCESS_DIR, BOOT_FILE, HOME, type Location, PREPARE, dataDir } from "../layout";
+import { ACCESS_DIR, BOOT_FILE, dataDir, HOME, type Location, PREPARE } from "../layout";
 import type { Run } from "./relay";
 import { literal } from "./run-command";
 

@@ -4,12 +4,12 @@ import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { paginateDescribeVolumes } from "@aws-sdk/client-ec2";
 import { BlindError, FatalError } from "../../../model/errors";
 import type { Lease } from "../../../rollout/backend";
+import { CLUSTER_TAG, instanceIdOf, parameterName, type Place, type Template } from "../layout";
 import { type Clients, createClients, eventually, tolerate } from "./clients";
 import { advance, holdBack } from "./launch-version";
-import { CLUSTER_TAG, instanceIdOf, parameterName, type Place, type Template } from "../layout";
 import { Leases } from "./lease";
+import { describeGroup, type GroupInstance, listGroup, type Listing } from "./listing";
 import type { Run } from "./relay";
-import { describeGroup, type Enlisted, readRoster, type Roster } from "./listing";
 import { runScript } from "./run-command";
 import { chooseZone } from "./zones";
 
@@ -21,14 +21,14 @@ const MAX_LAUNCH = 100;
 
 export const CHECK = "check the credentials, region, profile and roleArn";
 
-export class Squad {
+export class InstanceGroup {
   readonly clients: Clients;
   readonly leases: Leases;
   /** Instances that this run launched or terminated, for as long as a listing may not show it. */
   private readonly launched = new Map<string, number>();
   private readonly terminated = new Set<string>();
   /** The last listing, and by how many instances the desired capacity was below it. */
-  private listed?: Map<string, Enlisted>;
+  private listed?: Map<string, GroupInstance>;
   private shortfall = 0;
   private finished = false;
   /** A group takes one change of its capacity at a time. */
@@ -43,17 +43,17 @@ export class Squad {
   }
 
   /** The group and its members now. A listing from before this run's last launch would lead to a second one, so it is redone. */
-  async roster(): Promise<Roster> {
-    const roster = await eventually("the group to list its new instance", async () => {
-      const { group, instances } = await readRoster(this.clients, this.place.group);
+  async list(): Promise<Listing> {
+    const list = await eventually("the group to list its new instance", async () => {
+      const { group, instances } = await listGroup(this.clients, this.place.group);
       const listed = new Set(instances.map(({ id }) => id));
       if ([...this.launched.keys()].some((id) => this.isYoung(id) && !listed.has(id))) return undefined;
       return { group, instances: instances.filter(({ id }) => !this.terminated.has(id)) };
     });
-    if (roster.group) this.requireOwn(roster.group);
-    this.listed = new Map(roster.instances.map((instance) => [instance.id, instance]));
-    this.shortfall = Math.max(0, this.listed.size - (roster.group?.DesiredCapacity ?? 0));
-    return roster;
+    if (list.group) this.requireOwn(list.group);
+    this.listed = new Map(list.instances.map((instance) => [instance.id, instance]));
+    this.shortfall = Math.max(0, this.listed.size - (list.group?.DesiredCapacity ?? 0));
+    return list;
   }
 
   /** The group, if it is the one that the stack declared. */
@@ -78,7 +78,7 @@ export class Squad {
     const wanted = this.template?.launchTemplateVersion;
     if (!lease || wanted === undefined) return lease;
     const leave = async (): Promise<void> => {
-      const [{ group, instances }] = await Promise.all([this.roster(), lease.check()]);
+      const [{ group, instances }] = await Promise.all([this.list(), lease.check()]);
       if (group) await holdBack(this.clients, group, wanted, instances);
     };
     return {
@@ -105,7 +105,7 @@ export class Squad {
       const current = await this.ownGroup();
       return current.LaunchTemplate?.Version === version && current;
     });
-    const { instances } = await this.roster();
+    const { instances } = await this.list();
     const occupied = instances.map((instance) => instance.zone);
     const wanted = new Map<string, number>();
     for (let index = 0; index < count; index++) {
@@ -130,7 +130,7 @@ export class Squad {
       for (const id of ids) this.launched.set(id, Date.now());
     }
     await holdBack(this.clients, group, version, instances);
-    await this.roster();
+    await this.list();
   }
 
   /** Whether this run launched it. */
@@ -143,7 +143,7 @@ export class Squad {
    * goes by the last listing, so that a pool's retirement does not list the pool once for each worker.
    */
   async terminate(InstanceId: string, keepDisk: boolean): Promise<void> {
-    if (!this.listed) await this.roster();
+    if (!this.listed) await this.list();
     const instance = this.listed?.get(InstanceId)?.instance;
     if (!instance) return;
     // If someone has lowered the desired capacity, this instance is already beyond it.

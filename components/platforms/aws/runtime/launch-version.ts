@@ -4,9 +4,9 @@
  */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { paginateDescribeLaunchTemplateVersions } from "@aws-sdk/client-ec2";
-import type { Clients } from "./clients";
 import { REVISION_TAG } from "../layout";
-import type { Enlisted } from "./listing";
+import type { Clients } from "./clients";
+import type { GroupInstance } from "./listing";
 
 interface Version {
   number: string;
@@ -51,7 +51,7 @@ export async function holdBack(
   clients: Clients,
   group: AutoScalingGroup,
   wanted: string,
-  members: Enlisted[],
+  members: GroupInstance[],
 ): Promise<void> {
   const [oldest] = members;
   if (!oldest) return;

@@ -1,10 +1,10 @@
 /** The group and its instances, as AWS lists them now. */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
-import { type Clients, eventually } from "./clients";
 import { REVISION_TAG, VERSION_TAG } from "../layout";
+import { type Clients, eventually } from "./clients";
 
-export interface Enlisted {
+export interface GroupInstance {
   id: string;
   zone: string;
   ip: string;
@@ -15,10 +15,10 @@ export interface Enlisted {
   instance: Instance;
 }
 
-export interface Roster {
+export interface Listing {
   group?: AutoScalingGroup;
   /** Oldest first. */
-  instances: Enlisted[];
+  instances: GroupInstance[];
 }
 
 /** The states in which the group has given an instance up. */
@@ -67,7 +67,7 @@ export async function awaitTermination(clients: Clients, ids: string[]): Promise
 }
 
 /** Waits until EC2 shows every instance that the group has, since to omit a member is to call it gone. */
-export function readRoster(clients: Clients, name: string): Promise<Roster> {
+export function listGroup(clients: Clients, name: string): Promise<Listing> {
   return eventually(`EC2 to list every instance of ${name}`, async () => {
     const group = await describeGroup(clients, name);
     const ids = memberIds(group);
@@ -80,7 +80,7 @@ export function readRoster(clients: Clients, name: string): Promise<Roster> {
           Number(a.LaunchTime) - Number(b.LaunchTime) ||
           String(a.InstanceId).localeCompare(String(b.InstanceId)),
       )
-      .map(enlist);
+      .map(groupInstance);
     const unclear = instances.find(({ ip, revision, version }) => !(ip && revision && version));
     if (unclear && unclear.instance.State?.Name !== "pending") {
       throw new Error(
@@ -92,7 +92,7 @@ export function readRoster(clients: Clients, name: string): Promise<Roster> {
   });
 }
 
-function enlist(instance: Instance): Enlisted {
+function groupInstance(instance: Instance): GroupInstance {
   const tag = (key: string): string => instance.Tags?.find(({ Key }) => Key === key)?.Value ?? "";
   return {
     id: instance.InstanceId ?? "",

@@ -1,6 +1,6 @@
 /** The genesis record, in a parameter that only the rollout writes. */
 import type { SSM } from "@aws-sdk/client-ssm";
-import { type GenesisRecord, type StoredRecord, parseRecord } from "../../../model/record";
+import { type GenesisRecord, parseRecord, type StoredRecord } from "../../../model/record";
 import { requireUnchanged } from "../../../model/unchanged";
 import { eventually, tolerate } from "./clients";
 

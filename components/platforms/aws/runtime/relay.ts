@@ -6,7 +6,7 @@ import { randomUUID } from "node:crypto";
 import { RejectedError } from "../../../model/errors";
 import type { Access, ApiRequest, ApiResponse } from "../../../rollout/backend";
 import { ACCESS_DIR, HOME } from "../layout";
-import { OutputTooLong, literal } from "./run-command";
+import { literal, OutputTooLong } from "./run-command";
 import { unsealCommand } from "./seal";
 
 export type Run = (script: string, timeoutMs: number) => Promise<string>;

@@ -1,32 +1,46 @@
 /** A cluster's instances, as the rollout sees and changes them. */
 import { BlindError, FatalError, rethrowIfBlind } from "../../../model/errors";
-import type { ApiRequest, ApiResponse, Fleet, FleetOptions, Lease, Machine } from "../../../rollout/backend";
-import { type ApiClient, apiClient } from "../../../rollout/http";
 import type { GenesisRecord, StoredRecord } from "../../../model/record";
-import type { Archive, SnapshotTool } from "../../../rollout/snapshots/store";
+import type {
+  ApiRequest,
+  ApiResponse,
+  Lease,
+  Machine,
+  ServerBackend,
+  ServerBackendOptions,
+} from "../../../rollout/backend";
+import { type ApiClient, apiClient } from "../../../rollout/http";
+import type { SnapshotStore, SnapshotTool } from "../../../rollout/snapshots/store";
+import {
+  clusterIdOf,
+  instanceIdOf,
+  type Location,
+  memberName,
+  parameterName,
+  type Template,
+} from "../layout";
 import { type Condition, Host } from "./host";
-import { type Location, type Template, clusterIdOf, instanceIdOf, memberName, parameterName } from "../layout";
+import { CHECK, InstanceGroup } from "./instance-group";
+import { awaitTermination, describeGroup, dyingIds, type GroupInstance } from "./listing";
 import { RecordStore } from "./record-store";
 import { Relay } from "./relay";
-import { awaitTermination, describeGroup, dyingIds, type Enlisted } from "./listing";
 import { Undelivered } from "./run-command";
 import { requireRoute, requireUnhealthy } from "./silence";
-import { CHECK, Squad } from "./instance-group";
 import { type Repair, restorations, withdraw } from "./targets";
 
-export function connect(options: FleetOptions<Location, Template>): Fleet {
-  return new AwsFleet(options);
+export function connect(options: ServerBackendOptions<Location, Template>): ServerBackend {
+  return new AwsServers(options);
 }
 
 const PRESUMED: Condition = { state: "running", blank: false };
 
-class AwsFleet implements Fleet {
+class AwsServers implements ServerBackend {
   readonly replacement = "surge";
   readonly pollMs = 2000;
   readonly checksPrograms = true;
 
   private readonly location: Location;
-  private readonly squad: Squad;
+  private readonly instanceGroup: InstanceGroup;
   private readonly records: RecordStore;
   private readonly direct?: ApiClient;
   private readonly relays = new Map<string, Relay>();
@@ -38,10 +52,13 @@ class AwsFleet implements Fleet {
   /** This run has launched a successor, for which no member has retired yet. */
   private replacing = false;
 
-  constructor(private readonly options: FleetOptions<Location, Template>) {
+  constructor(private readonly options: ServerBackendOptions<Location, Template>) {
     this.location = options.location;
-    this.squad = new Squad(this.location, options.template);
-    this.records = new RecordStore(this.squad.clients.ssm, parameterName(this.location.group, "genesis"));
+    this.instanceGroup = new InstanceGroup(this.location, options.template);
+    this.records = new RecordStore(
+      this.instanceGroup.clients.ssm,
+      parameterName(this.location.group, "genesis"),
+    );
     if (this.location.access === "direct") this.direct = apiClient(options.access);
   }
 
@@ -51,10 +68,10 @@ class AwsFleet implements Fleet {
 
   async list(): Promise<Machine[]> {
     const { scheme, label, apiPort, peerPort } = this.location;
-    const { group, instances } = await this.squad.roster();
+    const { group, instances } = await this.instanceGroup.list();
     if (!group && this.options.formed && (await this.readRecord()).phase === "missing") {
       throw new BlindError(
-        `${this.squad.where} has neither the group ${this.location.group} nor its genesis record; ${CHECK}, ` +
+        `${this.instanceGroup.where} has neither the group ${this.location.group} nor its genesis record; ${CHECK}, ` +
           'and if they are right see "Between runs" in docs/aws.md',
         { lasting: true },
       );
@@ -83,7 +100,7 @@ class AwsFleet implements Fleet {
   }
 
   async request(machine: Machine, request: ApiRequest): Promise<ApiResponse> {
-    const id = this.squad.idOf(machine);
+    const id = this.instanceGroup.idOf(machine);
     try {
       const response = await (this.direct?.request(machine.address, request) ??
         this.relay(machine).request(request));
@@ -97,40 +114,40 @@ class AwsFleet implements Fleet {
   }
 
   listFiles(machine: Machine, directory: string): Promise<string[]> {
-    return this.host(this.squad.idOf(machine)).listFiles(directory);
+    return this.host(this.instanceGroup.idOf(machine)).listFiles(directory);
   }
 
   writeFile(machine: Machine, path: string, text: string): Promise<void> {
-    return this.host(this.squad.idOf(machine)).writeFile(path, text);
+    return this.host(this.instanceGroup.idOf(machine)).writeFile(path, text);
   }
 
-  async archive(tool: SnapshotTool): Promise<Archive> {
-    const { BucketArchive } = await import("./snapshots.js");
-    return new BucketArchive(this.location, this.squad, this.options.access, tool);
+  async store(tool: SnapshotTool): Promise<SnapshotStore> {
+    const { BucketStore } = await import("./snapshots.js");
+    return new BucketStore(this.location, this.instanceGroup, this.options.access, tool);
   }
 
   logs(machine: Machine): Promise<string> {
-    const id = this.squad.idOf(machine);
-    return this.squad.logs(id, () => this.host(id).logs());
+    const id = this.instanceGroup.idOf(machine);
+    return this.instanceGroup.logs(id, () => this.host(id).logs());
   }
 
   lease(): Promise<Lease | undefined> {
-    return this.squad.lease();
+    return this.instanceGroup.lease();
   }
 
   async writeRecord(record: GenesisRecord, basis?: StoredRecord): Promise<void> {
-    await this.squad.ownGroup();
+    await this.instanceGroup.ownGroup();
     await this.records.write(record, basis);
   }
 
   async add(replaces?: Machine): Promise<void> {
-    await this.squad.launch(1, [replaces?.zone]);
+    await this.instanceGroup.launch(1, [replaces?.zone]);
     this.replacing = replaces !== undefined;
   }
 
   async start(machine: Machine): Promise<void> {
-    await this.squad.ownGroup();
-    await this.host(this.squad.idOf(machine)).start();
+    await this.instanceGroup.ownGroup();
+    await this.host(this.instanceGroup.idOf(machine)).start();
   }
 
   restart(): Promise<void> {
@@ -138,64 +155,74 @@ class AwsFleet implements Fleet {
   }
 
   async drain(machine: Machine): Promise<boolean> {
-    return withdraw(this.squad.clients, await this.squad.ownGroup(), this.squad.idOf(machine));
+    return withdraw(
+      this.instanceGroup.clients,
+      await this.instanceGroup.ownGroup(),
+      this.instanceGroup.idOf(machine),
+    );
   }
 
   async retire(machine: Machine): Promise<void> {
     await this.drain(machine);
     // Only a member that has a successor, or a newcomer that is discarded, gives up a disk that was not asked for.
-    const spare = this.replacing || machine.blank || this.squad.isOwnLaunch(this.squad.idOf(machine));
+    const spare =
+      this.replacing || machine.blank || this.instanceGroup.isOwnLaunch(this.instanceGroup.idOf(machine));
     await this.end(machine, !spare && !this.options.template?.deleteData);
     this.replacing = false;
   }
 
   async halt(machines: Machine[], keep?: string): Promise<void> {
     // An update that was killed may have left some on their way out, whose servers were never stopped.
-    await awaitTermination(this.squad.clients, dyingIds(await this.squad.ownGroup()));
+    await awaitTermination(this.instanceGroup.clients, dyingIds(await this.instanceGroup.ownGroup()));
     this.answering.clear();
     await Promise.all(
       machines.map((machine) =>
         machine.name === keep
-          ? this.host(this.squad.idOf(machine)).stop()
+          ? this.host(this.instanceGroup.idOf(machine)).stop()
           : this.end(machine, !machine.blank),
       ),
     );
   }
 
   async repairs(): Promise<Repair[]> {
-    const group = await describeGroup(this.squad.clients, this.location.group);
-    return group ? [...(await restorations(this.squad.clients, group)), ...(await this.markings())] : [];
+    const group = await describeGroup(this.instanceGroup.clients, this.location.group);
+    return group
+      ? [...(await restorations(this.instanceGroup.clients, group)), ...(await this.markings())]
+      : [];
   }
 
   /** Leaves the group wanting exactly the members that the rollout ended with, all behind the address. */
   async tidy(): Promise<void> {
-    const group = await this.squad.ownGroup();
+    const group = await this.instanceGroup.ownGroup();
     const Instances = group.Instances?.filter(({ InstanceId = "" }) => this.listed.includes(InstanceId));
-    for (const repair of await restorations(this.squad.clients, { ...group, Instances })) await repair.run();
-    await this.squad.finish(group, this.listed.length);
+    for (const repair of await restorations(this.instanceGroup.clients, { ...group, Instances }))
+      await repair.run();
+    await this.instanceGroup.finish(group, this.listed.length);
   }
 
   async teardown({ deleteData }: { deleteData: boolean }): Promise<void> {
-    if (deleteData) await this.squad.deleteDisks();
+    if (deleteData) await this.instanceGroup.deleteDisks();
     if (this.location.recoverable) await (await import("./snapshots.js")).dropIfEmpty(this.location);
-    await this.squad.clients.ssm.deleteParameters({ Names: [parameterName(this.location.group, "genesis")] });
-    this.squad.leases.end();
+    await this.instanceGroup.clients.ssm.deleteParameters({
+      Names: [parameterName(this.location.group, "genesis")],
+    });
+    this.instanceGroup.leases.end();
   }
 
   async close(): Promise<void> {
-    this.squad.close();
+    this.instanceGroup.close();
     await this.direct?.close();
   }
 
   /** Termination takes a while, and a leader adds back any server that is still alive in gossip, so it is stopped first. */
   private async end(machine: Machine, keepDisk: boolean): Promise<void> {
-    const id = this.squad.idOf(machine);
+    const id = this.instanceGroup.idOf(machine);
     const stopped = await this.host(id).tryToStop();
-    await this.squad.terminate(id, keepDisk);
-    if (!stopped) await awaitTermination(this.squad.clients, [id]);
+    await this.instanceGroup.terminate(id, keepDisk);
+    if (!stopped) await awaitTermination(this.instanceGroup.clients, [id]);
   }
 
-  private async describe({ id, on }: Enlisted): Promise<Pick<Machine, "state" | "blank" | "dataFault">> {
+  private async describe({ id, on }: GroupInstance): Promise<Pick<Machine, "state" | "blank" | "dataFault">> {
     if (!on) return { state: "failed", blank: false };
     const { state, blank, owner, deleted } = await this.condition(id);
     const foreign = owner !== undefined && owner !== clusterIdOf(this.location.group);
@@ -220,8 +247,8 @@ class AwsFleet implements Fleet {
 
   /** Throws a `BlindError` if the call failed for a cause other than the member. */
   private async requireSilence(machine: Machine, error: unknown): Promise<void> {
-    const witness = (): Promise<void> => requireUnhealthy(this.squad, machine, error);
-    if (this.direct) await requireRoute(machine, this.host(this.squad.idOf(machine)), witness);
+    const witness = (): Promise<void> => requireUnhealthy(this.instanceGroup, machine, error);
+    if (this.direct) await requireRoute(machine, this.host(this.instanceGroup.idOf(machine)), witness);
     else if (error instanceof Undelivered) await witness();
   }
 
@@ -242,13 +269,17 @@ class AwsFleet implements Fleet {
   }
 
   private host(id: string): Host {
-    return new Host(this.squad.runner(id), this.location, id);
+    return new Host(this.instanceGroup.runner(id), this.location, id);
   }
 
   private relay(machine: Machine): Relay {
     const relay =
       this.relays.get(machine.name) ??
-      new Relay(this.squad.runner(this.squad.idOf(machine)), machine.address, this.options.access);
+      new Relay(
+        this.instanceGroup.runner(this.instanceGroup.idOf(machine)),
+        machine.address,
+        this.options.access,
+      );
     this.relays.set(machine.name, relay);
     return relay;
   }

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { BlindError, messageOf, rethrowIfBlind } from "../../../model/errors";
 import type { Machine } from "../../../rollout/backend";
 import type { Host } from "./host";
-import type { Squad } from "./instance-group";
+import type { InstanceGroup } from "./instance-group";
 import { isHealthy } from "./targets";
 
 const CONNECT_MS = 2000;
@@ -39,9 +39,14 @@ export async function requireRoute(
 }
 
 /** After a call that never reached its instance: throws if the load balancer still gets answers from the server. */
-export async function requireUnhealthy(squad: Squad, machine: Machine, failure: unknown): Promise<void> {
+export async function requireUnhealthy(
+  instanceGroup: InstanceGroup,
+  machine: Machine,
+  failure: unknown,
+): Promise<void> {
   rethrowIfBlind(failure);
-  if (!(await isHealthy(squad.clients, await squad.ownGroup(), squad.idOf(machine)))) return;
+  if (!(await isHealthy(instanceGroup.clients, await instanceGroup.ownGroup(), instanceGroup.idOf(machine))))
+    return;
   throw new BlindError(
     `${machine.name} passes the load balancer's checks, but cannot be asked: ${messageOf(failure)}; ` +
       "check the instance's SSM agent and its way to the SSM endpoints",

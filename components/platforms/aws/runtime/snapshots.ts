@@ -6,15 +6,21 @@ import { quote } from "shlex";
 import { FatalError } from "../../../model/errors";
 import type { Access, Machine } from "../../../rollout/backend";
 import { outputFor } from "../../../rollout/output";
-import type { Archive, Job, Schedule, SnapshotTool } from "../../../rollout/snapshots/store";
-import { credentialFiles, jobScript, SCHEDULED, TIME_FORMAT, timerScript } from "../../../rollout/snapshots/jobs";
+import {
+  credentialFiles,
+  jobScript,
+  SCHEDULED,
+  TIME_FORMAT,
+  timerScript,
+} from "../../../rollout/snapshots/jobs";
+import type { Job, Schedule, SnapshotStore, SnapshotTool } from "../../../rollout/snapshots/store";
+import { unit } from "../instance/user-data";
+import { ACCESS_DIR, BUCKET_SCHEME, dataDir, HOME, type Location } from "../layout";
 import { clientOptions, tolerate } from "./clients";
 import { watched } from "./failures";
-import { ACCESS_DIR, BUCKET_SCHEME, dataDir, HOME, type Location } from "../layout";
+import type { InstanceGroup } from "./instance-group";
 import { literal } from "./run-command";
 import { unsealCommand } from "./seal";
-import type { Squad } from "./instance-group";
-import { unit } from "../instance/user-data";
 
 const JOB_MS = 3_600_000;
 const QUICK_MS = 30_000;
@@ -29,7 +35,7 @@ function write(path: string, text: string): string {
   return `printf %s ${literal(text)} >"${path}"`;
 }
 
-export class BucketArchive implements Archive {
+export class BucketStore implements SnapshotStore {
   readonly inert = true;
   readonly location: string;
   private readonly s3: S3;
@@ -37,7 +43,7 @@ export class BucketArchive implements Archive {
 
   constructor(
     private readonly place: Location,
-    private readonly squad: Squad,
+    private readonly instanceGroup: InstanceGroup,
     private readonly access: Access,
     private readonly tool: SnapshotTool,
   ) {
@@ -78,7 +84,7 @@ export class BucketArchive implements Archive {
     const script = `${this.install(folder, job, member)}
 trap 'rm -r ${folder}' EXIT
 cd / && HOME=${this.scratch} setpriv --reuid ${system} --regid ${system} --clear-groups sh ${folder}/job.sh`;
-    await this.squad.runner(this.squad.idOf(member))(script, JOB_MS);
+    await this.instanceGroup.runner(this.instanceGroup.idOf(member))(script, JOB_MS);
   }
 
   /** Every member has the timer, so that the loss of one skips no snapshot. */
@@ -86,7 +92,7 @@ cd / && HOME=${this.scratch} setpriv --reuid ${system} --regid ${system} --clear
     const removal = `[ ! -d ${TIMER_DIR} ] || { systemctl disable --now ${TIMER_UNIT} && rm -r ${TIMER_DIR}; }`;
     await Promise.all(
       members.map((member, turn) =>
-        this.squad.runner(this.squad.idOf(member))(
+        this.instanceGroup.runner(this.instanceGroup.idOf(member))(
           schedule ? this.timer(schedule, member, turn) : removal,
           QUICK_MS,
         ),
@@ -118,11 +124,11 @@ systemctl restart --no-block ${TIMER_UNIT}`;
     const { system, group, region } = this.place;
     const { token, ...plain } = credentialFiles(this.access);
     const { keys } = this.tool;
-    const surroundings = {
+    const environment = {
       program: `/usr/local/bin/${system}`,
       addresses: [member.address],
       credentials: folder,
-      keys: keys ? [`${dataDir(system, this.squad.idOf(member))}/${keys.directory}`] : [],
+      keys: keys ? [`${dataDir(system, this.instanceGroup.idOf(member))}/${keys.directory}`] : [],
       scratch: this.scratch,
       store: `bucket=${quote(BUCKET_SCHEME + group)}
 s3() { aws s3 "$@" --region ${quote(region)}; }
@@ -131,7 +137,7 @@ put() { s3 cp "$1" "$bucket/$2" --only-show-errors; }
 get() { s3 cp "$bucket/$1" "$2" --only-show-errors; }
 drop() { s3 rm "$bucket/$1" --only-show-errors; }`,
     };
-    const files = { ...plain, "job.sh": jobScript(this.tool, this.access, surroundings, job) };
+    const files = { ...plain, "job.sh": jobScript(this.tool, this.access, environment, job) };
     return `set -e
 umask 022
 install -d -m 750 -o root -g ${system} ${folder}

@@ -1,28 +1,33 @@
 /** A node pool's instances, as its rollout sees and changes them. */
 import pMap from "p-map";
 import { rethrowIfBlind } from "../../../model/errors";
-import type { Crew, CrewOptions, WorkerMachine } from "../../../rollout/pool/backend";
-import { Host } from "./host";
+import type { WorkerBackend, WorkerBackendOptions, WorkerMachine } from "../../../rollout/pool/backend";
 import { memberName, type Place, type Template } from "../layout";
+import { Host } from "./host";
+import { InstanceGroup } from "./instance-group";
+import { awaitTermination, type GroupInstance } from "./listing";
 import { Relay } from "./relay";
-import { awaitTermination, type Enlisted } from "./listing";
-import { Squad } from "./instance-group";
 
 /** How many instances are sent a command at once. */
 const CONCURRENCY = 16;
 
-export function connect({ location, template, access, agentPort }: CrewOptions<Place, Template>): Crew {
-  const squad = new Squad(location, template);
-  let listed = new Map<string, Enlisted>();
+export function connect({
+  location,
+  template,
+  access,
+  agentPort,
+}: WorkerBackendOptions<Place, Template>): WorkerBackend {
+  const instanceGroup = new InstanceGroup(location, template);
+  let listed = new Map<string, GroupInstance>();
 
   /** One for each agent, in the order in which they start. */
   function hosts(id: string): Host[] {
     const programs = (listed.get(id)?.version ?? "").split(" ").map((entry) => entry.split("=")[0] ?? "");
-    return programs.map((system) => new Host(squad.runner(id), { system, stateDir: "" }, id));
+    return programs.map((system) => new Host(instanceGroup.runner(id), { system, stateDir: "" }, id));
   }
 
   /** An instance that cannot be asked is presumed to be on its way up. */
-  async function isRunning({ id, on }: Enlisted): Promise<boolean> {
+  async function isRunning({ id, on }: GroupInstance): Promise<boolean> {
     if (!on) return false;
     const states = await Promise.all(hosts(id).map((host) => host.condition().catch(rethrowIfBlind)));
     return states.every((condition) => (condition?.state ?? "running") === "running");
@@ -31,20 +36,20 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
   return {
     pollMs: 2000,
     preflight: async () => [],
-    lease: () => squad.lease(),
+    lease: () => instanceGroup.lease(),
     add: (count, leaving) =>
-      squad.launch(
+      instanceGroup.launch(
         count,
         leaving.map(({ zone }) => zone),
       ),
-    tidy: async () => squad.finish(await squad.ownGroup(), listed.size),
-    close: async () => squad.close(),
+    tidy: async () => instanceGroup.finish(await instanceGroup.ownGroup(), listed.size),
+    close: async () => instanceGroup.close(),
 
     async list(proven) {
-      const { group, instances } = await squad.roster();
-      if (template && !group) await squad.ownGroup();
+      const { group, instances } = await instanceGroup.list();
+      if (template && !group) await instanceGroup.ownGroup();
       listed = new Map(instances.map((instance) => [instance.id, instance]));
-      const describe = async (instance: Enlisted): Promise<WorkerMachine> => {
+      const describe = async (instance: GroupInstance): Promise<WorkerMachine> => {
         const { id, zone, revision, on } = instance;
         const name = memberName(location.label, id);
         return { name, zone, revision, running: (on && proven.has(name)) || (await isRunning(instance)) };
@@ -55,28 +60,30 @@ export function connect({ location, template, access, agentPort }: CrewOptions<P
     // An agent's API listens only on its own instance, so Run Command is the one way in.
     request: (machine, request) =>
       new Relay(
-        squad.runner(squad.idOf(machine)),
+        instanceGroup.runner(instanceGroup.idOf(machine)),
         `${access.tls ? "https" : "http"}://127.0.0.1:${agentPort}`,
         access,
       ).request(request),
 
     logs(machine) {
-      const id = squad.idOf(machine);
-      return squad.logs(id, async () => (await Promise.all(hosts(id).map((host) => host.logs()))).join("\n"));
+      const id = instanceGroup.idOf(machine);
+      return instanceGroup.logs(id, async () =>
+        (await Promise.all(hosts(id).map((host) => host.logs()))).join("\n"),
+      );
     },
 
     async retire(machine, { keepDisk }) {
-      const id = squad.idOf(machine);
+      const id = instanceGroup.idOf(machine);
       // Termination takes a while, and an agent that still runs would register again.
       let stopped = true;
       for (const host of hosts(id).toReversed()) stopped = (await host.tryToStop()) && stopped;
-      await squad.terminate(id, keepDisk);
-      if (!stopped) await awaitTermination(squad.clients, [id]);
+      await instanceGroup.terminate(id, keepDisk);
+      if (!stopped) await awaitTermination(instanceGroup.clients, [id]);
     },
 
     async teardown({ deleteData }) {
-      if (deleteData) await squad.deleteDisks();
-      squad.leases.end();
+      if (deleteData) await instanceGroup.deleteDisks();
+      instanceGroup.leases.end();
     },
   };
 }

@@ -1,8 +1,8 @@
 /** The container of a client agent, in a pod of its own or beside a server. */
 import type * as k8s from "@pulumi/kubernetes";
 import { join as shellJoin } from "shlex";
-import { type Agent, customaryPorts } from "../../../declare/pool-platform";
 import { PLACEMENT_FILE } from "../../../declare/platform";
+import { type Agent, customaryPorts } from "../../../declare/pool-platform";
 import { servicePorts, type Trial } from "../layout";
 
 type Container = k8s.types.input.core.v1.Container;

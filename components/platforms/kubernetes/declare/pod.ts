@@ -1,25 +1,25 @@
 /** The pod template of a server. */
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { companionName, type Files, type ServerFiles } from "../../../declare/platform";
 import { type Agent, allFiles, customaryPorts } from "../../../declare/pool-platform";
-import { type Blueprint, companionName, type Files } from "../../../declare/platform";
-import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
 import type { Settings } from "../args";
-import type { Hosted, Tenant } from "./scope";
 import {
   CONTAINER,
   DATA_CLAIM,
   epochKey,
   foundingKey,
+  memberListKey,
   portNumber,
-  rosterKey,
   servicePorts,
   VOLUME_PATH,
 } from "../layout";
 import { CONFIG_DIR, placement, RUN_DIR, startScript } from "../start-script";
+import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
+import type { ClusterScope, Scope } from "./scope";
 
-/** The part of a blueprint that shows in a pod. */
-export type PodBlueprint = Pick<Blueprint, "version" | "fingerprint" | "place" | "companion">;
+/** The part of `ServerFiles` that shows in a pod. */
+export type PodFiles = Pick<ServerFiles, "version" | "fingerprint" | "place" | "companion">;
 
 /** The `consul` user and group of the makers' image. Nomad's image has no user, and takes any. */
 const USER = 100;
@@ -32,8 +32,8 @@ const COMPANION_ENDING = ".companion";
 
 /** Each configuration has a Secret of its own, so that a pod on an earlier template keeps its configuration. */
 export function secretName(
-  { name }: Tenant,
-  { fingerprint }: Pick<Blueprint, "fingerprint">,
+  { name }: Scope,
+  { fingerprint }: Pick<ServerFiles, "fingerprint">,
 ): pulumi.Output<string> {
   return pulumi.interpolate`${name}-config-${fingerprint}`;
 }
@@ -62,7 +62,7 @@ export function commonPodSpec(
 }
 
 /** They share the server's Secret. The ending keeps the server from reading them as its own configuration. */
-export function companionFiles({ companion }: PodBlueprint): pulumi.Output<Files> {
+export function companionFiles({ companion }: PodFiles): pulumi.Output<Files> {
   return pulumi
     .output(companion && allFiles(companion))
     .apply((all) =>
@@ -75,44 +75,44 @@ export function companionFiles({ companion }: PodBlueprint): pulumi.Output<Files
 }
 
 function companionParts(
-  hosted: Hosted,
-  blueprint: PodBlueprint,
+  scope: ClusterScope,
+  serverFiles: PodFiles,
 ): {
   containers: pulumi.Input<k8s.types.input.core.v1.Container>[];
   volumes: k8s.types.input.core.v1.Volume[];
 } {
-  const { companion } = blueprint;
+  const { companion } = serverFiles;
   if (!companion) return { containers: [], volumes: [] };
   const container = pulumi
-    .all([companion.agents, hosted.cluster.id, hosted.settings.agentImage])
+    .all([companion.agents, scope.cluster.id, scope.settings.agentImage])
     .apply(([[agent], id, image]) =>
       agentContainer(agent as Agent, { name: (pod) => companionName(id, pod), shared: false, image }),
     );
   const items = pulumi
-    .unsecret(companionFiles(blueprint).apply(Object.keys))
+    .unsecret(companionFiles(serverFiles).apply(Object.keys))
     .apply((keys) => keys.toSorted().map((key) => ({ key, path: key.slice(0, -COMPANION_ENDING.length) })));
-  const secret = { secretName: secretName(hosted, blueprint), defaultMode: 0o440, items };
+  const secret = { secretName: secretName(scope, serverFiles), defaultMode: 0o440, items };
   return { containers: [container], volumes: [{ name: AGENT_CONFIG, secret }, AGENT_SCRATCH] };
 }
 
 export function podTemplate(
-  hosted: Hosted,
-  blueprint: PodBlueprint,
+  scope: ClusterScope,
+  serverFiles: PodFiles,
 ): k8s.types.input.core.v1.PodTemplateSpec {
-  const { settings, selector, labels } = hosted;
+  const { settings, selector, labels } = scope;
   const apart = { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" };
-  const beside = companionParts(hosted, blueprint);
+  const beside = companionParts(scope, serverFiles);
   return {
     metadata: { labels, annotations: settings.annotations },
     spec: {
-      containers: [container(hosted, blueprint), ...beside.containers],
+      containers: [container(scope, serverFiles), ...beside.containers],
       volumes: [
-        { name: "config", secret: { secretName: secretName(hosted, blueprint), defaultMode: 0o440 } },
+        { name: "config", secret: { secretName: secretName(scope, serverFiles), defaultMode: 0o440 } },
         { name: "run", emptyDir: {} },
         { name: "tmp", emptyDir: {} },
         ...beside.volumes,
       ],
-      ...commonPodSpec(settings, hosted.cluster.system.unprivileged?.imageUser),
+      ...commonPodSpec(settings, scope.cluster.system.unprivileged?.imageUser),
       affinity: {
         podAntiAffinity: settings.spread.apply((spread): k8s.types.input.core.v1.PodAntiAffinity =>
           spread === "required"
@@ -133,10 +133,10 @@ export function podTemplate(
 }
 
 function container(
-  hosted: Hosted,
-  { version, place, companion }: PodBlueprint,
+  scope: ClusterScope,
+  { version, place, companion }: PodFiles,
 ): k8s.types.input.core.v1.Container {
-  const { cluster, settings, name, ports } = hosted;
+  const { cluster, settings, name, ports } = scope;
   const { system } = cluster;
   const api = portNumber(ports, "api");
   return {
@@ -157,7 +157,7 @@ function container(
             render({ ...placement(ports), companionPorts: Object.values(customaryPorts(agents))[0] }),
           ),
       },
-      { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(rosterKey) } },
+      { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(memberListKey) } },
       {
         name: "QUORUM_GENESIS",
         valueFrom: { configMapKeyRef: name.apply((text) => ({ ...foundingKey(text), optional: true })) },

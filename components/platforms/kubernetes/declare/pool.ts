@@ -1,6 +1,7 @@
 /** A node pool as a DaemonSet. It replaces a pod only once the rollout has deleted it. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { refuse, refuseLate } from "../../../declare/inputs";
 import {
   type Agent,
   type AgentSet,
@@ -9,47 +10,46 @@ import {
   type PoolSite,
   type Workers,
 } from "../../../declare/pool-platform";
-import { digest } from "../../../model/digest";
 import { applyTransform } from "../../../declare/transform";
-import { refuse, refuseLate } from "../../../declare/inputs";
-import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
+import { digest } from "../../../model/digest";
 import { type KubernetesArgs, readSettings } from "../args";
+import { type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
+import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
+import { commonPodSpec, secretName } from "./pod";
+import { declareProvider, placeOf } from "./provider";
 import {
   changedFields,
   mergeMetadata,
   metadata,
   PATCH_FORCE,
-  type Tenant,
+  type Scope,
+  scopeOf,
   SKIP_AWAIT,
-  tenant,
 } from "./scope";
-import { type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
-import { commonPodSpec, secretName } from "./pod";
-import { declareProvider, placeOf } from "./provider";
 
 type Args = k8s.apps.v1.DaemonSetArgs;
 
 export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
-  const hosted = tenant(readSettings(args, pool.parent), pool, { name: "consul", component: "client" });
-  const { name, settings } = hosted;
+  const scope = scopeOf(readSettings(args, pool.parent), pool, { name: "consul", component: "client" });
+  const { name, settings } = scope;
   const host = pulumi.interpolate`${name}.${settings.namespace}.svc`;
   return {
-    location: placeOf(hosted),
+    location: placeOf(scope),
     fixed: { namespace: settings.namespace },
     hostnames: pulumi
       .all([name, settings.namespace, host])
       .apply(([short, namespace, full]) => [short, `${short}.${namespace}`, full, `${full}.cluster.local`]),
     declare(set, _recoveryToken, options): Workers {
-      const opts = { ...options, provider: declareProvider(hosted, pool.name, options) };
+      const opts = { ...options, provider: declareProvider(scope, pool.name, options) };
       const agent = set.agents.apply(([first]) => first as Agent);
-      const { daemonSet, revision } = declareDaemonSet(hosted, pool, set, agent, opts);
+      const { daemonSet, revision } = declareDaemonSet(scope, pool, set, agent, opts);
       const scheme = agent.apply(({ tlsName }) => (tlsName ? "https" : "http"));
       const apiPort = agent.apply(({ ports }) => portNumber(ports, "api"));
       const template = {
         uid: daemonSet.metadata.uid,
-        secret: secretName(hosted, set),
+        secret: secretName(scope, set),
         files: allFiles(set).apply((all) => Object.values(all)[0]),
-        labels: hosted.labels,
+        labels: scope.labels,
         revision,
         trials: set.agents.apply(agentTrials),
       };
@@ -57,14 +57,14 @@ export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
         template: template satisfies Record<keyof PoolTemplate, unknown>,
         revision,
         agentAddress: pulumi.interpolate`${scheme}://${host}:${apiPort}`,
-        nodes: { daemonSet, agentService: declareService(hosted, pool, agent, opts) },
+        nodes: { daemonSet, agentService: declareService(scope, pool, agent, opts) },
       };
     },
   };
 }
 
-function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): Args {
-  const { settings, selector, labels } = hosted;
+function baseArgs(scope: Scope, set: AgentSet, agent: pulumi.Output<Agent>): Args {
+  const { settings, selector, labels } = scope;
   const container = pulumi.all([agent, settings.agentImage]).apply(([own, image]) => ({
     ...agentContainer(own, { name: (pod) => pod, shared: true, image }),
     readinessProbe: {
@@ -81,7 +81,7 @@ function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): A
   const { image, command, env, ports, readinessProbe, securityContext, volumeMounts } = container;
   const { resources } = settings;
   return {
-    metadata: metadata(hosted, ""),
+    metadata: metadata(scope, ""),
     spec: {
       selector: { matchLabels: { ...selector } },
       updateStrategy: { type: "OnDelete" },
@@ -103,7 +103,7 @@ function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): A
             } as k8s.types.input.core.v1.Container,
           ],
           volumes: [
-            { name: AGENT_CONFIG, secret: { secretName: secretName(hosted, set), defaultMode: 0o440 } },
+            { name: AGENT_CONFIG, secret: { secretName: secretName(scope, set), defaultMode: 0o440 } },
             AGENT_SCRATCH,
           ],
         },
@@ -113,20 +113,20 @@ function baseArgs(hosted: Tenant, set: AgentSet, agent: pulumi.Output<Agent>): A
 }
 
 function declareDaemonSet(
-  hosted: Tenant,
+  scope: Scope,
   pool: PoolContext,
   set: AgentSet,
   agent: pulumi.Output<Agent>,
   opts: pulumi.CustomResourceOptions,
 ): { daemonSet: k8s.apps.v1.DaemonSet; revision: pulumi.Output<string> } {
   const [args, options] = applyTransform(
-    hosted.settings.transform.daemonSet,
+    scope.settings.transform.daemonSet,
     pool.name,
-    baseArgs(hosted, set, agent),
+    baseArgs(scope, set, agent),
     opts,
   );
-  const base = baseArgs(hosted, set, agent);
-  const meta = mergeMetadata(metadata(hosted, ""), args.metadata);
+  const base = baseArgs(scope, set, agent);
+  const meta = mergeMetadata(metadata(scope, ""), args.metadata);
   const changed = [
     ...changedFields(base.metadata, meta, ["name", "namespace"]).map((key) => `metadata.${key}`),
     ...changedFields(base.spec, args.spec, ["selector", "updateStrategy"]).map((key) => `spec.${key}`),
@@ -169,19 +169,19 @@ function declareDaemonSet(
 
 /** One name for all agents, at which each pod reaches the agent on its own node. */
 function declareService(
-  hosted: Tenant,
+  scope: Scope,
   pool: PoolContext,
   agent: pulumi.Output<Agent>,
   opts: pulumi.CustomResourceOptions,
 ): k8s.core.v1.Service {
-  const ours = (): k8s.types.input.meta.v1.ObjectMeta => metadata(hosted, "", SKIP_AWAIT);
+  const ours = (): k8s.types.input.meta.v1.ObjectMeta => metadata(scope, "", SKIP_AWAIT);
   const ports = agent.apply((own) =>
     servicePorts(own.ports.filter(({ audience }) => audience === "callers")),
   );
   const [args, options] = applyTransform<k8s.core.v1.ServiceArgs>(
-    hosted.settings.transform.agentService,
+    scope.settings.transform.agentService,
     pool.name,
-    { metadata: ours(), spec: { selector: { ...hosted.selector }, internalTrafficPolicy: "Local", ports } },
+    { metadata: ours(), spec: { selector: { ...scope.selector }, internalTrafficPolicy: "Local", ports } },
     opts,
   );
   const meta = mergeMetadata(ours(), args.metadata);

@@ -1,10 +1,10 @@
 /** The Pulumi provider and the rollout's client, which take the same credentials. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { Tenant } from "./scope";
 import type { Place } from "../layout";
+import type { Scope } from "./scope";
 
-export function placeOf({ settings, name }: Tenant): Record<keyof Place, pulumi.Output<string>> {
+export function placeOf({ settings, name }: Scope): Record<keyof Place, pulumi.Output<string>> {
   const { context, namespace } = settings;
   const kubeconfig = settings.kubeconfig.apply((text) => text && pulumi.secret(text));
   return { kubeconfig, context, namespace, name } as Record<keyof Place, pulumi.Output<string>>;
@@ -12,11 +12,11 @@ export function placeOf({ settings, name }: Tenant): Record<keyof Place, pulumi.
 
 /** `component` is the name of the cluster or pool. */
 export function declareProvider(
-  hosted: Tenant,
+  scope: Scope,
   component: string,
   opts: pulumi.CustomResourceOptions,
 ): k8s.Provider {
-  const { kubeconfig, context, name } = placeOf(hosted);
+  const { kubeconfig, context, name } = placeOf(scope);
   return new k8s.Provider(
     `${component}-kubernetes`,
     {

@@ -8,7 +8,7 @@ import { INSTANCE_LABEL } from "../layout";
 type ObjectMeta = k8s.types.input.meta.v1.ObjectMeta;
 
 /** A cluster or a node pool. */
-export interface Tenant {
+export interface Scope {
   settings: Settings;
   /** `Place.name`. */
   name: pulumi.Output<string>;
@@ -16,7 +16,7 @@ export interface Tenant {
   labels: pulumi.Output<Record<string, string>>;
 }
 
-export interface Hosted extends Tenant {
+export interface ClusterScope extends Scope {
   cluster: ClusterContext;
   ports: Port[];
 }
@@ -27,11 +27,11 @@ export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
 /** Lets Pulumi write a field that the rollout wrote last. */
 export const PATCH_FORCE = { "pulumi.com/patchForce": "true" };
 
-export function tenant(
+export function scopeOf(
   settings: Settings,
   { label, id }: Pick<ClusterContext, "label" | "id">,
   app: { name: string; component: string },
-): Tenant {
+): Scope {
   const name = pulumi.interpolate`${label}-${id}`;
   const labels = pulumi.all([settings.labels, name]).apply(([given, instance]): Record<string, string> => ({
     "app.kubernetes.io/name": app.name,
@@ -42,15 +42,15 @@ export function tenant(
   return { settings, name, selector: { [INSTANCE_LABEL]: name }, labels };
 }
 
-export function host(args: KubernetesArgs, cluster: ClusterContext): Hosted {
+export function clusterScope(args: KubernetesArgs, cluster: ClusterContext): ClusterScope {
   const { system, tls, parent } = cluster;
   const app = { name: system.name, component: "server" };
-  return { ...tenant(readSettings(args, parent), cluster, app), cluster, ports: system.ports(tls) };
+  return { ...scopeOf(readSettings(args, parent), cluster, app), cluster, ports: system.ports(tls) };
 }
 
 /** The metadata of a child resource. `suffix` follows the cluster's name. */
 export function metadata(
-  { name, settings, labels }: Tenant,
+  { name, settings, labels }: Scope,
   suffix: string,
   annotations?: pulumi.Input<Record<string, string>>,
 ): ObjectMeta {

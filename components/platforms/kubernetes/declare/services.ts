@@ -1,10 +1,10 @@
 /** The Services that all members share. Each member's own Service belongs to the rollout. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { applyTransform } from "../../../declare/transform";
 import { refuse } from "../../../declare/inputs";
-import { changedFields, type Hosted, mergeMetadata, metadata, SKIP_AWAIT } from "./scope";
+import { applyTransform } from "../../../declare/transform";
 import { portNumber, servicePorts } from "../layout";
+import { changedFields, type ClusterScope, mergeMetadata, metadata, SKIP_AWAIT } from "./scope";
 
 export interface Services {
   nodes: Record<string, k8s.core.v1.Service>;
@@ -22,16 +22,16 @@ const SUFFIXES: Record<Role, string> = { headlessService: "", clientService: "-c
 /** Waits for the address alone. Pulumi's own wait also needs a ready pod. */
 const AWAIT_ADDRESS = { "pulumi.com/waitFor": "jsonpath={.status.loadBalancer.ingress[0]}" };
 
-export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptions): Services {
-  const { cluster, settings, ports } = hosted;
+export function declareServices(scope: ClusterScope, opts: pulumi.CustomResourceOptions): Services {
+  const { cluster, settings, ports } = scope;
   const scheme = cluster.tls ? "https" : "http";
   const api = portNumber(ports, "api");
-  const headless = declareService(hosted, "headlessService", opts, {
+  const headless = declareService(scope, "headlessService", opts, {
     clusterIP: "None",
     publishNotReadyAddresses: true,
     ports: servicePorts(ports),
   });
-  const client = declareService(hosted, "clientService", opts, {
+  const client = declareService(scope, "clientService", opts, {
     ports: servicePorts(ports.filter(({ audience }) => audience === "callers")),
   });
   const nodes = { headlessService: headless.service, clientService: client.service };
@@ -54,7 +54,7 @@ export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptio
     (given) => given ?? { hostnames: [], annotations: {}, sourceRanges: [] },
   );
   const { service, spec } = declareService(
-    hosted,
+    scope,
     "loadBalancer",
     opts,
     {
@@ -81,7 +81,7 @@ export function declareServices(hosted: Hosted, opts: pulumi.CustomResourceOptio
 }
 
 function declareService(
-  hosted: Hosted,
+  scope: ClusterScope,
   role: Role,
   opts: pulumi.CustomResourceOptions,
   spec: k8s.types.input.core.v1.ServiceSpec,
@@ -91,8 +91,8 @@ function declareService(
   name: pulumi.Output<string>;
   spec: pulumi.Output<pulumi.Unwrap<k8s.types.input.core.v1.ServiceSpec>>;
 } {
-  const { cluster, settings, selector } = hosted;
-  const base = (): k8s.types.input.meta.v1.ObjectMeta => metadata(hosted, SUFFIXES[role], annotations);
+  const { cluster, settings, selector } = scope;
+  const base = (): k8s.types.input.meta.v1.ObjectMeta => metadata(scope, SUFFIXES[role], annotations);
   const [args, options] = applyTransform<k8s.core.v1.ServiceArgs>(
     settings.transform[role],
     cluster.name,

@@ -1,12 +1,12 @@
 /** The StatefulSet: a template that stays inert until the rollout lowers the rollout partition. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { canonicalJson, digest } from "../../../model/digest";
-import { applyTransform } from "../../../declare/transform";
 import { refuse } from "../../../declare/inputs";
-import { changedFields, type Hosted, mergeMetadata, metadata, PATCH_FORCE, SKIP_AWAIT } from "./scope";
+import { applyTransform } from "../../../declare/transform";
+import { canonicalJson, digest } from "../../../model/digest";
 import { CONTAINER, DATA_CLAIM, HOLD_ALL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "../layout";
-import { type PodBlueprint, podTemplate } from "./pod";
+import { type PodFiles, podTemplate } from "./pod";
+import { changedFields, type ClusterScope, mergeMetadata, metadata, PATCH_FORCE, SKIP_AWAIT } from "./scope";
 
 type Args = k8s.apps.v1.StatefulSetArgs;
 type Plain = pulumi.Unwrap<Args>;
@@ -29,10 +29,10 @@ const OWNED_FIELDS = [
 ];
 const OWNED_OPTIONS = ["provider", "replaceOnChanges", "replacementTrigger", "replaceWith", "ignoreChanges"];
 
-function baseArgs(hosted: Hosted, blueprint: PodBlueprint): Args {
-  const { settings, name, selector } = hosted;
+function baseArgs(scope: ClusterScope, serverFiles: PodFiles): Args {
+  const { settings, name, selector } = scope;
   return {
-    metadata: metadata(hosted, ""),
+    metadata: metadata(scope, ""),
     spec: {
       replicas: 0,
       selector: { matchLabels: { ...selector } },
@@ -40,7 +40,7 @@ function baseArgs(hosted: Hosted, blueprint: PodBlueprint): Args {
       // Under OrderedReady the first pod would wait for a quorum that the others are not started to form.
       podManagementPolicy: "Parallel",
       updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: HOLD_ALL } },
-      template: podTemplate(hosted, blueprint),
+      template: podTemplate(scope, serverFiles),
       volumeClaimTemplates: [
         {
           metadata: { name: DATA_CLAIM },
@@ -57,19 +57,19 @@ function baseArgs(hosted: Hosted, blueprint: PodBlueprint): Args {
 
 /** The arguments after the user's transform, checked. */
 function transformed(
-  hosted: Hosted,
-  blueprint: PodBlueprint,
+  scope: ClusterScope,
+  serverFiles: PodFiles,
   opts: pulumi.CustomResourceOptions,
 ): [pulumi.Output<Plain>, pulumi.CustomResourceOptions] {
-  const { cluster, settings } = hosted;
+  const { cluster, settings } = scope;
   const [args, options] = applyTransform(
     settings.transform.statefulSet,
     cluster.name,
-    baseArgs(hosted, blueprint),
+    baseArgs(scope, serverFiles),
     opts,
   );
-  const base = baseArgs(hosted, blueprint);
-  const edited = { ...args, metadata: mergeMetadata(metadata(hosted, ""), args.metadata) };
+  const base = baseArgs(scope, serverFiles);
+  const edited = { ...args, metadata: mergeMetadata(metadata(scope, ""), args.metadata) };
   const changed = [
     ...changedFields(base.metadata, edited.metadata, ["name", "namespace"]).map((key) => `metadata.${key}`),
     ...changedFields(base.spec, edited.spec, OWNED_FIELDS).map((key) => `spec.${key}`),
@@ -106,14 +106,14 @@ export interface Outline {
   storageSize: string;
 }
 
-/** The blueprint comes after the guard, and shows only in the pod template, so a draft stands in for it. */
-export function outline(hosted: Hosted): pulumi.Output<Outline> {
+/** The files come after the guard, and show only in the pod template, so a draft stands in for them. */
+export function outline(scope: ClusterScope): pulumi.Output<Outline> {
   const draft = {
     version: pulumi.output("0.0.0"),
     fingerprint: pulumi.output(""),
     place: pulumi.output(() => ""),
   };
-  const [args] = transformed(hosted, draft, {});
+  const [args] = transformed(scope, draft, {});
   return args.apply(({ metadata: meta, spec }): Outline => {
     const claims = structuredClone(spec?.volumeClaimTemplates ?? []);
     const data = claims.find((claim) => claim.metadata?.name === DATA_CLAIM)?.spec ?? {};
@@ -133,15 +133,15 @@ export function outline(hosted: Hosted): pulumi.Output<Outline> {
 }
 
 export function declareStatefulSet(
-  hosted: Hosted,
-  blueprint: PodBlueprint,
+  scope: ClusterScope,
+  serverFiles: PodFiles,
   opts: pulumi.CustomResourceOptions,
 ): { statefulSet: k8s.apps.v1.StatefulSet; revision: pulumi.Output<string>; claim: pulumi.Output<unknown> } {
-  const [args, options] = transformed(hosted, blueprint, opts);
+  const [args, options] = transformed(scope, serverFiles, opts);
   const revision = pulumi.unsecret(
-    pulumi.all([args, blueprint.version]).apply(([{ spec }, version]) => digest([spec?.template, version])),
+    pulumi.all([args, serverFiles.version]).apply(([{ spec }, version]) => digest([spec?.template, version])),
   );
-  const spec = pulumi.all([args, revision, blueprint.version]).apply(([plain, name, version]) => {
+  const spec = pulumi.all([args, revision, serverFiles.version]).apply(([plain, name, version]) => {
     const stamped = structuredClone(plain.spec) as NonNullable<Plain["spec"]>;
     const meta = (stamped.template.metadata ??= {});
     meta.labels = { ...meta.labels, ...stamped.selector.matchLabels };
@@ -153,11 +153,11 @@ export function declareStatefulSet(
     annotations: { ...given?.annotations, ...ANNOTATIONS },
   }));
   const statefulSet = new k8s.apps.v1.StatefulSet(
-    `${hosted.cluster.name}-servers`,
+    `${scope.cluster.name}-servers`,
     { metadata: meta, spec },
     pulumi.mergeOptions(options, {
       ignoreChanges: IGNORED,
-      ...(hosted.cluster.deletionProtection && { protect: true }),
+      ...(scope.cluster.deletionProtection && { protect: true }),
     }),
   );
   const claim = args.apply((plain) =>

@@ -1,14 +1,14 @@
 /** The changes to the StatefulSet: its size and its rollout partition. */
-import { FatalError } from "../../../model/errors";
 import type { Files } from "../../../declare/platform";
+import { FatalError } from "../../../model/errors";
 import { withTrust } from "../../../model/trust";
 import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template, VERSION_ANNOTATION } from "../layout";
 import { type Api, until } from "./api";
 import { provide, release } from "./claims";
 import { lastingBlindness, unlessConflict } from "./failures";
+import { newIncarnation, register, unregister } from "./member-list";
 import { currentAnnotations, isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
 import { readRecord } from "./record";
-import { enrol, newIncarnation, strike } from "./member-list";
 import { dropUnusedSecrets, holds, storeSecret } from "./secrets";
 import { tryTemplate } from "./trial";
 
@@ -90,7 +90,7 @@ export class Launcher {
     });
     await until(`${name} to stop`, async () => !(await this.api.get("Pod", name)));
     await release(this.api, name, this.template.deleteData);
-    await strike(this.api, ordinal);
+    await unregister(this.api, ordinal);
   }
 
   /** Whichever pod starts next takes the template. */
@@ -121,7 +121,7 @@ export class Launcher {
     const retired =
       ordinal >= now.replicas && now.set.metadata?.annotations?.[RETIRED_ANNOTATION] === tenure(now, ordinal);
     await Promise.all([this.storeFiles(), provide(this.api, this.template.claim, this.name(ordinal))]);
-    await enrol(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
+    await register(this.api, ordinal, this.template.labels, fresh || retired ? newIncarnation() : undefined);
   }
 
   /** Patches the set as `decide` says, provided that it has not changed since `decide` saw it. */
@@ -176,6 +176,6 @@ export class Launcher {
   }
 }
 
-function tenure({ roster }: Snapshot, ordinal: number): string {
-  return `${ordinal}/${roster.get(ordinal)?.incarnation ?? ""}`;
+function tenure({ memberList }: Snapshot, ordinal: number): string {
+  return `${ordinal}/${memberList.get(ordinal)?.incarnation ?? ""}`;
 }

@@ -1,6 +1,6 @@
 /** Who the members are, and each one's stable address: the cluster IP of a Service that selects its pod alone. */
 import { randomBytes } from "node:crypto";
-import { memberName, ordinalOf, rosterKey, servicePorts } from "../layout";
+import { memberListKey, memberName, ordinalOf, servicePorts } from "../layout";
 import type { Api } from "./api";
 
 export interface Entry {
@@ -10,26 +10,26 @@ export interface Entry {
 }
 
 /** Entries by ordinal. */
-export type Roster = Map<number, Entry>;
+export type MemberList = Map<number, Entry>;
 
 export function newIncarnation(): string {
   return randomBytes(4).toString("hex");
 }
 
-export async function readRoster(api: Api): Promise<Roster> {
-  const { name, key } = rosterKey(api.location.name);
-  const roster: Roster = new Map();
+export async function readMemberList(api: Api): Promise<MemberList> {
+  const { name, key } = memberListKey(api.location.name);
+  const memberList: MemberList = new Map();
   for (const line of (await api.get("ConfigMap", name))?.data?.[key]?.split("\n") ?? []) {
     const [member = "", address, incarnation = ""] = line.trim().split(/\s+/);
     const ordinal = ordinalOf(api.location.name, member);
-    if (ordinal !== undefined && address) roster.set(ordinal, { address, incarnation });
+    if (ordinal !== undefined && address) memberList.set(ordinal, { address, incarnation });
   }
-  return roster;
+  return memberList;
 }
 
-async function writeRoster(api: Api, roster: Roster): Promise<void> {
-  const { name, key } = rosterKey(api.location.name);
-  const lines = [...roster]
+async function writeMemberList(api: Api, memberList: MemberList): Promise<void> {
+  const { name, key } = memberListKey(api.location.name);
+  const lines = [...memberList]
     .toSorted(([a], [b]) => a - b)
     .map(
       ([ordinal, entry]) =>
@@ -39,15 +39,15 @@ async function writeRoster(api: Api, roster: Roster): Promise<void> {
 }
 
 /** Gives a member its Service and its entry. It keeps the address, and unless one is given the incarnation, that it has. */
-export async function enrol(
+export async function register(
   api: Api,
   ordinal: number,
   labels: Record<string, string>,
   incarnation?: string,
 ): Promise<void> {
   const name = memberName(api.location.name, ordinal);
-  const [roster, existing] = await Promise.all([readRoster(api), api.get("Service", name)]);
-  const entry = roster.get(ordinal);
+  const [memberList, existing] = await Promise.all([readMemberList(api), api.get("Service", name)]);
+  const entry = memberList.get(ordinal);
   const service = await api.apply("Service", name, {
     metadata: { labels },
     spec: {
@@ -59,17 +59,17 @@ export async function enrol(
       ports: servicePorts(api.location.ports),
     },
   });
-  roster.set(ordinal, {
+  memberList.set(ordinal, {
     address: service.spec?.clusterIP ?? "",
     incarnation: incarnation ?? entry?.incarnation ?? "",
   });
-  await writeRoster(api, roster);
+  await writeMemberList(api, memberList);
 }
 
 /** The entry goes last, so that a removal that was cut short still shows. */
-export async function strike(api: Api, ordinal: number): Promise<void> {
+export async function unregister(api: Api, ordinal: number): Promise<void> {
   await api.remove("Service", memberName(api.location.name, ordinal));
-  const roster = await readRoster(api);
-  roster.delete(ordinal);
-  await writeRoster(api, roster);
+  const memberList = await readMemberList(api);
+  memberList.delete(ordinal);
+  await writeMemberList(api, memberList);
 }

@@ -1,7 +1,7 @@
 /** Reads members off the StatefulSet and its pods. */
 import { rethrowIfBlind } from "../../../model/errors";
-import type { Machine } from "../../../rollout/backend";
 import type { SealedRecord } from "../../../model/record";
+import type { Machine } from "../../../rollout/backend";
 import {
   CONTAINER,
   HOLD_ALL,
@@ -13,7 +13,7 @@ import {
 } from "../layout";
 import { type Api, type Objects, until } from "./api";
 import { claimName } from "./claims";
-import { readRoster, type Roster } from "./member-list";
+import { type MemberList, readMemberList } from "./member-list";
 
 type Pod = Objects["Pod"];
 type StatefulSet = Objects["StatefulSet"];
@@ -22,7 +22,7 @@ export interface Snapshot {
   set: StatefulSet;
   replicas: number;
   partition: number;
-  roster: Roster;
+  memberList: MemberList;
   /** Every member's ordinal: those that the set runs, and those that it was scaled past by hand or by a kill. */
   ordinals: number[];
   pod(ordinal: number): Pod | undefined;
@@ -45,14 +45,14 @@ export async function snapshot(api: Api): Promise<Snapshot | undefined> {
     return current ? { set: found } : undefined;
   });
   if (!set) return undefined;
-  const [pods, roster] = await Promise.all([api.list("Pod"), readRoster(api)]);
+  const [pods, memberList] = await Promise.all([api.list("Pod"), readMemberList(api)]);
   const replicas = set.spec?.replicas ?? 0;
-  const count = Math.max(replicas, ...[...roster.keys()].map((ordinal) => ordinal + 1));
+  const count = Math.max(replicas, ...[...memberList.keys()].map((ordinal) => ordinal + 1));
   return {
     set,
     replicas,
     partition: set.spec?.updateStrategy?.rollingUpdate?.partition ?? 0,
-    roster,
+    memberList,
     ordinals: Array.from({ length: count }, (_, ordinal) => ordinal),
     pod: (ordinal) => pods.find(({ metadata }) => metadata?.name === memberName(name, ordinal)),
   };
@@ -81,7 +81,7 @@ export function restingPartition(now: Snapshot): number {
 function identify(
   { location: { name, namespace, tls, ports } }: Api,
   ordinal: number,
-  roster: Roster,
+  memberList: MemberList,
   claims: Objects["PersistentVolumeClaim"][],
 ): Omit<Machine, "state" | "revision" | "version"> {
   const member = memberName(name, ordinal);
@@ -90,7 +90,7 @@ function identify(
     ordinal,
     blank: !claims.find(({ metadata }) => metadata?.name === claimName(member))?.spec?.volumeName,
     address: `${tls ? "https" : "http"}://${member}.${name}.${namespace}.svc:${portNumber(ports, "api")}`,
-    peerAddress: `${roster.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
+    peerAddress: `${memberList.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
   };
 }
 
@@ -104,7 +104,7 @@ export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[
       pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
     const revision = annotations?.[REVISION_ANNOTATION] ?? "";
     return {
-      ...identify(api, ordinal, now.roster, claims),
+      ...identify(api, ordinal, now.memberList, claims),
       state: ordinal >= now.replicas ? "stopped" : hasFailed(pod) ? "failed" : "running",
       // `kubectl rollout restart` changes the template behind Pulumi's back. Such pods are due as well.
       revision: !updated && revision === latest?.[REVISION_ANNOTATION] ? `${revision}-superseded` : revision,
@@ -116,9 +116,9 @@ export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[
 
 /** The members of a StatefulSet that was deleted. They still have their data, and start once Pulumi recreates it. */
 export async function describeOrphans(api: Api, { revision, ledVersion }: SealedRecord): Promise<Machine[]> {
-  const [roster, claims] = await Promise.all([readRoster(api), api.list("PersistentVolumeClaim")]);
-  return [...roster.keys()].map((ordinal) => ({
-    ...identify(api, ordinal, roster, claims),
+  const [memberList, claims] = await Promise.all([readMemberList(api), api.list("PersistentVolumeClaim")]);
+  return [...memberList.keys()].map((ordinal) => ({
+    ...identify(api, ordinal, memberList, claims),
     state: "stopped",
     revision,
     version: ledVersion,

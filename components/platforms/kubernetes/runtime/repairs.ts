@@ -25,7 +25,7 @@ export async function repairs(
   for (const ordinal of now.ordinals) {
     const name = memberName(api.location.name, ordinal);
     const address = services.find(({ metadata }) => metadata?.name === name)?.spec?.clusterIP;
-    if (address !== undefined && address === now.roster.get(ordinal)?.address) continue;
+    if (address !== undefined && address === now.memberList.get(ordinal)?.address) continue;
     found.push({
       description: `restore the stable address of ${name}`,
       run: () => launcher().prepare(ordinal, false),

@@ -1,13 +1,13 @@
 /** The members of a StatefulSet, as the rollout sees and changes them. */
-import type { Fleet, FleetOptions } from "../../../rollout/backend";
+import type { ServerBackend, ServerBackendOptions } from "../../../rollout/backend";
 import { outputFor } from "../../../rollout/output";
 import {
   DATA_DIR,
   foundingKey,
   type Location,
+  memberListKey,
   memberName,
   ordinalOf,
-  rosterKey,
   snapshotsName,
   type Template,
   trialName,
@@ -29,7 +29,7 @@ export async function connect({
   template,
   access,
   formed,
-}: FleetOptions<Location, Template>): Promise<Fleet> {
+}: ServerBackendOptions<Location, Template>): Promise<ServerBackend> {
   const api = await Api.connect(location);
   const members = podClient(api, access);
   const disks = new Disks(api);
@@ -87,8 +87,7 @@ export async function connect({
     async writeFile({ name }, path, text) {
       await run(api, name, `printf %s "$2" >"$1"`, [`${DATA_DIR}/${path}`, text]);
     },
-    archive: async (tool) =>
-      new (await import("./snapshots/store.js")).ClaimArchive(api, access, tool, template),
+    store: async (tool) => new (await import("./snapshots/store.js")).ClaimStore(api, access, tool, template),
     logs: ({ name }) => report(api, name),
     repairs: () => repairs(api, disks, launcher, template),
 
@@ -132,7 +131,7 @@ async function teardown(api: Api, deleteData: boolean): Promise<void> {
   const ours = {
     Service: isMember,
     Secret: (secret: string) => secret.startsWith(`${name}-config-`),
-    ConfigMap: (map: string) => map === foundingKey(name).name || map === rosterKey(name).name,
+    ConfigMap: (map: string) => map === foundingKey(name).name || map === memberListKey(name).name,
     PersistentVolumeClaim: () => deleteData,
   };
   for (const kind of Object.keys(ours) as (keyof typeof ours)[]) {

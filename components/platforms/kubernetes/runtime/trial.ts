@@ -1,7 +1,7 @@
 /** Has the real programs try a template's files, in a pod that is no member and has no member's volume. */
 import { join as shellJoin } from "shlex";
-import { messageOf } from "../../../model/errors";
 import { PLACEMENT_FILE } from "../../../declare/platform";
+import { messageOf } from "../../../model/errors";
 import { type Place, type PoolTemplate, type Trial, trialName } from "../layout";
 import { type Api, type Objects, until } from "./api";
 import { hasStatus } from "./failures";
@@ -31,7 +31,7 @@ ${shellJoin(command)} || exit ${REJECTED}`;
     envFrom,
     volumeMounts,
     command: ["/bin/sh", "-c", script],
-    // A cluster that is not founded yet has no roster.
+    // A cluster that is not founded yet has no member list.
     env: like.env?.filter((variable) => variable.name !== "QUORUM_MEMBERS"),
     resources,
   };

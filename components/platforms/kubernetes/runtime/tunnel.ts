@@ -1,7 +1,7 @@
 /** Reaches into a pod through the API server. */
+import type { Socket } from "node:net";
 import { Duplex, PassThrough } from "node:stream";
 import { connect as connectTls } from "node:tls";
-import type { Socket } from "node:net";
 import type { buildConnector } from "undici";
 import { BlindError, rethrowIfBlind } from "../../../model/errors";
 import type { Access } from "../../../rollout/backend";

@@ -1,13 +1,13 @@
 /** The pods of a DaemonSet, as a node pool's rollout sees and replaces them. */
 import { canonicalJson } from "../../../model/digest";
 import { FatalError } from "../../../model/errors";
-import type { Crew, CrewOptions } from "../../../rollout/pool/backend";
+import type { WorkerBackend, WorkerBackendOptions } from "../../../rollout/pool/backend";
 import { AGENT_CONFIG } from "../declare/agent-container";
 import { type Place, type PoolTemplate, REVISION_ANNOTATION, trialName } from "../layout";
 import { Api, type Objects, until } from "./api";
 import { lastingBlindness } from "./failures";
 import { leaseName, leaseTaker } from "./lease";
-import { HASH_LABEL, hasFailed, isOnLostNode, report } from "./pods";
+import { hasFailed, HASH_LABEL, isOnLostNode, report } from "./pods";
 import { dropUnusedSecrets, storeSecret } from "./secrets";
 import { tryTemplate } from "./trial";
 import { podClient } from "./tunnel";
@@ -38,7 +38,7 @@ export async function connect({
   template,
   access,
   agentPort,
-}: CrewOptions<Place, PoolTemplate>): Promise<Crew> {
+}: WorkerBackendOptions<Place, PoolTemplate>): Promise<WorkerBackend> {
   const api = await Api.connect(location);
   const agents = podClient(api, access);
   let pods = new Map<string, Pod>();

@@ -2,7 +2,6 @@
 import { join, resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { allFiles, type PoolContext, type PoolSite } from "../../../declare/pool-platform";
-import { agentLaunch, portsFrom } from "./agent-launch";
 import { homeOf } from "../layout";
 import {
   AGENT_PORTS,
@@ -12,6 +11,7 @@ import {
   type PoolTemplate,
   PORT_MARKER,
 } from "../pool-layout";
+import { agentLaunch, portsFrom } from "./agent-launch";
 
 export function locatePool(
   { id, label, deleteData }: PoolContext,

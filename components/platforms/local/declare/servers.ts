@@ -2,20 +2,19 @@
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { type Agent, allFiles } from "../../../declare/pool-platform";
-import { digest } from "../../../model/digest";
+import { readArguments, refuse, refuseLate } from "../../../declare/inputs";
 import {
-  type Blueprint,
   type ClusterContext,
   companionName,
   joinPort,
+  type ServerFiles,
   type Servers,
   type SystemProfile,
 } from "../../../declare/platform";
+import { type Agent, allFiles } from "../../../declare/pool-platform";
 import { applyTransform, type Transform } from "../../../declare/transform";
-import { readArguments, refuse, refuseLate } from "../../../declare/inputs";
+import { digest } from "../../../model/digest";
 import { MAX_SERVERS } from "../../../model/servers";
-import { agentLaunch, portsFrom } from "./agent-launch";
 import {
   COMPANION_DIR,
   companionPort,
@@ -27,6 +26,7 @@ import {
   memberPorts,
   memberUrl,
 } from "../layout";
+import { agentLaunch, portsFrom } from "./agent-launch";
 
 /** What is added to each server process. */
 export interface LocalProcessArgs {
@@ -42,7 +42,7 @@ const processShape = { args: z.array(z.string()), env: z.record(z.string(), z.st
 export function describeServers(
   { name, system, deleteData, parent }: ClusterContext,
   location: pulumi.Output<Location>,
-  blueprint: Blueprint,
+  serverFiles: ServerFiles,
   transform: Transform<LocalProcessArgs> | undefined,
 ): Servers {
   const [process] = applyTransform<LocalProcessArgs>(transform, name, { args: [], env: {} }, {});
@@ -59,7 +59,7 @@ export function describeServers(
   const ordinals = Array.from({ length: MAX_SERVERS }, (_, ordinal) => ordinal);
   const addressesOf = (resolved: Location, port: string): string[] =>
     ordinals.map((ordinal) => `${HOST}:${memberPorts(resolved, ordinal)[port]}`);
-  const { companion } = blueprint;
+  const { companion } = serverFiles;
   const companions =
     companion &&
     pulumi.all([location, companion.agents, allFiles(companion)]).apply(([resolved, agents, all]) =>
@@ -71,7 +71,7 @@ export function describeServers(
       ),
     );
   const placements = pulumi.all([location, companion?.agents ?? []]).apply(([resolved, agents]) =>
-    blueprint.place.apply((place) =>
+    serverFiles.place.apply((place) =>
       ordinals.map((ordinal) =>
         place({
           name: memberName(resolved, ordinal),
@@ -86,7 +86,7 @@ export function describeServers(
       ),
     ),
   );
-  const { version, files, secretFiles, fingerprint } = blueprint;
+  const { version, files, secretFiles, fingerprint } = serverFiles;
   const revision = pulumi.unsecret(pulumi.all([fingerprint, extraArgs, values.env]).apply(digest));
   const env = values.env.apply((own) => ({ ...system.env, ...own }));
   const validate = version.apply((wanted) => system.validateArgs?.([`${HOME_MARKER}/config`], wanted));

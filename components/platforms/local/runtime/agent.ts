@@ -1,9 +1,9 @@
 /** One client agent's folder and process. */
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { type AgentLaunch, HOME_MARKER } from "../layout";
 import type { Account } from "./account";
 import { writeConfig } from "./config-folder";
-import { type AgentLaunch, HOME_MARKER } from "../layout";
 import { logTail, startLog } from "./logs";
 import { launch } from "./processes";
 import { Supervised } from "./supervised";

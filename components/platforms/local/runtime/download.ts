@@ -3,10 +3,10 @@ import { createHash } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join, posix } from "node:path";
 import execa from "execa";
-import { messageOf } from "../../../model/errors";
-import { outputFor } from "../../../rollout/output";
 import { archivePath, type Distribution } from "../../../declare/platform";
+import { messageOf } from "../../../model/errors";
 import { HASHICORP_SITE, SIGNERS, type SigningKey } from "../../../model/signing-keys";
+import { outputFor } from "../../../rollout/output";
 import { verifySignature } from "./signature";
 
 /** The site has no such file. A bucket says so with 403. */

@@ -38,7 +38,7 @@ export async function fileLease(home: string, mode: number): Promise<Lease | und
 }
 
 /** At `destroy`: deletes the folder if it holds nothing, or if the user asked for that. */
-export async function vacate(home: string, label: string, deleteData: boolean): Promise<void> {
+export async function removeHome(home: string, label: string, deleteData: boolean): Promise<void> {
   const empty = entriesOf(home).every((entry) => entry === LOCK_FILE || entry === IGNORE_FILE);
   if (deleteData || empty) await rm(home, { recursive: true, force: true });
   else outputFor(label).note(`the members' data stays in ${home}`);

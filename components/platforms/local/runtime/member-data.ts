@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { CLUSTER_MARK, clusterScript } from "../../../model/cluster-mark";
 import { EPOCH_MARK, epochOrders, epochScript } from "../../../model/epoch";
 import { FatalError } from "../../../model/errors";
-import type { Machine } from "../../../rollout/backend";
 import type { StoredRecord } from "../../../model/record";
-import { entriesOf, isPresent, textOf } from "./disk";
+import type { Machine } from "../../../rollout/backend";
 import { homeOf, type Location, memberHome, memberName } from "../layout";
+import { entriesOf, isPresent, textOf } from "./disk";
 import { holdsDeleted, runShell } from "./processes";
 
 /** Beside the data folder. It says that the member's own data has a mark, so data without one is not its own. */

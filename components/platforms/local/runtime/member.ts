@@ -1,14 +1,10 @@
 /** One member's folder and process. */
 import { copyFile, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Machine } from "../../../rollout/backend";
 import { GENESIS_FILE, PLACEMENT_FILE } from "../../../declare/platform";
 import type { StoredRecord } from "../../../model/record";
 import { withTrust } from "../../../model/trust";
-import { accountFor, folderMode } from "./account";
-import { LocalAgent } from "./agent";
-import { writeConfig } from "./config-folder";
-import { isPresent, jsonOf } from "./disk";
+import type { Machine } from "../../../rollout/backend";
 import {
   type AgentLaunch,
   COMPANION_DIR,
@@ -21,6 +17,10 @@ import {
   memberUrl,
   type Template,
 } from "../layout";
+import { accountFor, folderMode } from "./account";
+import { LocalAgent } from "./agent";
+import { writeConfig } from "./config-folder";
+import { isPresent, jsonOf } from "./disk";
 import { logTail, startLog } from "./logs";
 import { MemberData } from "./member-data";
 import { launch, runsWith } from "./processes";

@@ -4,9 +4,9 @@ import { createSocket, type Socket } from "node:dgram";
 import { once } from "node:events";
 import { connect, createServer, type Server } from "node:net";
 import { FatalError } from "../../../model/errors";
-import { throwIfShortage } from "./disk";
 import { HOST, type Location, memberName, memberPorts } from "../layout";
 import { AGENT_PORTS, BLOCKS } from "../pool-layout";
+import { throwIfShortage } from "./disk";
 
 const NEAR_BLOCKS = 12;
 

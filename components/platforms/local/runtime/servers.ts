@@ -1,16 +1,16 @@
 /** The rollout's view of a local cluster. */
 import { rm, writeFile } from "node:fs/promises";
 import { FatalError, rethrowIfBlind } from "../../../model/errors";
-import type { Fleet, FleetOptions, Machine } from "../../../rollout/backend";
-import { outputFor } from "../../../rollout/output";
-import { UNROLLED_FILE } from "../../../model/system";
 import { MAX_SERVERS } from "../../../model/servers";
+import { UNROLLED_FILE } from "../../../model/system";
+import type { Machine, ServerBackend, ServerBackendOptions } from "../../../rollout/backend";
+import { outputFor } from "../../../rollout/output";
+import { homeOf, type Location, memberName, snapshotDir, type Template } from "../layout";
 import { accessProblem, folderMode } from "./account";
 import { localClient } from "./client";
 import { awaitCompanion, lacksCompanion, launchCompanion } from "./companion";
 import { entriesOf, isPresent } from "./disk";
-import { homeOf, type Location, memberName, snapshotDir, type Template } from "../layout";
-import { fileLease, vacate } from "./lease";
+import { fileLease, removeHome } from "./lease";
 import { type Launch, launchOf, LocalMember } from "./member";
 import { setAside } from "./member-data";
 import { portProblem } from "./ports";
@@ -18,7 +18,11 @@ import { allProcesses } from "./processes";
 import { readRecord, writeRecord } from "./record-file";
 import { LocalTimer } from "./timer";
 
-export function connect({ location, template, access }: FleetOptions<Location, Template>): Fleet {
+export function connect({
+  location,
+  template,
+  access,
+}: ServerBackendOptions<Location, Template>): ServerBackend {
   const home = homeOf(location);
   const client = localClient(access);
   const members = Array.from({ length: MAX_SERVERS }, (_, ordinal) => new LocalMember(location, ordinal));
@@ -51,21 +55,21 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     // A template from before a recovery may name the very version that the recovery went back from.
     const keeps = launched && launched.revision !== desired().revision && !member.data.predates(record);
     const next = keeps ? withUnrolled(launched, desired()) : launchOf(desired(), member.ordinal);
-    const [adopt, path] = await Promise.all([member.stage(next, record), program(next.version)]);
-    await adopt();
+    const [commit, path] = await Promise.all([member.stage(next, record), program(next.version)]);
+    await commit();
     await member.start(path, next, record);
     await launchCompanion(location, member);
   }
 
   async function restart(member: LocalMember, next: Launch, fresh: boolean): Promise<void> {
     // Everything slow comes first: callers are turned away for as long as a leader's port is closed.
-    const [adopt, path] = await Promise.all([member.stage(next, readRecord(home)), program(next.version)]);
+    const [commit, path] = await Promise.all([member.stage(next, readRecord(home)), program(next.version)]);
     // A server may have written scraps where its data was.
     const anew = fresh || member.dataFault(readRecord(home))?.kind === "deleted";
     const relaunch = async (): Promise<void> => {
       await member.server.stop();
       if (anew) await setAside(location, member.ordinal, "data");
-      await adopt();
+      await commit();
       await member.start(path, next, readRecord(home));
     };
     // The agent takes seconds to leave its cluster, and the voter does not wait for that.
@@ -92,8 +96,8 @@ export function connect({ location, template, access }: FleetOptions<Location, T
     request: (machine, request) => client.request(machine.address, request),
     listFiles: async (machine, directory) => entriesOf(memberOf(machine).data.path(directory)),
     writeFile: (machine, path, text) => writeFile(memberOf(machine).data.path(path), text),
-    archive: async (tool) =>
-      (await import("./snapshots.js")).localArchive({ location, access, tool, timer, program, members }),
+    store: async (tool) =>
+      (await import("./snapshots.js")).localStore({ location, access, tool, timer, program, members }),
     logs: (machine) => memberOf(machine).logTail(),
 
     async preflight({ servers, version }) {
@@ -177,8 +181,8 @@ export function connect({ location, template, access }: FleetOptions<Location, T
 
     async retire(machine) {
       await memberOf(machine).stop();
-      const shelved = await setAside(location, machine.ordinal, "member");
-      if (desired().deleteData) await rm(shelved, { recursive: true, force: true });
+      const moved = await setAside(location, machine.ordinal, "member");
+      if (desired().deleteData) await rm(moved, { recursive: true, force: true });
     },
 
     async halt() {
@@ -196,7 +200,7 @@ export function connect({ location, template, access }: FleetOptions<Location, T
       await Promise.all([...members.map((member) => member.stop()), timer.remove()]);
       if (isPresent(snapshotDir(location)))
         outputFor(location.label).note(`the snapshots stay in ${snapshotDir(location)}`);
-      await vacate(home, location.label, deleteData);
+      await removeHome(home, location.label, deleteData);
     },
 
     async close() {

@@ -5,16 +5,16 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { FatalError } from "../../../model/errors";
 import type { Access, Machine } from "../../../rollout/backend";
-import type { Archive, Job, SnapshotTool } from "../../../rollout/snapshots/store";
 import { credentialFiles, directoryStore, jobScript, timerScript } from "../../../rollout/snapshots/jobs";
+import type { Job, SnapshotStore, SnapshotTool } from "../../../rollout/snapshots/store";
+import { homeOf, type Location, snapshotDir } from "../layout";
 import { entriesOf } from "./disk";
 import { keepFromGit } from "./gitignore";
-import { homeOf, type Location, snapshotDir } from "../layout";
 import type { LocalMember } from "./member";
 import { runShell } from "./processes";
 import { type LocalTimer, TIMER_FILE } from "./timer";
 
-export interface LocalStore {
+export interface LocalStoreOptions {
   location: Location;
   access: Access;
   tool: SnapshotTool;
@@ -24,7 +24,14 @@ export interface LocalStore {
   program(version: string): Promise<string>;
 }
 
-export function localArchive({ location, access, tool, timer, members, program }: LocalStore): Archive {
+export function localStore({
+  location,
+  access,
+  tool,
+  timer,
+  members,
+  program,
+}: LocalStoreOptions): SnapshotStore {
   const directory = snapshotDir(location);
 
   async function prepare(): Promise<void> {
@@ -35,7 +42,7 @@ export function localArchive({ location, access, tool, timer, members, program }
   async function script(job: Job, machines: Machine[], credentials: string): Promise<string> {
     await prepare();
     const { keys } = tool;
-    const surroundings = {
+    const environment = {
       program: await program(job.version),
       addresses: machines.map(({ address }) => address),
       credentials,
@@ -43,7 +50,7 @@ export function localArchive({ location, access, tool, timer, members, program }
       scratch: directory,
       store: directoryStore(directory),
     };
-    return jobScript(tool, access, surroundings, job);
+    return jobScript(tool, access, environment, job);
   }
 
   return {

@@ -2,8 +2,8 @@
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Files } from "../../../declare/platform";
-import { isPresent } from "./disk";
 import { homeOf, type Location } from "../layout";
+import { isPresent } from "./disk";
 import { isRunning, launch, runsWith, signal } from "./processes";
 
 export const TIMER_FILE = "timer.sh";

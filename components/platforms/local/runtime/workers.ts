@@ -5,16 +5,16 @@ import { join } from "node:path";
 import pMap from "p-map";
 import pRetry from "p-retry";
 import writeFileAtomic from "write-file-atomic";
-import { FatalError, rethrowIfBlind } from "../../../model/errors";
 import { PLACEMENT_FILE } from "../../../declare/platform";
-import type { Crew, CrewOptions, WorkerMachine } from "../../../rollout/pool/backend";
+import { FatalError, rethrowIfBlind } from "../../../model/errors";
+import type { WorkerBackend, WorkerBackendOptions, WorkerMachine } from "../../../rollout/pool/backend";
+import { type AgentLaunch, homeOf, HOST } from "../layout";
+import { BLOCKS, fillPlacement, type PoolLocation, type PoolTemplate } from "../pool-layout";
 import { accountFor, closedFolder, folderMode } from "./account";
 import type { LocalAgent } from "./agent";
 import { localClient } from "./client";
 import { entriesOf, isPresent } from "./disk";
-import { type AgentLaunch, homeOf, HOST } from "../layout";
-import { fileLease, vacate } from "./lease";
-import { BLOCKS, fillPlacement, type PoolLocation, type PoolTemplate } from "../pool-layout";
+import { fileLease, removeHome } from "./lease";
 import { claimBlock } from "./ports";
 import { allProcesses } from "./processes";
 import { LocalWorker, RECORD_FILE, WORKER_VARIABLE, type WorkerRecord } from "./worker";
@@ -25,7 +25,11 @@ const UNPRIVILEGED = { unprivileged: true };
 /** How long a worker's second agent is held back for the first one to join. */
 const HEAD_START_MS = 15_000;
 
-export function connect({ location, template, access }: CrewOptions<PoolLocation, PoolTemplate>): Crew {
+export function connect({
+  location,
+  template,
+  access,
+}: WorkerBackendOptions<PoolLocation, PoolTemplate>): WorkerBackend {
   const home = homeOf(location);
   const prefix = `${location.label}-${location.id}-`;
   const client = localClient(access);
@@ -171,17 +175,17 @@ export function connect({ location, template, access }: CrewOptions<PoolLocation
     async retire(machine) {
       const worker = workerOf(machine);
       await worker.stop();
-      const shelved = join(home, "set-aside", worker.name);
-      await mkdir(join(shelved, ".."), { recursive: true, mode: 0o700 });
-      await rename(worker.home, shelved);
+      const moved = join(home, "set-aside", worker.name);
+      await mkdir(join(moved, ".."), { recursive: true, mode: 0o700 });
+      await rename(worker.home, moved);
       workers.delete(worker.name);
-      if (template?.deleteData) await rm(shelved, { recursive: true, force: true });
+      if (template?.deleteData) await rm(moved, { recursive: true, force: true });
     },
 
     async teardown({ deleteData }) {
       await Promise.all([...workers.values()].map((worker) => worker.stop()));
       await rm(join(home, "programs"), { recursive: true, force: true });
-      await vacate(home, location.label, deleteData);
+      await removeHome(home, location.label, deleteData);
     },
 
     async close() {

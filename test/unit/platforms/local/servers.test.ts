@@ -72,27 +72,27 @@ async function cluster() {
   await (await open().lease()).release();
   onTestFinished(() => open().halt([]));
   const member = (...path: string[]) => join(home, "c-0", ...path);
-  const machine = async (fleet = open()) => (await fleet.list())[0];
+  const machine = async (backend = open()) => (await backend.list())[0];
   const started = () => vi.waitFor(() => expect(existsSync(member("data/raft/log"))).toBe(true), 20_000);
   const starts = () => readFileSync(member("starts"), "utf8").split("\n").length - 1;
   const found = async () => {
-    const fleet = open();
-    await fleet.add();
+    const backend = open();
+    await backend.add();
     await started();
-    await fleet.writeRecord(sealed);
-    await fleet.close();
+    await backend.writeRecord(sealed);
+    await backend.close();
   };
   return { open, location, home, member, machine, started, starts, found };
 }
 
 test("the record is written only over the one that was read", async () => {
-  const fleet = (await cluster()).open();
-  await fleet.writeRecord(sealed, { phase: "missing" });
-  const read = await fleet.readRecord();
-  await fleet.writeRecord({ ...sealed, epoch: "successor" }, read);
-  await expect(fleet.writeRecord({ ...sealed, stale: [] }, read)).rejects.toThrow("has changed");
-  await expect(fleet.writeRecord(sealed, { phase: "missing" })).rejects.toThrow("has changed");
-  expect(await fleet.readRecord()).toEqual({ ...sealed, epoch: "successor" });
+  const backend = (await cluster()).open();
+  await backend.writeRecord(sealed, { phase: "missing" });
+  const read = await backend.readRecord();
+  await backend.writeRecord({ ...sealed, epoch: "successor" }, read);
+  await expect(backend.writeRecord({ ...sealed, stale: [] }, read)).rejects.toThrow("has changed");
+  await expect(backend.writeRecord(sealed, { phase: "missing" })).rejects.toThrow("has changed");
+  expect(await backend.readRecord()).toEqual({ ...sealed, epoch: "successor" });
 });
 
 test.for(["genesis.json", "c-0/launch.json", "c-0/data/cluster-id"])(
@@ -129,52 +129,52 @@ test("without file descriptors, no call gives an answer", async () => {
 
 test("a member that crashes twice at its start comes up, and never shows as failed", async () => {
   const { open, machine, member, starts } = await cluster();
-  const fleet = open("a", 2);
-  await fleet.add();
+  const backend = open("a", 2);
+  await backend.add();
   while (!existsSync(member("data/raft/log"))) {
-    expect((await machine(fleet)).state).toBe("running");
+    expect((await machine(backend)).state).toBe("running");
     await new Promise((resolve) => setTimeout(resolve, 5));
   }
   expect(starts()).toBe(3);
-  await fleet.close();
+  await backend.close();
 });
 
 test("a member that cannot stay up fails after three starts, and can be put back", async () => {
   const { open, found, machine, member, starts } = await cluster();
   await found();
-  const fleet = open("b", 99);
-  await fleet.restart(await machine(), { fresh: false });
-  await vi.waitFor(async () => expect((await machine(fleet)).state).toBe("failed"), 20_000);
+  const backend = open("b", 99);
+  await backend.restart(await machine(), { fresh: false });
+  await vi.waitFor(async () => expect((await machine(backend)).state).toBe("failed"), 20_000);
   expect(starts()).toBe(1 + 3);
-  expect(await fleet.logs(await machine())).toContain("it crashed");
+  expect(await backend.logs(await machine())).toContain("it crashed");
 
-  expect(await fleet.rollBack(await machine(), "never run")).toBe(false);
-  expect(await fleet.rollBack(await machine(), "a")).toBe(true);
-  expect(await machine(fleet)).toMatchObject({ state: "running", revision: "a" });
+  expect(await backend.rollBack(await machine(), "never run")).toBe(false);
+  expect(await backend.rollBack(await machine(), "a")).toBe(true);
+  expect(await machine(backend)).toMatchObject({ state: "running", revision: "a" });
   expect(readFileSync(member("config/crashes"), "utf8")).toBe("0");
-  await fleet.close();
+  await backend.close();
 });
 
 test("a member is not put back on another version", async () => {
   const { open, found, machine, member } = await cluster();
   await found();
-  const fleet = open("b");
-  await fleet.restart(await machine(), { fresh: false });
+  const backend = open("b");
+  await backend.restart(await machine(), { fresh: false });
   const good = JSON.parse(readFileSync(member("launch.good.json"), "utf8"));
   writeFileSync(member("launch.good.json"), JSON.stringify({ ...good, version: "0.9.0" }));
-  expect(await fleet.rollBack(await machine(), "a")).toBe(false);
+  expect(await backend.rollBack(await machine(), "a")).toBe(false);
   expect((await machine()).revision).toBe("b");
-  await fleet.close();
+  await backend.close();
 });
 
 test("an agent that cannot stay up beside a member ends the rollout, with its log", async () => {
   const { open } = await cluster();
   const files = { crashes: "99" };
   const agent = { program: "server", version: "1.0.0", args: ["-config={member}/config"], env: {}, files };
-  const fleet = open("a", 0, { companions: [agent] });
-  await fleet.add();
-  await expect(fleet.tidy()).rejects.toThrow(/the agent beside c-0 cannot start[^]*it crashed/);
-  await fleet.close();
+  const backend = open("a", 0, { companions: [agent] });
+  await backend.add();
+  await expect(backend.tidy()).rejects.toThrow(/the agent beside c-0 cannot start[^]*it crashed/);
+  await backend.close();
 });
 
 test.for(["another mark", "no mark"])("data with %s is not started on, and not touched", async (kind) => {
@@ -203,13 +203,13 @@ test.for(["running", "stopped"])(
     if (state === "stopped") await open().halt([]);
     for (const file of ["data/cluster-id", "data-marked"]) rmSync(member(file));
     expect((await machine()).dataFault).toBeUndefined();
-    const fleet = open();
-    for (const repair of await fleet.repairs()) await repair.run();
-    if (state === "stopped") await fleet.start(await machine());
+    const backend = open();
+    for (const repair of await backend.repairs()) await repair.run();
+    if (state === "stopped") await backend.start(await machine());
     else expect(starts()).toBe(1);
     expect(readFileSync(member("data/cluster-id"), "utf8")).toBe("0123abcd\n");
-    expect(await fleet.repairs()).toEqual([]);
-    await fleet.close();
+    expect(await backend.repairs()).toEqual([]);
+    await backend.close();
   },
 );
 

@@ -1,9 +1,9 @@
 /** The Nomad driver, on replies in the shapes that real servers give. */
 import { expect, test } from "vitest";
 import type { ApiRequest, Machine } from "../../../../components/rollout/backend";
-import { connect } from "../../../../components/systems/nomad/driver";
 import { lookUp } from "../../../../components/systems/hashicorp/admin-token";
 import { ApiError } from "../../../../components/systems/hashicorp/api";
+import { connect } from "../../../../components/systems/nomad/driver";
 
 const autopilot = {
   cleanupDeadServers: true,
@@ -56,7 +56,7 @@ async function observe({
   const writes: ApiRequest[] = [];
   const calls: string[] = [];
   const driver = connect({
-    fleet: {
+    backend: {
       owns: (name) => /^n\d$/.test(name),
       listFiles: async () => [],
       writeFile: async () => undefined,
@@ -86,15 +86,15 @@ test.for([
   ["a new size", { stored: 5 }],
   ["a server that has lost them, and started on another size", { forgetful: ["n1"], files: { n1: 1 } }],
 ] as const)("autopilot's settings are written to all, with no condition, for %s", async ([, cluster]) => {
-  const { chores, writes } = await observe(cluster);
-  expect(chores).toHaveLength(1);
-  await chores[0].run();
+  const { tasks, writes } = await observe(cluster);
+  expect(tasks).toHaveLength(1);
+  await tasks[0].run();
   expect(writes).toMatchObject([{ method: "PUT", path: "/v1/operator/autopilot/configuration" }]);
   expect(JSON.parse(writes[0].body!).MinQuorum).toBe(3);
 });
 
 test("a server that has the settings in its log or in its files is left alone", async () => {
-  expect((await observe({ forgetful: ["n1"], files: { n2: 1 } })).chores).toEqual([]);
+  expect((await observe({ forgetful: ["n1"], files: { n2: 1 } })).tasks).toEqual([]);
 });
 
 test.for([
@@ -107,7 +107,7 @@ test.for([
   expect(awaits?.reuse).toEqual(waits ? expect.stringContaining("n3") : undefined);
 });
 
-test("the heir and each other server call one another before a transfer, which needs no answer to that", async () => {
+test("the successor and each other server call one another before a transfer, which needs no answer to that", async () => {
   const { control, peers, calls } = await observe({});
   calls.length = 0;
   await control!.transfer!(peers[1]);

@@ -43,7 +43,7 @@ const node = (index: number, more = {}) => ({
 
 test.each([0, 1, 99, 100, 101, 199, 200, 1000])("a roll of %i clients lists each once", async (count) => {
   const nodes = Array.from({ length: count }, (_, index) => node(index));
-  expect((await registryOf(nodes).roll()).map(({ name }) => name)).toEqual(nodes.map(({ Name }) => Name));
+  expect((await registryOf(nodes).agents()).map(({ name }) => name)).toEqual(nodes.map(({ Name }) => Name));
 });
 
 test("a client is idle only once its allocations have stopped, and leaving only by the rollout's own drain", async () => {
@@ -58,8 +58,8 @@ test("a client is idle only once its allocations have stopped, and leaving only 
     node(5, { Name: "pool-6", Status: "down" }),
     node(6),
   ];
-  const roll = await registryOf(nodes, ["0001", "0003"]).roll();
-  expect(roll.map(({ duty, leaving = false, alive }) => [duty, leaving, alive])).toEqual([
+  const agents = await registryOf(nodes, ["0001", "0003"]).agents();
+  expect(agents.map(({ duty, leaving = false, alive }) => [duty, leaving, alive])).toEqual([
     ["draining", true, true],
     ["draining", true, true],
     ["idle", true, true],
@@ -72,22 +72,22 @@ test("a client is idle only once its allocations have stopped, and leaving only 
 const CLOSED = { SchedulingEligibility: "ineligible", Version: "1.11.3" };
 
 test("a drain names an allocation that is not a system job's, and its deadline", async () => {
-  const [{ holdup }] = await registryOf([node(0, { ...CLOSED, Drain: true })], ["0000", "0000"]).roll();
+  const [{ holdup }] = await registryOf([node(0, { ...CLOSED, Drain: true })], ["0000", "0000"]).agents();
   expect(holdup).toBe(
     "allocation abcdef01 (web.web[1]) and 1 more to move, by 2027-01-02 03:04:05 UTC at the latest",
   );
 });
 
 test("only a client with the rollout's mark counts as cordoned, and it is never taken for idle", async () => {
-  const roll = await registryOf([
+  const agents = await registryOf([
     node(0, { ...CLOSED, marked: true }),
     node(1, CLOSED),
     node(2, { Version: "1.5.0" }),
     node(3, { Version: "1.4.14" }),
     node(4, { Status: "initializing" }),
     node(5, { Status: "down" }),
-  ]).roll();
-  expect(roll.map(({ duty, cordoned }) => [duty, cordoned])).toEqual([
+  ]).agents();
+  expect(agents.map(({ duty, cordoned }) => [duty, cordoned])).toEqual([
     ["serving", true],
     ["idle", undefined],
     ["serving", false],
@@ -101,10 +101,10 @@ test("the mark comes before the cordon and goes after it, and a client that cann
   const writes: string[] = [];
   const nodes = [node(0, { Version: "1.11.3" }), node(9, { Version: "1.11.3" })];
   const registry = registryOf(nodes, [], { writes });
-  await registry.roll();
+  await registry.agents();
   for (const name of ["pool-0", "pool-9"]) await registry.cordon!(name, true);
   Object.assign(nodes[0], CLOSED);
-  expect((await registry.roll()).map(({ cordoned }) => cordoned)).toEqual([true, undefined]);
+  expect((await registry.agents()).map(({ cordoned }) => cordoned)).toEqual([true, undefined]);
   await registry.cordon!("pool-0", false);
   expect(writes.map((line) => /(000\d).*:"?(\w+)/.exec(line)!.slice(1).join(" "))).toEqual([
     "0000 true",
@@ -117,6 +117,6 @@ test("the mark comes before the cordon and goes after it, and a client that cann
 
 test("with a grant that sees no allocation, only a finished drain proves a client idle", async () => {
   const drained = { ...CLOSED, LastDrain: { Meta: { "pulumi-quorum": "retiring" } } };
-  const roll = await registryOf([node(0, CLOSED), node(1, drained)], [], { granted: true }).roll();
-  expect(roll.map(({ duty }) => duty)).toEqual(["serving", "idle"]);
+  const agents = await registryOf([node(0, CLOSED), node(1, drained)], [], { granted: true }).agents();
+  expect(agents.map(({ duty }) => duty)).toEqual(["serving", "idle"]);
 });

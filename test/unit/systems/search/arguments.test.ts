@@ -1,4 +1,5 @@
 /** What `SearchCluster` accepts, and the files that it renders. */
+import { writeStandIn } from "../../../search/stand-in/release.cjs";
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -8,9 +9,8 @@ import { compareSync } from "bcryptjs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { writeStandIn } from "../../../search/stand-in/release.cjs";
-import { built } from "../../../support/stack";
 import { local, rolloutOf, SearchCluster, useMocks, valueOf } from "../../../support/mocks";
+import { built } from "../../../support/stack";
 
 const { readSearchConfig } = built("components/systems/search/config");
 const { ConfigError } = built("components/model/agent-config");

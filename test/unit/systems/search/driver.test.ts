@@ -2,11 +2,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { BlindError } from "../../../../components/model/errors";
-import type { Machine } from "../../../../components/rollout/backend";
-import { describeForecast, forecast } from "../../../../components/planner/forecast";
 import type { Goal } from "../../../../components/model/observation";
-import { plan } from "../../../../components/planner";
 import { describeStep } from "../../../../components/model/step";
+import { plan } from "../../../../components/planner";
+import { describeForecast, forecast } from "../../../../components/planner/forecast";
+import type { Machine } from "../../../../components/rollout/backend";
 import { Allocation } from "../../../../components/systems/search/allocation";
 import { connect } from "../../../../components/systems/search/driver";
 
@@ -80,7 +80,7 @@ async function observe({
     };
   };
   const driver = connect({
-    fleet: {
+    backend: {
       owns: (name) => /^s\d$/.test(name),
       listFiles: async () => [],
       async request({ name }, { method, path }) {
@@ -104,9 +104,9 @@ async function observe({
     address: name,
     peerAddress: name,
   }));
-  const { control, chores: _, ...view } = await driver.observe(machines);
+  const { control, tasks: _, ...view } = await driver.observe(machines);
   const record = { format: 1, phase: "sealed", ledVersion: version, revision: "old" } as const;
-  const observation = { ...view, record, chores: [] };
+  const observation = { ...view, record, tasks: [] };
   const goal = (change: Partial<Goal>): Goal => ({
     ...template,
     servers: size,

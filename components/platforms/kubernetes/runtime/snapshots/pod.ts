@@ -8,7 +8,7 @@ type PodSpec = NonNullable<Objects["Pod"]["spec"]>;
 export const STORE_PATH = "/quorum/snapshots";
 export const CREDENTIALS_PATH = "/quorum/credentials";
 
-export interface Keeper {
+export interface SnapshotPod {
   /** The spec of a server's pod. */
   like: PodSpec;
   claim: string;
@@ -17,7 +17,10 @@ export interface Keeper {
   besideMember?: boolean;
 }
 
-export function keeperSpec({ location }: Api, { like, claim, command, besideMember }: Keeper): PodSpec {
+export function snapshotPodSpec(
+  { location }: Api,
+  { like, claim, command, besideMember }: SnapshotPod,
+): PodSpec {
   const {
     securityContext,
     imagePullSecrets,

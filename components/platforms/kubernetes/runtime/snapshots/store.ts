@@ -2,15 +2,15 @@
 import { Readable } from "node:stream";
 import { FatalError, rethrowIfBlind } from "../../../../model/errors";
 import type { Access, Machine } from "../../../../rollout/backend";
-import type { Archive, Job, Schedule, SnapshotTool } from "../../../../rollout/snapshots/store";
 import { credentialFiles, directoryStore, jobScript } from "../../../../rollout/snapshots/jobs";
+import type { Job, Schedule, SnapshotStore, SnapshotTool } from "../../../../rollout/snapshots/store";
 import { CLAIM_SCHEME, DATA_DIR, INSTANCE_LABEL, snapshotsName, type Template } from "../../layout";
 import { type Api, type Objects, until } from "../api";
 import { run } from "../exec";
 import { unlessConflict } from "../failures";
 import { report } from "../pods";
 import { storeSecret } from "../secrets";
-import { CREDENTIALS_PATH, type Keeper, keeperSpec, STORE_PATH } from "./pod";
+import { CREDENTIALS_PATH, type SnapshotPod, snapshotPodSpec, STORE_PATH } from "./pod";
 import { download, upload } from "./transfer";
 
 /** No job may take longer, and a pod that a killed update left behind ends after it. */
@@ -25,7 +25,7 @@ export function cronOf(everyMinutes: number): string {
   return everyMinutes === 1440 ? "0 0 * * *" : `0 */${everyMinutes / 60} * * *`;
 }
 
-export class ClaimArchive implements Archive {
+export class ClaimStore implements SnapshotStore {
   readonly inert = false;
   readonly location: string;
   private readonly name: string;
@@ -78,7 +78,7 @@ export class ClaimArchive implements Archive {
     if (!schedule) return this.api.remove("CronJob", this.name);
     await this.provide();
     const script = this.script(schedule, members, `${DATA_DIR}/${this.tool.keys?.directory}`);
-    const spec = keeperSpec(this.api, {
+    const spec = snapshotPodSpec(this.api, {
       like: await this.serverSpec(members.find(({ version }) => version === schedule.version)),
       claim: this.name,
       // Kubernetes would expand $(NAME) in a command.
@@ -142,7 +142,7 @@ export class ClaimArchive implements Archive {
   }
 
   /** A member's image is known to work, which the template's is not. */
-  private async serverSpec(member: Machine | undefined): Promise<Keeper["like"]> {
+  private async serverSpec(member: Machine | undefined): Promise<SnapshotPod["like"]> {
     const pod = member && (await this.api.get("Pod", member.name));
     const spec =
       pod?.spec ?? (await this.api.get("StatefulSet", this.api.location.name))?.spec?.template.spec;
@@ -154,7 +154,7 @@ export class ClaimArchive implements Archive {
   private async pod(claim: string, member?: Machine): Promise<string> {
     const name = `${this.name}-${claim === this.name ? "keeper" : "reader"}`;
     const like = await this.serverSpec(member);
-    const spec = keeperSpec(this.api, { like, claim, command: ["sleep", String(JOB_SEC)] });
+    const spec = snapshotPodSpec(this.api, { like, claim, command: ["sleep", String(JOB_SEC)] });
     const image = spec.containers[0]?.image;
     const phase = async (): Promise<string | undefined> => (await this.api.get("Pod", name))?.status?.phase;
     const started = this.pods.get(name);

@@ -1,16 +1,16 @@
 /** A group's launches and terminations, with instances that boot nothing. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Squad } from "../../components/platforms/aws/runtime/instance-group";
+import { InstanceGroup } from "../../components/platforms/aws/runtime/instance-group";
 import { autoScaling, callsBy, ec2, network, OWN_KEY } from "./cloud";
 
-const NAME = "quorum-squad-0123abcd";
-const place = { region: "us-east-1", group: NAME, label: "squad" };
+const NAME = "quorum-group-0123abcd";
+const place = { region: "us-east-1", group: NAME, label: "group" };
 
 let LaunchTemplateId: string;
 let groupArn: string;
 let securityGroup: string;
 
-const open = (launchTemplateVersion: string) => new Squad(place, { groupArn, launchTemplateVersion });
+const open = (launchTemplateVersion: string) => new InstanceGroup(place, { groupArn, launchTemplateVersion });
 const group = async () =>
   (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [NAME] })).AutoScalingGroups![0];
 const versionInUse = async () => (await group()).LaunchTemplate!.Version;
@@ -65,17 +65,17 @@ afterAll(() => autoScaling.deleteAutoScalingGroup({ AutoScalingGroupName: NAME, 
 
 test("a rollout that ends before its first launch leaves the group on the newest good version", async () => {
   await declare("good");
-  const squad = await declare("new");
-  await (await squad.lease())!.release();
+  const instanceGroup = await declare("new");
+  await (await instanceGroup.lease())!.release();
   expect(await versionInUse()).toBe("2");
 });
 
 test("the group takes a new version for good only once an instance of it has stayed", async () => {
-  const squad = open("3");
-  await squad.launch(1, []);
-  expect((await squad.roster()).instances.at(-1)!.revision).toBe("new");
+  const instanceGroup = open("3");
+  await instanceGroup.launch(1, []);
+  expect((await instanceGroup.list()).instances.at(-1)!.revision).toBe("new");
   expect(await versionInUse()).toBe("2");
-  await squad.launch(1, []);
+  await instanceGroup.launch(1, []);
   expect(await versionInUse()).toBe("3");
 });
 
@@ -86,13 +86,13 @@ test("a stale template is never put in use", async () => {
 });
 
 test("many terminations need no further listing, and mind a capacity that was lowered", async () => {
-  const squad = open("3");
+  const instanceGroup = open("3");
   await autoScaling.setDesiredCapacity({ AutoScalingGroupName: NAME, DesiredCapacity: 6 });
-  const { instances } = await squad.roster();
+  const { instances } = await instanceGroup.list();
   const listings = async () =>
     Object.entries(await callsBy(OWN_KEY)).filter(([call]) => call.includes("Describe"));
   const before = await listings();
-  await Promise.all(instances.slice(0, 7).map(({ id }) => squad.terminate(id, false)));
+  await Promise.all(instances.slice(0, 7).map(({ id }) => instanceGroup.terminate(id, false)));
   expect(await listings()).toEqual(before);
   expect(await group()).toMatchObject({ DesiredCapacity: 1, Instances: [{ InstanceId: instances[7].id }] });
 });

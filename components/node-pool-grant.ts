@@ -2,11 +2,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import type { AdminPartition } from "./admin-partition";
-import { labelOf, partitionName } from "./arguments/names";
+import { partitionName } from "./arguments/names";
 import type { ConsulCluster } from "./consul-cluster";
 import { declare } from "./declare/dynamic";
 import { flag, isPlain, readArguments, refuseLate, reportProblems } from "./declare/inputs";
+import { deriveUuid } from "./model/credentials";
 import { digest } from "./model/digest";
+import { labelOf } from "./model/label";
 import { supports } from "./model/version";
 import type { NomadCluster } from "./nomad-cluster";
 import type { ClusterConnection, ClusterInput } from "./program/connection";
@@ -22,8 +24,9 @@ import {
 } from "./program/pool/grant-connection";
 import { grantProblems } from "./program/pool/problems";
 import type { Labelled } from "./resources/label";
-import { deriveUuid, type SeedOutputs } from "./resources/seed";
-import { type NomadGrant, type NomadGrantOutputs, rolloutRules } from "./systems/nomad/grant";
+import type { NomadGrantOutputs } from "./resources/nomad-grant";
+import type { SeedOutputs } from "./resources/seed";
+import { type NomadGrant, rolloutRules } from "./systems/nomad/grant";
 import { nomadVersions } from "./systems/nomad/versions";
 
 export interface NodePoolGrantArgs {

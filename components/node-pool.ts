@@ -1,9 +1,10 @@
 /** A group of workers: seed, guard, credentials, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import { labelOf } from "./arguments/names";
 import { declare } from "./declare/dynamic";
 import { refuse, refuseLate } from "./declare/inputs";
 import type { PoolSite } from "./declare/pool-platform";
+import { deriveUuid } from "./model/credentials";
+import { LABEL_STAND_IN, labelOf } from "./model/label";
 import { DEFAULT_PARTITION } from "./model/partition";
 import { declareHandover } from "./program/connection";
 import { outlineOf } from "./program/outline";
@@ -14,9 +15,10 @@ import { designPool, poolClusters, poolGrants } from "./program/pool/design";
 import type { GrantWiring } from "./program/pool/grant-connection";
 import { envProblems } from "./program/pool/problems";
 import { readPool } from "./program/pool/settings";
-import { LABEL_STAND_IN, type Labelled } from "./resources/label";
-import type { PoolRolloutOutputs, PoolWorker } from "./resources/pool-rollout";
-import { deriveUuid, type SeedOutputs } from "./resources/seed";
+import type { Labelled } from "./resources/label";
+import type { PoolRolloutOutputs } from "./resources/pool-rollout";
+import type { SeedOutputs } from "./resources/seed";
+import type { PoolWorker } from "./rollout/pool/preview";
 import { consulClientName } from "./systems/consul/client";
 import { type JobConstraint, jobConstraint } from "./systems/nomad/client";
 

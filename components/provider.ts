@@ -8,12 +8,13 @@ import { attributed } from "./resources/attribution";
 import { authorityProvider } from "./resources/authority";
 import { certificateProvider } from "./resources/certificate";
 import { grantProvider } from "./resources/consul-grant";
-import { checkEngine, followEngine } from "./resources/engine";
+import { followEngine } from "./resources/engine";
 import { guardProvider } from "./resources/guard";
 import { handoverProvider } from "./resources/handover";
 import { identityProvider } from "./resources/identity";
 import { adminTokenProvider, gossipKeyProvider } from "./resources/keyring";
 import { keepingLabel, labelProvider } from "./resources/label";
+import { nomadGrantProvider } from "./resources/nomad-grant";
 import { poolGuardProvider } from "./resources/pool-guard";
 import { poolRolloutProvider } from "./resources/pool-rollout";
 import { presenceProvider } from "./resources/presence";
@@ -21,12 +22,7 @@ import { refusalProvider } from "./resources/refusal";
 import { restorationProvider } from "./resources/restoration";
 import { rolloutProvider } from "./resources/rollout";
 import { seedProvider } from "./resources/seed";
-import type { PoolRuntime } from "./rollout/pool/open";
-import type { Runtime } from "./rollout/servers/open";
-import { runtime as table } from "./runtime";
-import { nomadGrantProvider } from "./systems/nomad/grant";
-
-const runtime: Runtime & PoolRuntime = { ...table, checkEngine };
+import { runtime } from "./runtime";
 
 const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Identity: identityProvider,

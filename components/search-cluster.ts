@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { refuse } from "./declare/inputs";
+import type { KeyPair } from "./model/credentials";
+import { LABEL_STAND_IN } from "./model/label";
 import { Cluster } from "./program/cluster";
 import type { ClusterArgs } from "./program/cluster/args";
-import { LABEL_STAND_IN } from "./resources/label";
-import type { KeyPair } from "./resources/pki";
 import { search, type Settings } from "./systems/search";
 import { describeJoin, type SearchJoin } from "./systems/search/join";
 import { NAMES, USERNAME } from "./systems/search/security";

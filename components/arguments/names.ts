@@ -10,15 +10,6 @@ export const dnsLabel: z.ZodType<string, unknown> = field((value, reject) => {
   );
 });
 
-/** Any component name, as a DNS label of at most 32 characters that starts with a letter. */
-export function labelOf(name: string): string {
-  const plain = name
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, "-")
-    .replace(/^-+/, "");
-  return (/^[a-z]/.test(plain) ? plain : `q-${plain}`).slice(0, 32).replace(/-+$/, "");
-}
-
 /** An admin partition's name in lower case, as Consul stores it. `partitionProblems` judges the rest. */
 export const partitionName: z.ZodType<string, unknown> = field((value, reject) =>
   typeof value === "string"

@@ -1,7 +1,7 @@
 /** The arguments `snapshots`, `fromSnapshot` and `recover`. */
 import * as z from "zod";
 import { field, flag, numeric, wholeNumber } from "../declare/inputs";
-import type { RecoveryRequest } from "../model/observation";
+import type { RecoveryRequest } from "../model/goal";
 import { LATEST } from "../rollout/snapshots/store";
 
 const MAX_PLACE = 1024;

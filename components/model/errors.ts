@@ -16,6 +16,11 @@ export class BlindError extends Error {
   }
 }
 
+/** Whether trying again is of no use. */
+export function isLasting(error: unknown): boolean {
+  return error instanceof FatalError || (error instanceof BlindError && error.lasting);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -53,5 +58,15 @@ export function unanswered(error: unknown): { silence: string } | { rejection: s
 export class StoppedError extends FatalError {
   constructor() {
     super("the rollout was stopped on request; the next `pulumi up` goes on from here");
+  }
+}
+
+/** A member's API has answered with an error. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
   }
 }

@@ -1,7 +1,6 @@
-/** What the planner is told: how the cluster is now, and how it should be. */
-import type { Machine, Replacement } from "../rollout/backend";
+/** How a cluster is now. */
+import type { Machine } from "./machine";
 import type { StoredRecord } from "./record";
-import type { VersionTable } from "./version";
 
 /** What a member said about itself when it was asked just now. */
 export interface Report {
@@ -65,16 +64,6 @@ export interface Exclusions {
   excluded: string[];
 }
 
-/** How a system differs from Raft. */
-export interface Traits {
-  /** It picks an odd number of voters from those that have joined, and a member leaves by being excluded. */
-  choosesVoters?: boolean;
-  /** Its founders are named, not counted. */
-  namesFounders?: boolean;
-  /** A version that has joined, leader or not, rules out any older one. */
-  neverDowngrades?: boolean;
-}
-
 /** A change that the system needs through its API, such as a setting that it reads only at bootstrap. */
 export interface ConfigTask {
   description: string;
@@ -104,33 +93,4 @@ export interface Observation {
   widestIndex?: { name: string; copies: number };
   /** While an earlier CA is trusted: the pools, clusters and nodes that may hold a certificate from it. */
   dependents?: { name: string; /** It shows by itself that it has moved. */ moved?: boolean }[];
-}
-
-/** The user's `recover`. Without a snapshot, it is from the survivors. */
-export interface RecoveryRequest {
-  id: string;
-  snapshot?: string;
-}
-
-export interface Goal {
-  servers: number;
-  version: string;
-  revision: string;
-  /** Stop rolling once this many members run `revision`. */
-  pauseAfter?: number;
-  /** The stack has seen this cluster formed. */
-  formed: boolean;
-  replacement: Replacement;
-  /** The platform has checked each program's version, so a member's own word on it adds nothing. */
-  checksPrograms: boolean;
-  versions: VersionTable;
-  traits?: Traits;
-  /** Absent for a system without snapshots. `schedule` names the schedule's settings and credentials. */
-  snapshots?: { beforeUpgrade: boolean; schedule?: string };
-  /** Absent once the stack has seen it done. */
-  recover?: RecoveryRequest;
-  /** The snapshot with which a new cluster starts. */
-  fromSnapshot?: string;
-  /** The IDs of the earlier CAs, newest first, and whether the user wants them to stay trusted. */
-  trust?: { earlier: string[]; keep: boolean };
 }

@@ -1,5 +1,6 @@
 /** The genesis record: the one place that says whether a starting member may found a cluster. */
 import valid from "semver/functions/valid";
+import { canonicalJson } from "./digest";
 import { FatalError } from "./errors";
 
 /** A recovery that has begun. */
@@ -141,4 +142,13 @@ function isRecovery(value: unknown): boolean {
     ["halt", "found", "restore", "rejoin"].includes(stage) &&
     [member, address, snapshot].every((field) => field === undefined || isText(field))
   );
+}
+
+/**
+ * Throws unless the stored record is still the one that a write was derived from. A platform calls it with what
+ * it has just read, and makes the write depend on that read's version. The rollout then looks and plans again.
+ */
+export function requireUnchanged(stored: StoredRecord, basis: StoredRecord | undefined): void {
+  if (basis && canonicalJson(stored) !== canonicalJson(basis))
+    throw new Error("the genesis record has changed since it was read");
 }

@@ -1,8 +1,7 @@
 /** Which CAs a server trusts. Its template holds the earlier ones apart, so that dropping them changes no template. */
-import type { Files } from "../declare/platform";
-import type { Goal } from "./observation";
+import { type Files, SECRET_FILES } from "./files";
+import type { Goal } from "./goal";
 import { type Progress, progressOf, type SealedRecord, type StoredRecord } from "./record";
-import { SECRET_FILES } from "./system";
 
 /** A CA that has been replaced, and that members may still depend on. */
 export interface EarlierCa {

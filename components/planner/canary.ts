@@ -2,10 +2,10 @@
  * Whether a newer version has led while a pause left it among the voters, with no rollout watching. Raft keeps no
  * list of its leaders, but each has a term of its own.
  */
+import type { ClusterState } from "../model/goal";
 import { progressOf, type SealedRecord } from "../model/record";
 import type { Step } from "../model/step";
 import { isAhead } from "../model/version";
-import type { ClusterState } from "./state";
 
 /** The paused version, if a term has passed whose leader was never seen. */
 export function unseenLeader({ record, term }: ClusterState): string | undefined {

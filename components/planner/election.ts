@@ -1,10 +1,10 @@
 /** A cluster that exists but has no leader. */
+import type { ClusterState, MemberState } from "../model/goal";
 import { quorumOf } from "../model/servers";
 import type { Step } from "../model/step";
 import { isAhead } from "../model/version";
 import { lostQuorum, silenceAdvice, survivorsOf } from "./lost-quorum";
 import { awaitMember } from "./safety";
-import type { ClusterState, MemberState } from "./state";
 import { awaitAcceptance } from "./unproven";
 
 /**
@@ -43,8 +43,7 @@ export function election(cluster: ClusterState): Step {
   // All is lost only when everyone who may hold data has answered, and nobody can gather a majority.
   const silent = able.find((member) => !member.report);
   const culprit = stuck ?? failed[0];
-  // A system that chooses its voters shows them only once it has a leader, so there a loss cannot be proved.
-  if (silent || electable || (goal.traits?.choosesVoters && able.length > 0)) {
+  if (silent || electable || !goal.consensus.showsLoss(able)) {
     return {
       kind: "wait",
       reason: "a leader",

@@ -1,5 +1,6 @@
 /** The plan that `pulumi preview` prints: the planner, run against a cluster in which every step works. */
-import type { Goal, Member, Observation, Peer } from "../model/observation";
+import type { Goal } from "../model/goal";
+import type { Member, Observation } from "../model/observation";
 import { type Action, describeStep, type SideEffect, type Step } from "../model/step";
 import { afterRestart } from "../model/trust";
 import { plan } from ".";
@@ -117,8 +118,7 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       world.peers = world.peers.filter((peer) => !peer.connected || peer.member !== step.member);
       break;
   }
-  if (goal.traits?.choosesVoters && ["remove", "clearExclusions", "stop"].includes(step.kind))
-    chooseVoters(world);
+  if (["remove", "clearExclusions", "stop"].includes(step.kind)) goal.consensus.predictVoters?.(world);
 }
 
 function applyEffect(world: Observation, goal: Goal, effect: SideEffect): void {
@@ -128,16 +128,6 @@ function applyEffect(world: Observation, goal: Goal, effect: SideEffect): void {
     .filter(({ name }) => goal.replacement !== "surge" || name === kept)
     .map((member) => ({ ...member, state: "stopped", report: undefined }));
   Object.assign(world, { leader: undefined, obstacle: undefined, peers: [], tasks: [] });
-}
-
-/** The largest odd number of those that are connected and not excluded, with the leader among them. */
-function chooseVoters(world: Observation): void {
-  const rank = (peer: Peer): number => 2 * Number(peer.member === world.leader) + Number(peer.voter);
-  world.peers = world.peers.filter((peer) => peer.connected && peer.member !== undefined);
-  const eligible = world.peers.filter((peer) => !peer.excluded).toSorted((a, b) => rank(b) - rank(a));
-  const voters = eligible.slice(0, eligible.length % 2 === 0 ? -1 : undefined);
-  for (const peer of world.peers) peer.voter = voters.includes(peer);
-  if (!voters.some((peer) => peer.member === world.leader)) world.leader = voters[0]?.member;
 }
 
 /** Every running member joins, catches up and votes, and one of them leads. */
@@ -159,11 +149,10 @@ function settle(world: Observation, goal: Goal): void {
         member: member.name,
         voter: true,
         foreign: false,
-        connected: goal.traits?.choosesVoters,
       });
   }
   world.obstacle = undefined;
   world.awaits = undefined;
   world.leader ??= (running.find((member) => member.revision === goal.revision) ?? running[0])?.name;
-  if (goal.traits?.choosesVoters) chooseVoters(world);
+  goal.consensus.predictVoters?.(world);
 }

@@ -1,11 +1,12 @@
 /** Bootstrap once: opening the genesis record, forming the cluster, and sealing it. */
+import type { ClusterState } from "../model/goal";
 import type { OpenRecord } from "../model/record";
 import { quorumOf } from "../model/servers";
 import type { Step } from "../model/step";
 import { isAhead } from "../model/version";
-import { howItLed, ledVersion } from "./refusals";
+import { ledVersion } from "./refusals";
 import { awaitMember } from "./safety";
-import { type ClusterState, lowestFreeOrdinal } from "./state";
+import { lowestFreeOrdinal } from "./state";
 
 function seal(ledBy: string, revision: string): Step {
   const purpose = "seal the genesis record";
@@ -26,7 +27,7 @@ export function genesis(cluster: ClusterState): Step | undefined {
   if (record.phase === "sealed") {
     const led = ledVersion(cluster) ?? record.ledVersion;
     if (led === record.ledVersion) return undefined;
-    const purpose = `record that ${led} ${howItLed(cluster, led)}, which rules out a downgrade`;
+    const purpose = `record that ${led} ${goal.consensus.howPinned(cluster, led)}, which rules out a downgrade`;
     return { kind: "writeRecord", record: { ...record, ledVersion: led, paused: undefined }, purpose };
   }
   if (leader) return seal(leader.version, leader.revision);

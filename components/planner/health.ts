@@ -1,5 +1,5 @@
 /** A cluster's state in one line. */
-import type { ClusterState, MemberState } from "./state";
+import type { ClusterState, MemberState } from "../model/goal";
 
 function trouble({ name, state, report, admitted, settled }: MemberState, led: boolean): string[] {
   if (state !== "running") return [`${name} is down`];

@@ -1,9 +1,9 @@
 /** Resizing and rolling where members keep their ordinal and their disk. */
+import type { ClusterState, MemberState } from "../model/goal";
 import type { Step } from "../model/step";
-import { isAhead, isNewer } from "../model/version";
-import { clearExclusions } from "./exclusion";
-import { awaitAll, awaitSystem, remove, restart, retire } from "./safety";
-import { type ClusterState, lowestFreeOrdinal, type MemberState, prefer } from "./state";
+import { isNewer } from "../model/version";
+import { awaitAll, awaitSystem, remove, restart } from "./safety";
+import { lowestFreeOrdinal, prefer } from "./state";
 
 export function inPlace(cluster: ClusterState): Step | undefined {
   const { members, goal } = cluster;
@@ -19,7 +19,7 @@ export function inPlace(cluster: ClusterState): Step | undefined {
   const next = nextToRoll(cluster, staying);
   const unproven = awaitAll(proven, "settled");
 
-  const dropped = clearExclusions(cluster, leaving) ?? dropBroken(cluster, leaving);
+  const dropped = goal.consensus.cleanUp?.(cluster, leaving) ?? dropBroken(cluster, leaving);
   if (dropped) return dropped;
 
   // A wiped member's vote is void. It leaves the voter set, and comes back as a new server.
@@ -48,7 +48,7 @@ export function inPlace(cluster: ClusterState): Step | undefined {
           (member) => member.beingRemoved,
           (member) => !member.leader,
         );
-  if (victim && !next?.deleted) return retire(cluster, victim);
+  if (victim && !next?.deleted) return goal.consensus.retire(cluster, victim);
   return next && roll(cluster, next);
 }
 
@@ -70,14 +70,13 @@ function freeToLeave({ members, goal }: ClusterState): MemberState[] {
 
 /** Surplus members that do not count toward quorum go without waiting for anyone. */
 function dropBroken(cluster: ClusterState, leaving: MemberState[]): Step | undefined {
+  const { consensus, replacement } = cluster.goal;
   const broken = leaving.filter((member) => !member.settled);
-  const stoppable =
-    cluster.goal.replacement === "ordered" ? broken.filter((member) => member === leaving[0]) : broken;
-  // A voter can leave Raft's voter set out of turn. An exclusion lasts only until it is cleared.
-  const removable = cluster.goal.traits?.choosesVoters ? stoppable : broken;
+  const stoppable = replacement === "ordered" ? broken.filter((member) => member === leaving[0]) : broken;
+  const removable = consensus.removable(broken, stoppable);
   const member =
     stoppable.find((candidate) => !candidate.admitted) ?? removable.find((candidate) => candidate.admitted);
-  const step = member && retire(cluster, member);
+  const step = member && consensus.retire(cluster, member);
   return step?.kind === "wait" ? undefined : step;
 }
 
@@ -102,12 +101,9 @@ function nextToRoll(
   );
 }
 
-/** A member leaves and joins afresh if its data is gone, or is a newer version's, which an older one cannot be trusted with. */
 function roll(cluster: ClusterState, member: MemberState): Step {
-  const { version, traits } = cluster.goal;
-  // Where there is no way back, only a member that never joined on the newer version gets here.
-  if (traits?.neverDowngrades || !(member.deleted || isAhead(member.version, version)))
-    return restart(cluster, member);
+  const { version, consensus } = cluster.goal;
+  if (!consensus.mustRejoin(member, version)) return restart(cluster, member);
   if (member.peer) return remove(cluster, member.peer);
   return { kind: "restart", member: member.name, fresh: true, downtime: false };
 }

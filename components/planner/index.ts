@@ -1,16 +1,16 @@
 /** The planner: a pure function from what is observed now to the one next step. */
-import type { ConfigTask, Goal, Observation } from "../model/observation";
+import type { ClusterState, Goal } from "../model/goal";
+import type { ConfigTask, Observation } from "../model/observation";
 import type { Step } from "../model/step";
 import { releaseCanary, watchCanary } from "./canary";
 import { election } from "./election";
-import { awaitVoters, dropDeparted } from "./exclusion";
 import { genesis } from "./genesis";
 import { inPlace } from "./in-place";
 import { distrust, holdingOn, noteDependents, schedule, snapshotFirst } from "./maintenance";
 import { recovery } from "./recovery";
 import { refusal } from "./refusals";
-import { awaitAll, awaitSystem, remove } from "./safety";
-import { clusterState, type ClusterState } from "./state";
+import { awaitAll, awaitSystem } from "./safety";
+import { clusterState } from "./state";
 import { surge } from "./surge";
 import { unlessUnproven } from "./unproven";
 
@@ -32,7 +32,7 @@ function underLeader(cluster: ClusterState): Step {
     departedPeer(cluster) ??
     (goal.replacement === "surge" ? surge(cluster) : inPlace(cluster)) ??
     awaitAll(cluster.members, "settled") ??
-    (goal.traits?.choosesVoters ? (dropDeparted(cluster) ?? awaitVoters(cluster)) : awaitDeparted(cluster)) ??
+    goal.consensus.settleVoters(cluster) ??
     awaitSystem(cluster, "done") ??
     task(cluster, "last") ??
     finish(cluster)
@@ -51,19 +51,8 @@ function unreadableLeader({ obstacle, leader }: ClusterState): Step | undefined 
 
 /** A peer without a member only raises the quorum, so it goes before anything else is stopped. */
 function departedPeer(cluster: ClusterState): Step | undefined {
-  const { goal, members } = cluster;
-  // Below three members, an exclusion would leave a single voter before that is called for.
-  const step = !goal.traits?.choosesVoters
-    ? awaitDeparted(cluster)
-    : members.length >= 3
-      ? dropDeparted(cluster)
-      : undefined;
+  const step = cluster.goal.consensus.dropDeparted(cluster);
   return step?.kind === "remove" ? step : undefined;
-}
-
-function awaitDeparted(cluster: ClusterState): Step | undefined {
-  const peer = cluster.peers.find((candidate) => candidate.member === undefined);
-  return peer && remove(cluster, peer);
 }
 
 function finish(cluster: ClusterState): Step {

@@ -1,6 +1,6 @@
 /** What the user is told when no leader can be elected. */
+import type { ClusterState, MemberState } from "../model/goal";
 import type { Blocked } from "../model/step";
-import type { ClusterState, MemberState } from "./state";
 
 const SURVIVORS_CHOICE = 'set recover: { id: "<any new text>", from: "survivors" }';
 const SNAPSHOT_CHOICE = 'set recover: { id: "<any new text>", from: "snapshot", snapshot: "latest" }';

@@ -1,9 +1,9 @@
 /** The steps around a rollout whose progress is kept in the record: snapshots, and the end of a CA's rotation. */
 import { digest } from "../model/digest";
+import type { ClusterState } from "../model/goal";
 import type { SealedRecord } from "../model/record";
 import type { Step } from "../model/step";
 import { hasReported, trustsEarlier } from "../model/trust";
-import type { ClusterState } from "./state";
 
 export function snapshotFirst({ record, goal, leader }: ClusterState): Step | undefined {
   if (record.phase !== "sealed" || !leader || !goal.snapshots?.beforeUpgrade) return undefined;

@@ -1,5 +1,5 @@
 /** The node pool's planner: a pure function from what is observed now to the one next step. */
-import type { AgentStatus, WorkerMachine } from "../rollout/pool/backend";
+import type { AgentStatus, WorkerMachine } from "../model/worker";
 
 export interface Worker extends WorkerMachine, Pick<AgentStatus, "duty" | "leaving" | "cordoned" | "holdup"> {
   /** It first showed up during this rollout. */

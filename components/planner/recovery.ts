@@ -1,6 +1,6 @@
 /** Rebuilding a cluster around one member: a survivor, or a blank one that takes a snapshot. */
 import { digest } from "../model/digest";
-import type { RecoveryRequest } from "../model/observation";
+import type { ClusterState, MemberState, RecoveryRequest } from "../model/goal";
 import { type Progress, progressOf, type Recovery, type SealedRecord } from "../model/record";
 import type { Action, Blocked, SideEffect, Step } from "../model/step";
 import { election } from "./election";
@@ -8,7 +8,7 @@ import { isUntouched } from "./genesis";
 import { describeLog, furthestFirst, survivorsOf } from "./lost-quorum";
 import { refusal } from "./refusals";
 import { awaitMember } from "./safety";
-import { type ClusterState, type MemberState, requestedRecovery } from "./state";
+import { requestedRecovery } from "./state";
 
 const START_OVER = "to start over, give recover a new id";
 

@@ -1,9 +1,10 @@
 /** Goals and states that no sequence of steps can make safe. */
+import type { ClusterState } from "../model/goal";
 import { progressOf } from "../model/record";
 import type { Blocked } from "../model/step";
 import { isAhead, isNewer, release, upgradeProblem } from "../model/version";
 import { unseenLeader } from "./canary";
-import { type ClusterState, type MemberState, requestedRecovery } from "./state";
+import { requestedRecovery } from "./state";
 
 export function refusal(cluster: ClusterState): Blocked | undefined {
   // A snapshot replaces all that the members hold and have been.
@@ -20,27 +21,17 @@ export function refusal(cluster: ClusterState): Blocked | undefined {
   );
 }
 
-/** The newest version that is known to have led or, in a system that never downgrades, to have joined. */
+/** The newest version that rules out older ones. */
 export function ledVersion(cluster: ClusterState): string | undefined {
   const { record, members, goal } = cluster;
-  // An image that holds another version than its template names has upgraded nothing.
-  const joined = ({ caughtUp, report, version, rejection, peer }: MemberState): boolean =>
-    (caughtUp || (rejection !== undefined && peer?.connected === true)) &&
-    release(report?.version ?? version) === release(version);
   return members
-    .filter((member) => member.leader || (goal.traits?.neverDowngrades && joined(member)))
+    .filter(goal.consensus.pinsVersion)
     .map((member) => member.version)
     .concat(unseenLeader(cluster) ?? [])
     .reduce<string | undefined>(
       (newest, version) => (newest === undefined || isAhead(version, newest) ? version : newest),
       record.phase === "sealed" ? record.ledVersion : undefined,
     );
-}
-
-/** What rules out a version older than `led`, in words that follow its name. */
-export function howItLed(cluster: ClusterState, led: string): string {
-  if (cluster.goal.traits?.neverDowngrades) return "has joined";
-  return unseenLeader(cluster) === led && cluster.leader?.version !== led ? "may have led" : "has led";
 }
 
 function foreignData({ members }: ClusterState): Blocked | undefined {
@@ -86,7 +77,7 @@ function unsafeVersion(cluster: ClusterState): Blocked | undefined {
   const led = ledVersion(cluster);
   if (led === undefined) return undefined;
   if (isAhead(led, version)) {
-    const how = howItLed(cluster, led);
+    const how = cluster.goal.consensus.howPinned(cluster, led);
     const unseen = how === "may have led" ? " in the elections since the rollout paused" : "";
     const reason =
       `version is ${version}, but ${versions.title} ${led} ${how} this cluster${unseen}, ` +

@@ -1,7 +1,7 @@
 /** Undoing the change to a member that holds a rollout up. */
+import type { ClusterState, MemberState } from "../model/goal";
 import type { Action } from "../model/step";
-import { restart, retire } from "./safety";
-import type { ClusterState, MemberState } from "./state";
+import { restart } from "./safety";
 
 /** The revision of the template that worked, if only the member's configuration has changed and restarting it risks nothing. */
 export function lastGoodRevision(cluster: ClusterState, name: string): string | undefined {
@@ -26,7 +26,5 @@ export function lastGoodRevision(cluster: ClusterState, name: string): string | 
 /** The next step toward retiring a newcomer that never got in. `undefined` if that cannot be shown to be safe. */
 export function discarding(cluster: ClusterState, member: MemberState): Action | undefined {
   if (!cluster.leader || cluster.obstacle !== undefined || member.admitted) return undefined;
-  if (!cluster.goal.traits?.choosesVoters) return { kind: "stop", member: member.name };
-  const step = retire(cluster, member);
-  return step.kind === "evacuate" || step.kind === "stop" ? step : undefined;
+  return cluster.goal.consensus.discard(cluster, member);
 }

@@ -1,10 +1,9 @@
 /** The moves that can cost quorum. Each gives its step, or the step or wait that must come first. */
+import type { ClusterState, MemberState } from "../model/goal";
 import type { Peer } from "../model/observation";
 import { quorumOf } from "../model/servers";
 import type { Blocked, Step } from "../model/step";
-import { supports } from "../model/version";
-import { exclude } from "./exclusion";
-import { type ClusterState, type MemberState, prefer } from "./state";
+import { prefer } from "./state";
 import { awaitAcceptance } from "./unproven";
 
 /** Waits for this member to be a caught-up voter. One that has crashed ends the rollout. */
@@ -40,7 +39,7 @@ export function awaitSystem({ awaits }: ClusterState, before: "reuse" | "done"):
 }
 
 /** Holds unless the voters other than `leaving` can form a quorum of a set of `size`. */
-function requireQuorum({ members }: ClusterState, leaving: string, size: number): Blocked | undefined {
+export function requireQuorum({ members }: ClusterState, leaving: string, size: number): Blocked | undefined {
   const others = members.filter((member) => member.name !== leaving);
   if (others.filter((member) => member.voter && member.settled).length >= quorumOf(size)) return undefined;
   const blocked = awaitAll(others, "settled") ?? { kind: "wait", reason: "enough voters" };
@@ -49,18 +48,8 @@ function requireQuorum({ members }: ClusterState, leaving: string, size: number)
     : blocked;
 }
 
-/** Hands leadership to a member that will not be stopped soon, where the leader's version can. */
-function stepDown({ members, goal }: ClusterState, member: MemberState): Step | undefined {
-  if (!member.leader || goal.traits?.choosesVoters || !supports(goal.versions, member.version, "transfer"))
-    return undefined;
-  const successor = prefer(
-    members.filter((other) => other.settled && other !== member),
-    (other) => !other.deleted,
-    (other) => !other.outdated,
-    (other) => !other.surplus,
-    (other) => -other.ordinal,
-  );
-  return successor && { kind: "transfer", from: member.name, to: successor.name };
+function stepDown(cluster: ClusterState, member: MemberState): Step | undefined {
+  return member.leader ? cluster.goal.consensus.stepDown?.(cluster, member) : undefined;
 }
 
 export function restart(cluster: ClusterState, member: MemberState): Step {
@@ -91,20 +80,4 @@ export function remove(cluster: ClusterState, peer: Peer): Step {
     (member && stepDown(cluster, member)) ??
     step
   );
-}
-
-/** A member leaves the voter set before it stops. */
-export function retire(cluster: ClusterState, member: MemberState): Step {
-  if (!cluster.goal.traits?.choosesVoters)
-    return member.peer ? remove(cluster, member.peer) : { kind: "stop", member: member.name };
-  const step = exclude(cluster, member);
-  // A member that is not connected may still be a voter, and be on its way back just when it is needed.
-  const needed = step.kind === "stop" && requireQuorum(cluster, member.name, cluster.voters);
-  return needed
-    ? {
-        kind: "wait",
-        reason: `the other voters to hold quorum without ${member.name}`,
-        member: needed.member,
-      }
-    : step;
 }

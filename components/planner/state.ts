@@ -1,37 +1,9 @@
 /** The facts that every part of the planner derives from an observation and a goal. */
 import { digest } from "../model/digest";
-import type { Goal, Member, Observation, Peer, RecoveryRequest } from "../model/observation";
+import type { ClusterState, Goal, MemberState, RecoveryRequest } from "../model/goal";
+import type { Member, Observation } from "../model/observation";
 import { progressOf } from "../model/record";
 import { quorumOf } from "../model/servers";
-
-export interface MemberState extends Member {
-  peer?: Peer;
-  voter: boolean;
-  leader: boolean;
-  caughtUp: boolean;
-  /** It is a full member: a voter or, where the system chooses its voters, one that it may choose. */
-  admitted: boolean;
-  /** A full member that has just proved that it is caught up. Only voters among these count toward quorum. */
-  settled: boolean;
-  /** It runs on data that is gone from its disk. */
-  deleted: boolean;
-  /** It was launched from another template than the goal's, still trusts a CA that has been dropped, or is `deleted`. */
-  outdated: boolean;
-  /** It is outdated, and no pause holds it back. */
-  due: boolean;
-  /** Its ordinal is beyond the goal's size. Never true under `surge`, which picks who retires. */
-  surplus: boolean;
-  /** Its removal has begun. */
-  beingRemoved: boolean;
-}
-
-export interface ClusterState extends Omit<Observation, "members" | "leader"> {
-  goal: Goal;
-  /** Highest ordinal first. */
-  members: MemberState[];
-  leader?: MemberState;
-  voters: number;
-}
 
 export function clusterState({ members: observed, leader, ...rest }: Observation, goal: Goal): ClusterState {
   const isSurplus = (member: Member): boolean =>
@@ -47,7 +19,7 @@ export function clusterState({ members: observed, leader, ...rest }: Observation
     .map((member): MemberState => {
       const peer = rest.peers.find((candidate) => candidate.member === member.name);
       const voter = peer?.voter ?? false;
-      const admitted = voter || (peer !== undefined && goal.traits?.choosesVoters === true);
+      const admitted = peer !== undefined && goal.consensus.admits(peer);
       const caughtUp = peer !== undefined && member.state === "running" && member.report?.caughtUp === true;
       const deleted = member.dataFault?.kind === "deleted";
       const outdated = member.revision !== goal.revision || stale.includes(member.name) || deleted;

@@ -1,15 +1,16 @@
 /** Resizing and rolling where a new member is launched before an old one retires. */
+import type { ClusterState, MemberState } from "../model/goal";
 import type { Blocked, Step } from "../model/step";
 import { isNewer } from "../model/version";
-import { clearExclusions } from "./exclusion";
-import { awaitAll, retire } from "./safety";
-import { type ClusterState, lowestFreeOrdinal, type MemberState, prefer } from "./state";
+import { awaitAll } from "./safety";
+import { lowestFreeOrdinal, prefer } from "./state";
 
 export function surge(cluster: ClusterState): Step | undefined {
   const { members, goal } = cluster;
+  const { retire, cleanUp } = goal.consensus;
   const extra = members.length - goal.servers;
   const victim = extra > 0 ? chooseVictim(cluster) : undefined;
-  const cleanup = clearExclusions(cluster, victim ? [victim] : []);
+  const cleanup = cleanUp?.(cluster, victim ? [victim] : []);
   if (cleanup) return cleanup;
   if (victim && !victim.admitted) return retire(cluster, victim);
 

@@ -1,6 +1,6 @@
 /** Holding back while a member that runs has not shown that it belongs to this cluster. */
+import type { ClusterState, MemberState } from "../model/goal";
 import type { Blocked, Step } from "../model/step";
-import type { ClusterState, MemberState } from "./state";
 
 function isUnproven({ state, report, caughtUp }: MemberState): boolean {
   if (state !== "running" || caughtUp) return false;

@@ -1,9 +1,10 @@
 /** What a rollout still does once the user has asked it to stop: it brings back what it took down. */
-import type { Goal, Observation } from "../model/observation";
+import type { ClusterState, Goal, MemberState } from "../model/goal";
+import type { Observation } from "../model/observation";
 import { progressOf } from "../model/record";
 import type { Action, Step } from "../model/step";
 import { awaitAll } from "./safety";
-import { type ClusterState, clusterState, type MemberState } from "./state";
+import { clusterState } from "./state";
 
 export class WindDown {
   /** The members that were unwell before this rollout, and that it has not touched. It does not wait for them. */

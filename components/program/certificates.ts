@@ -1,8 +1,8 @@
 /** Declares the certificates of servers and agents. */
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../declare/dynamic";
+import type { KeyPair } from "../model/credentials";
 import type { CertificateOutputs } from "../resources/certificate";
-import type { KeyPair } from "../resources/pki";
 
 export interface Certificate {
   resource: pulumi.Resource;

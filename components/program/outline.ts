@@ -1,7 +1,7 @@
 /** Describes a component's arguments without their secrets, so that the next plan can say what changed. */
 import * as pulumi from "@pulumi/pulumi";
 import { digest } from "../model/digest";
-import { HIDDEN, type Outline } from "../model/outline";
+import { HIDDEN, type Outline } from "../resources/outline";
 
 /** Users do not always mark a credential as a secret, so only a short word under a harmless name is shown. */
 const CREDENTIAL = /token|key|secret|pass|licen[sc]e|encrypt|credential|auth|env\b|^ca\b/i;

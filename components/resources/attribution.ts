@@ -1,10 +1,14 @@
 /** Makes a resource speak, and fail, in the name of the user's component. */
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { dynamic } from "@pulumi/pulumi";
 import type { Display } from "../declare/dynamic";
 import { messageOf } from "../model/errors";
-import { outputContext } from "../rollout/output";
+import { outputContext, type OutputContext } from "../rollout/output";
 import { delivered, send } from "./engine";
 import { userError } from "./props";
+
+/** The URN of the component that a call is for. State from the first release has none. */
+export const componentUrn = new AsyncLocalStorage<string | undefined>();
 
 /** What a provider itself sees, so that a component's new URN is no change to it. */
 function plain({ __component, __preview, __configs, ...props }: Display): object {
@@ -14,17 +18,20 @@ function plain({ __component, __preview, __configs, ...props }: Display): object
 /** Shows the cause on the component's row. Gives what the engine then says of the child that failed. */
 function blame({ __component: urn }: Display, cause: string): string {
   if (!urn) return cause;
-  send({ severity: "ERROR", text: cause, urn });
+  send({ severity: "ERROR", text: cause }, urn);
   const [type = "", name] = urn.split("::").slice(-2);
   return `see the error of ${type.split(":").at(-1)} "${name}"`;
 }
 
 async function within<Result>(props: Display, work: () => Promise<Result>): Promise<Result> {
+  const { __component: urn, __preview: preview } = props;
+  const context: OutputContext = {
+    send: (message) => send(message, urn),
+    named: urn !== undefined && "label" in props,
+    preview,
+  };
   try {
-    return await outputContext.run(
-      { urn: props.__component, own: "label" in props, preview: props.__preview },
-      work,
-    );
+    return await componentUrn.run(urn, () => outputContext.run(context, work));
   } catch (error) {
     throw userError(blame(props, messageOf(error)));
   } finally {

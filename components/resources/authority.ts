@@ -1,11 +1,13 @@
 /** The cluster's CA, stored before any server uses it, with the earlier ones that servers still trust. */
 import { randomBytes } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
+import type { KeyPair } from "../model/credentials";
 import { progressOf } from "../model/record";
 import type { EarlierCa } from "../model/trust";
-import { type ClusterInputs, NO_ACCESS, type Runtime } from "../rollout/servers/open";
+import type { Runtime } from "../rollout/runtime";
+import { NO_ACCESS } from "../rollout/secrets";
+import type { ClusterInputs } from "../rollout/servers/open";
 import { asksForRotation } from "./keyring";
-import type { KeyPair } from "./pki";
 import { isKnown, same, userError } from "./props";
 
 export interface AuthorityInputs extends Pick<ClusterInputs, "label" | "platform" | "location"> {

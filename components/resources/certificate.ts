@@ -1,8 +1,8 @@
 /** The certificate that all servers of a cluster, or all agents of a pool, share, so that a resize issues nothing. */
 import type { dynamic } from "@pulumi/pulumi";
+import type { KeyPair } from "../model/credentials";
 import { dayOf, expiryOf, isDue } from "../model/expiry";
 import { outputFor } from "../rollout/output";
-import type { KeyPair } from "./pki";
 import { inputsChanged, isKnown } from "./props";
 
 export interface CertificateInputs {

@@ -1,7 +1,7 @@
 /** The resource that installs tokens and Nomad's auth method in Consul, by the platform's own route. */
 import type { dynamic } from "@pulumi/pulumi";
 import { DEFAULT_PARTITION } from "../model/partition";
-import type { Endpoint, Gateway } from "../rollout/gateway";
+import { type Endpoint, type OpenGateway, withGateway } from "../rollout/gateway";
 import { outputFor } from "../rollout/output";
 import {
   installLogin,
@@ -11,7 +11,7 @@ import {
   revokeToken,
   type TokenGrant,
 } from "../systems/consul/acl";
-import { consulCaller, deadEnd, persistently } from "../systems/consul/calls";
+import { consulCaller, deadEnd, withConsul } from "../systems/consul/calls";
 import { inputsChanged, isKnown, same } from "./props";
 
 export interface Grants {
@@ -28,13 +28,11 @@ export interface GrantInputs {
   grants?: Grants;
 }
 
-export function grantProvider(
-  open: (reach: Endpoint) => Promise<Gateway>,
-): dynamic.ResourceProvider<GrantInputs, GrantInputs> {
+export function grantProvider(open: OpenGateway): dynamic.ResourceProvider<GrantInputs, GrantInputs> {
   async function each(grants: Grants | undefined, verb: "install" | "revoke"): Promise<void> {
     if (!grants || grants.tokens.length + grants.logins.length === 0) return;
     const [token, login] = verb === "install" ? [installToken, installLogin] : [revokeToken, revokeLogin];
-    await persistently(open, grants, `${verb} tokens in Consul`, async (call) => {
+    await withConsul(open, grants, `${verb} tokens in Consul`, async (call) => {
       for (const grant of grants.tokens) await token(call, grant);
       for (const grant of grants.logins) await login(call, grant);
     });
@@ -43,10 +41,9 @@ export function grantProvider(
   /** Only the cluster itself knows whether it has secondaries, since they may be in any stack. */
   async function warnOfFederation(grants: Grants | undefined): Promise<void> {
     if (!grants || !isKnown(grants) || (grants.partition ?? DEFAULT_PARTITION) === DEFAULT_PARTITION) return;
-    const gateway = await open(grants.reach);
-    const datacenters = await consulCaller(gateway, undefined)<string[]>("GET", "/v1/catalog/datacenters")
-      .catch(() => [])
-      .finally(() => gateway.close());
+    const datacenters = await withGateway(open, grants.reach, (gateway) =>
+      consulCaller(gateway, undefined)<string[]>("GET", "/v1/catalog/datacenters").catch(() => []),
+    );
     if (datacenters.length < 2) return;
     outputFor().warn(
       `adminPartition is "${grants.partition}", but consul is federated (${datacenters.join(", ")}), where ` +
@@ -81,8 +78,7 @@ export function grantProvider(
     /** A cluster that is down, or gone, or has a new admin token, must not hold up `destroy`. */
     async delete(_id, { grants }) {
       if (!grants) return;
-      const gateway = await open(grants.reach);
-      const cause = await deadEnd(gateway).finally(() => gateway.close());
+      const cause = await withGateway(open, grants.reach, deadEnd);
       if (!cause) return each(grants, "revoke");
       for (const { name } of [...grants.tokens, ...grants.logins])
         outputFor(name).note(`not revoked, because ${cause}`);

@@ -5,6 +5,8 @@ import { connect } from "node:net";
 import type { IEngineClient } from "@pulumi/pulumi/proto/engine_grpc_pb";
 import type * as Messages from "@pulumi/pulumi/proto/engine_pb";
 import { FatalError } from "../model/errors";
+import type { LoopOptions } from "../rollout/converge";
+import { type Message, outputFor } from "../rollout/output";
 
 /** The engine passes its own address to each provider. */
 const port = process.argv.map((argument) => /^127\.0\.0\.1:(\d+)$/.exec(argument)?.[1]).findLast(Boolean);
@@ -21,16 +23,12 @@ function engineIsGone(): Promise<boolean> {
 }
 
 /** A provider process outlives an engine that was killed. */
-export async function checkEngine(): Promise<void> {
+async function checkEngine(): Promise<void> {
   if (await engineIsGone()) throw new FatalError("the Pulumi engine has gone");
 }
 
-let cancelled = false;
-
 /** Whether the user has pressed Ctrl-C. */
-export function stopRequested(): boolean {
-  return cancelled;
-}
+let cancelled = false;
 
 /**
  * Ends this process soon after the engine, and listens for Ctrl-C. That reaches no provider as a signal: the
@@ -46,20 +44,11 @@ export function followEngine(): void {
   }
 }
 
-export interface Message {
-  severity: "INFO" | "WARNING" | "ERROR";
-  text: string;
-  /** The row that it belongs to. Without one, the stack's. */
-  urn?: string;
-  /** A status line, which the next one replaces. */
-  ephemeral?: boolean;
-}
-
 let client: IEngineClient | undefined;
 let queue: Promise<unknown> = Promise.resolve();
 
-/** Messages arrive in order. Outside a provider process they go to the console. */
-export function send({ severity, text, urn = "", ephemeral = false }: Message): void {
+/** Messages arrive in order, on the row with that URN or else on the stack's. Outside a provider process they go to the console. */
+export function send({ severity, text, ephemeral = false }: Message, urn: string = ""): void {
   if (port === undefined) return console.log(text);
   // `pulumi.log` would need global settings, which the user's own dynamic providers share with us.
   const sdk = createRequire(require.resolve("@pulumi/pulumi"));
@@ -73,4 +62,21 @@ export function send({ severity, text, urn = "", ephemeral = false }: Message): 
 /** Resolves once the engine has every message so far. */
 export function delivered(): Promise<unknown> {
   return queue;
+}
+
+export function loopOptions({
+  label,
+  stepTimeoutSec,
+}: {
+  label: string;
+  stepTimeoutSec: number;
+}): LoopOptions {
+  const { status, note } = outputFor(label);
+  return {
+    stepTimeoutMs: stepTimeoutSec * 1000,
+    log: status,
+    note,
+    checkCaller: checkEngine,
+    stopRequested: () => cancelled,
+  };
 }

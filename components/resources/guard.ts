@@ -4,20 +4,15 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { BlindError, FatalError, messageOf } from "../model/errors";
-import { upgradeWarnings } from "../model/version";
-import { refusal } from "../planner/refusals";
-import { clusterState } from "../planner/state";
 import { systemClock } from "../rollout/clock";
+import { tearDown } from "../rollout/lease";
 import { outputFor } from "../rollout/output";
-import {
-  type ClusterInputs,
-  NO_ACCESS,
-  printer,
-  type Runtime,
-  tearDown,
-  withSession,
-} from "../rollout/servers/open";
-import { briefly, read, type Reading, type Session } from "../rollout/servers/session";
+import { briefly } from "../rollout/retry";
+import type { Runtime } from "../rollout/runtime";
+import { NO_ACCESS } from "../rollout/secrets";
+import { changeProblems, isUnfounded } from "../rollout/servers/check";
+import { type ClusterInputs, withSession } from "../rollout/servers/open";
+import type { Session } from "../rollout/servers/session";
 import type { Source } from "../rollout/snapshots/snapshots";
 import { changedImmutables, inputsChanged, isKnown, same } from "./props";
 
@@ -37,20 +32,6 @@ function newSnapshot(olds: Partial<GuardInputs>, news: GuardInputs): Omit<Source
   return { argument: "fromSnapshot", place: fromSnapshot };
 }
 
-/** Why the goal's version cannot be had. It throws if too little was seen to tell. */
-function versionProblem({ observation }: Reading, { goal }: Session): string | undefined {
-  const refused = refusal(clusterState(observation, goal));
-  if (refused || goal.recover?.snapshot !== undefined) return refused?.reason;
-  const { leader, members, obstacle } = observation;
-  const closed = members.find(({ rejection }) => rejection !== undefined);
-  if (closed && leader === undefined)
-    throw new BlindError(`${closed.name} does not accept our credentials: ${closed.rejection}`);
-  // Only the leader knows which versions have joined, and which nodes hold data.
-  if (obstacle !== undefined && goal.traits?.neverDowngrades)
-    throw new Error(`${leader} does not report the cluster's nodes: ${obstacle}`);
-  return undefined;
-}
-
 export function guardProvider(
   runtime: Runtime,
   clock = systemClock,
@@ -61,11 +42,7 @@ export function guardProvider(
   async function fixedProblems(olds: GuardInputs, news: GuardInputs): Promise<string[]> {
     const changed = changedImmutables(olds.fixed, news.fixed, "cluster");
     if (changed.length === 0) return [];
-    const unborn = await open(olds, async ({ backend }) => {
-      const [record, machines] = await Promise.all([backend.readRecord(), backend.list()]);
-      return record.phase !== "sealed" && machines.every((machine) => machine.state !== "running");
-    }).catch(() => false);
-    return unborn ? [] : changed;
+    return (await open(olds, isUnfounded).catch(() => false)) ? [] : changed;
   }
 
   async function liveProblems(olds: Partial<GuardInputs>, news: GuardInputs): Promise<string[]> {
@@ -80,22 +57,13 @@ export function guardProvider(
       ]);
     // A new cluster's names follow from its ID, and a snapshot from elsewhere can be read without them.
     if (!isPlaced("id", ...(source ? ["name", "group"] : []))) return [];
-    const work = async (session: Session): Promise<string[]> => {
-      if (versionChanged && isKnown(news)) {
-        const problem = versionProblem(await read(session, clock), session);
-        if (problem) return [problem];
-      }
-      if (source) await (await session.snapshots()).preview({ ...source, version: news.version });
-      const problems = isPlaced("id") ? await session.backend.preflight(news) : [];
-      if (versionChanged && problems.length === 0) {
-        for (const line of upgradeWarnings(session.goal.versions, olds.version as string, news.version))
-          outputFor(news.label).warn(line);
-      }
-      return problems;
-    };
+    const { note, warn } = outputFor(news.label);
+    const ask = { members: isKnown(news), platform: isPlaced("id") };
+    const change = { fromVersion: versionChanged ? olds.version : undefined, snapshot: source, ask };
     const access = isKnown(news.access) ? news.access : NO_ACCESS;
     const recover = olds.recover?.id === news.recover?.id ? undefined : news.recover;
-    const check = (): Promise<string[]> => open({ ...news, access, recover }, work);
+    const check = (): Promise<string[]> =>
+      open({ ...news, access, recover }, (session) => changeProblems(session, change, warn, clock));
     // A new cluster has nothing to lose, and its platform may be yet to come. The update checks again with all known.
     const atStake = olds.fixed !== undefined || (source !== undefined && isKnown(news.location));
     return (atStake ? briefly(check, clock) : check()).catch((error) => {
@@ -103,7 +71,7 @@ export function guardProvider(
       const problem = `could not check the change against the live cluster: ${messageOf(error)}`;
       if (atStake && (versionChanged || source || error instanceof BlindError))
         return [`${problem}; nothing was changed, so mend that and run the update again`];
-      printer(news)(problem);
+      note(problem);
       return [];
     });
   }

@@ -1,12 +1,7 @@
 /** The gossip key or the admin token: stored before any server uses it, with those that it has replaced. */
 import { randomBytes, randomUUID } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
-
-export interface Keyring {
-  key: string;
-  /** Earlier keys, newest first. An interrupted rotation may have left any of them in use. */
-  retired: string[];
-}
+import type { Keyring } from "../model/credentials";
 
 export interface KeyringInputs {
   /** The user's key, or the primary's. Without one, the key stays as it is until `rotation` changes. */
@@ -18,11 +13,6 @@ export interface KeyringOutputs {
   keyring: Keyring;
   rotation: string;
 }
-
-/** The steps of a rollout that rotate them. */
-export const ROTATE_GOSSIP_KEY = "move every agent to the new gossip key";
-export const INSTALL_TOKEN = "install the admin token";
-export const REVOKE_TOKEN = "revoke the old admin token";
 
 /** Enough for this many rotations in a row that never reached the servers. */
 const MAX_RETIRED = 16;

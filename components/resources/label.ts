@@ -1,22 +1,7 @@
-/**
- * A component's label is its first name, and outlasts a rename. Its guard holds it, as it has in every release.
- * So whatever the guard is told must be worked out before the label is known, with a stand-in for it.
- */
+/** The resources that keep a component's label through a rename. */
 import type { dynamic } from "@pulumi/pulumi";
+import { fillLabel } from "../model/label";
 import { isKnown } from "./props";
-
-/** It is a valid label, and no text that anyone would type. */
-export const LABEL_STAND_IN = "label-5c1e0b7a94d3f268";
-
-/** Puts the label wherever plain data has the stand-in. */
-export function fillLabel<Value>(value: Value, label: string): Value {
-  if (typeof value === "string") return value.replaceAll(LABEL_STAND_IN, () => label) as Value;
-  if (Array.isArray(value)) return value.map((item) => fillLabel(item, label)) as Value;
-  if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, fillLabel(item, label)]),
-  ) as Value;
-}
 
 export interface Labelled {
   label: string;

@@ -2,11 +2,7 @@
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
-
-export interface KeyPair {
-  certificate: string;
-  privateKey: string;
-}
+import type { KeyPair } from "../model/credentials";
 
 const ECDSA = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const DAY_MS = 86_400_000;

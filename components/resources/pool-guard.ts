@@ -2,10 +2,12 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { BlindError, FatalError } from "../model/errors";
 import { systemClock } from "../rollout/clock";
+import { tearDown } from "../rollout/lease";
 import type { WorkerBackend } from "../rollout/pool/backend";
-import type { PoolInputs, PoolRuntime } from "../rollout/pool/open";
-import { NO_ACCESS, tearDown } from "../rollout/servers/open";
-import { briefly } from "../rollout/servers/session";
+import type { PoolInputs } from "../rollout/pool/open";
+import { briefly } from "../rollout/retry";
+import type { Runtime } from "../rollout/runtime";
+import { NO_ACCESS } from "../rollout/secrets";
 import { changedImmutables, inputsChanged, isKnown } from "./props";
 
 export interface PoolGuardInputs extends PoolInputs {
@@ -14,7 +16,7 @@ export interface PoolGuardInputs extends PoolInputs {
 }
 
 export function poolGuardProvider(
-  runtime: PoolRuntime,
+  runtime: Runtime,
   clock = systemClock,
 ): dynamic.ResourceProvider<PoolGuardInputs> {
   async function withBackend<Result>(

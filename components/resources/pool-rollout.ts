@@ -1,38 +1,18 @@
 /** The resource whose creation and update are a node pool's rollout. */
 import type { dynamic } from "@pulumi/pulumi";
-import { FatalError } from "../model/errors";
-import { assumptions, headline, type Outlined } from "../model/outline";
-import { isNewer, release } from "../model/version";
-import { forecastPool, isReady, planPool, type Worker } from "../planner/pool";
-import type { Access } from "../rollout/backend";
-import type { Endpoint, Gateway } from "../rollout/gateway";
-import { concealing, outputFor } from "../rollout/output";
-import type { Registry } from "../rollout/pool/backend";
-import { type PoolSession, rollOutPool } from "../rollout/pool/loop";
-import { PoolObserver } from "../rollout/pool/observer";
-import type { PoolInputs, PoolRuntime } from "../rollout/pool/open";
+import { outputFor } from "../rollout/output";
+import { rollOutPool } from "../rollout/pool/loop";
+import { type PoolSessionInputs, refuseOlderServers, withPool } from "../rollout/pool/open";
+import { describeWorkers, observeWorkers, type PoolWorker, previewPool } from "../rollout/pool/preview";
 import { removalOf } from "../rollout/pool/removal";
-import { secretsOf } from "../rollout/secrets";
-import { loopOptions, printer } from "../rollout/servers/open";
+import type { Runtime } from "../rollout/runtime";
+import { loopOptions } from "./engine";
+import { assumptions, headline, type Outlined } from "./outline";
 import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
 
-export interface PoolRolloutInputs extends PoolInputs, Outlined {
-  access: Access;
-  agentPort: number;
-  /** The clusters that the workers belong to, in the order in which their agents start. */
-  clusters: { system: string; reach: Endpoint; settings: object }[];
-  template: unknown;
-  drainTimeoutSec: number;
+export interface PoolRolloutInputs extends PoolSessionInputs, Outlined {
   stepTimeoutSec: number;
-}
-
-/** One worker, as last observed. */
-export interface PoolWorker {
-  /** The node name of its agents. */
-  name: string;
-  /** Empty where the platform has no zones. */
-  zone: string;
 }
 
 export interface PoolRolloutOutputs extends PoolRolloutInputs {
@@ -40,41 +20,12 @@ export interface PoolRolloutOutputs extends PoolRolloutInputs {
 }
 
 export function poolRolloutProvider(
-  runtime: PoolRuntime,
+  runtime: Runtime,
 ): dynamic.ResourceProvider<PoolRolloutInputs, PoolRolloutOutputs> {
-  /** A worker's log may quote its configuration, so no message or error of `work` shows a secret. */
-  const open: typeof connect = (inputs, work) => {
-    const accesses = [inputs.access, ...inputs.clusters.map(({ reach }) => reach.access)];
-    return concealing(accesses.flatMap(secretsOf), () => connect(inputs, work));
-  };
-
-  async function connect<Result>(
-    inputs: PoolRolloutInputs,
-    work: (session: PoolSession, gateways: Gateway[]) => Promise<Result>,
-  ): Promise<Result> {
-    const { clusters, revision, size, batchSize, drainTimeoutSec } = inputs;
-    const backend = await runtime.workers(inputs.platform, inputs);
-    const gateways: Gateway[] = [];
-    try {
-      const registries: Registry[] = [];
-      for (const { system, reach, settings } of clusters) {
-        const gateway = await runtime.gateway(reach);
-        gateways.push(gateway);
-        registries.push(await runtime.registry(system, gateway, settings));
-      }
-      return await work(
-        { backend, registries, goal: { revision, size, batchSize }, drainTimeoutSec },
-        gateways,
-      );
-    } finally {
-      await Promise.all([backend, ...gateways].map((client) => client.close()));
-    }
-  }
-
   async function run({ outline: _, ...inputs }: PoolRolloutInputs): Promise<PoolRolloutOutputs> {
-    const workers = await open(inputs, async (session, gateways) => {
+    const workers = await withPool(runtime, inputs, async (session, gateways) => {
       await refuseOlderServers(inputs, gateways);
-      return rollOutPool(session, loopOptions(runtime, inputs));
+      return rollOutPool(session, loopOptions(inputs));
     });
     return { ...inputs, workers: describeWorkers(workers) };
   }
@@ -90,14 +41,12 @@ export function poolRolloutProvider(
       const size = isKnown(news.size) ? ` of ${news.size}` : "";
       return void plan([olds ? headline(unknown, olds, news, []) : `start a new pool${size}`]);
     }
-    return open(inputs, async (session) => {
-      const { workers, goal } = await observe(session);
-      if (planPool(workers, goal).kind === "done") return describeWorkers(workers);
-      const rejected = inputs.template ? ((await session.backend.validate?.({ preview: true })) ?? []) : [];
-      if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
-      const outdated = workers.filter(({ revision }) => revision !== goal.revision).map(({ name }) => name);
-      const opening = headline(describePool(workers), olds ?? news, news, outdated);
-      return void plan([opening, forecastPool(workers, goal), ...assumptions(news)]);
+    return withPool(runtime, inputs, async (session) => {
+      const { workers, health, outdated, steps } = await previewPool(session, {
+        validate: Boolean(inputs.template),
+      });
+      if (steps.length === 0) return workers;
+      return void plan([headline(health, olds ?? news, news, outdated), ...steps, ...assumptions(news)]);
     });
   });
 
@@ -113,45 +62,13 @@ export function poolRolloutProvider(
     update: async (_id, _olds, news) => ({ outs: await run(news) }),
     async read(id, props) {
       if (!props) throw userError("a node pool cannot be imported");
-      const { workers } = await open(props, observe);
-      return { id, props: { ...props, workers: describeWorkers(workers) } };
+      return { id, props: { ...props, workers: await withPool(runtime, props, observeWorkers) } };
     },
     /** Hands the pool's work to its neighbours. The guard stops whatever is still running afterwards. */
     delete: (_id, olds) =>
-      open(olds, async (session) => {
-        const removal = await removalOf(session, printer(olds));
-        if (removal) await rollOutPool(removal, loopOptions(runtime, olds));
+      withPool(runtime, olds, async (session) => {
+        const removal = await removalOf(session, outputFor(olds.label).note);
+        if (removal) await rollOutPool(removal, loopOptions(olds));
       }),
   };
-}
-
-function observe({ backend, registries, goal }: PoolSession): ReturnType<PoolObserver["observe"]> {
-  return new PoolObserver(backend, registries, goal).observe();
-}
-
-function describePool(workers: Worker[]): string {
-  return workers.length === 0
-    ? "no workers"
-    : `${workers.filter(isReady).length} of ${workers.length} workers ready`;
-}
-
-function describeWorkers(workers: Worker[]): PoolWorker[] {
-  return workers.map(({ name, zone = "" }) => ({ name, zone }));
-}
-
-/** The program compares versions too, but a `connection` from another stack may be ahead of a failed update. */
-async function refuseOlderServers(
-  { clusters, programs }: PoolRolloutInputs,
-  gateways: Gateway[],
-): Promise<void> {
-  for (const [index, { system }] of clusters.entries()) {
-    const version = programs[system] ?? "";
-    const servers = (await gateways[index]?.servers()) ?? [];
-    const older = servers.find((server) => isNewer(release(version), release(server.version)));
-    if (!older) continue;
-    throw new Error(
-      `${system}Version is ${version}, but the server ${older.name} still runs ${older.version}; ` +
-        "finish the servers' upgrade first",
-    );
-  }
 }

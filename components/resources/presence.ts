@@ -1,7 +1,7 @@
 /** The resource that waits until the Consul agents beside a cluster's servers have joined. */
 import type { dynamic } from "@pulumi/pulumi";
-import type { Endpoint, Gateway } from "../rollout/gateway";
-import { persistently } from "../systems/consul/calls";
+import type { Endpoint, OpenGateway } from "../rollout/gateway";
+import { withConsul } from "../systems/consul/calls";
 import { forgetNode, listAgents } from "../systems/consul/registry";
 import { inputsChanged } from "./props";
 
@@ -15,11 +15,11 @@ export interface PresenceInputs {
 }
 
 export function presenceProvider(
-  open: (reach: Endpoint) => Promise<Gateway>,
+  open: OpenGateway,
 ): dynamic.ResourceProvider<PresenceInputs, PresenceInputs> {
   async function settle(inputs: PresenceInputs): Promise<PresenceInputs> {
     const { group, names } = inputs;
-    await persistently(open, inputs, "find the servers' Consul agents", async (call) => {
+    await withConsul(open, inputs, "find the servers' Consul agents", async (call) => {
       const agents = await listAgents(call, group);
       for (const { name } of agents.filter((node) => !names.includes(node.name)))
         await forgetNode(call, name);

@@ -4,7 +4,8 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { BlindError, FatalError, messageOf } from "../model/errors";
-import { outputContext, outputFor } from "../rollout/output";
+import { outputFor } from "../rollout/output";
+import { componentUrn } from "./attribution";
 import { isKnown } from "./props";
 
 /** The inputs, with the last update's values in place of those that are not known yet. */
@@ -28,7 +29,7 @@ export function previews<Inputs extends { label: string }, Seen>(
   preview: (news: Inputs, olds: Inputs | undefined) => Promise<Seen | undefined>,
 ): Previews<Inputs, Seen> {
   const seen = new Map<string, Seen | undefined>();
-  const keyOf = ({ label }: Inputs): string => outputContext.getStore()?.urn ?? label;
+  const keyOf = ({ label }: Inputs): string => componentUrn.getStore() ?? label;
   async function check(olds: Inputs, news: Inputs): Promise<dynamic.CheckResult<Inputs>> {
     seen.set(keyOf(news), undefined);
     try {

@@ -1,22 +1,15 @@
 /** The resource whose creation and update are the rollout. */
 import type { dynamic } from "@pulumi/pulumi";
+import { INSTALL_TOKEN, REVOKE_TOKEN, ROTATE_GOSSIP_KEY } from "../model/credentials";
 import { FatalError } from "../model/errors";
-import type { ConfigTask, Observation } from "../model/observation";
-import { assumptions, causesOf, headline, type Outlined } from "../model/outline";
-import { describeForecast, forecast } from "../planner/forecast";
-import { describeHealth } from "../planner/health";
-import { clusterState } from "../planner/state";
+import type { ConfigTask } from "../model/observation";
 import { outputFor } from "../rollout/output";
+import type { Runtime } from "../rollout/runtime";
 import { rollOut } from "../rollout/servers/loop";
-import {
-  type ClusterInputs,
-  loopOptions,
-  type Runtime,
-  type SessionInputs,
-  withSession,
-} from "../rollout/servers/open";
-import { look } from "../rollout/servers/session";
-import { INSTALL_TOKEN, REVOKE_TOKEN, ROTATE_GOSSIP_KEY } from "./keyring";
+import { type ClusterInputs, type SessionInputs, withSession } from "../rollout/servers/open";
+import { type ClusterMember, membersOf, observeMembers, previewServers } from "../rollout/servers/preview";
+import { loopOptions } from "./engine";
+import { assumptions, causesOf, headline, type Outlined } from "./outline";
 import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
 
@@ -27,32 +20,10 @@ export interface RolloutInputs
   stepTimeoutSec: number;
 }
 
-/** One server, as last observed. */
-export interface ClusterMember {
-  name: string;
-  /** Its API URL. */
-  address: string;
-  version: string;
-  voter: boolean;
-  leader: boolean;
-}
-
 export interface RolloutOutputs extends RolloutInputs {
   members: ClusterMember[];
   /** The members that a pause keeps on an earlier template. */
   pending: string[];
-}
-
-function membersOf({ members, peers, leader }: Observation): ClusterMember[] {
-  return members
-    .toSorted((a, b) => a.ordinal - b.ordinal)
-    .map(({ name, address, version, report }) => ({
-      name,
-      address,
-      version,
-      voter: report !== undefined && peers.some((peer) => peer.member === name && peer.voter),
-      leader: name === leader,
-    }));
 }
 
 /** Leadership moves by itself, and that is no reason for an update. */
@@ -121,7 +92,7 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
     olds?: RolloutInputs,
   ): Promise<RolloutOutputs> {
     const { observation, step } = await withSession(runtime, since(inputs, olds), (session) =>
-      rollOut(session, loopOptions(runtime, inputs)),
+      rollOut(session, loopOptions(inputs)),
     );
     return { ...inputs, members: membersOf(observation), pending: step.kind === "done" ? step.pending : [] };
   }
@@ -137,27 +108,11 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
       const unknown = "the steps depend on values that are not known yet";
       return void plan([olds ? headline(unknown, olds, news, []) : `found a new cluster${size}${state}`]);
     }
+    const options = { validate: Boolean(inputs.template), foreseen: foreseenTasks(news, olds) };
     return withSession(runtime, since(inputs, olds), async (session) => {
-      const { backend, goal } = session;
-      const [{ observation }, repairs = []] = await Promise.all([look(session), backend.repairs?.()]);
-      const now = clusterState(observation, goal);
-      const outdated = observation.members.filter(({ revision }) => revision !== goal.revision);
-      if (inputs.template && (outdated.length > 0 || now.members.length === 0)) {
-        const rejected = (await backend.validate?.({ preview: true })) ?? [];
-        if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
-      }
-      const tasks = [...foreseenTasks(news, olds), ...observation.tasks];
-      const outlook = forecast({ ...observation, tasks }, goal);
-      outlook.steps.unshift(
-        ...repairs.map(({ description }) => ({ kind: "configure" as const, description })),
-      );
-      const last = outlook.steps.at(-1);
-      // A refusal that names a member is about a crash, which the update itself reports with the member's log.
-      if (last?.kind === "refuse" && last.member === undefined) throw new FatalError(last.reason);
-      if (outlook.steps[0]?.kind === "done") return membersOf(observation);
-      const names = outdated.map(({ name }) => name);
-      const opening = headline(describeHealth(now), olds ?? news, news, names);
-      return void plan([opening, ...describeForecast(outlook), ...assumptions(news)]);
+      const { members, health, outdated, steps } = await previewServers(session, options);
+      if (steps.length === 0) return members;
+      return void plan([headline(health, olds ?? news, news, outdated), ...steps, ...assumptions(news)]);
     });
   });
 
@@ -174,11 +129,8 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
     update: async (_id, olds, news) => ({ outs: await run(news, olds) }),
     async read(id, props) {
       if (!props) throw userError("a rollout cannot be imported");
-      const { observation } = await withSession(runtime, since(props, props), look);
-      // Without the leader's list, every member would be stored as one that does not vote.
-      if (observation.obstacle !== undefined)
-        throw new Error(`could not read the voters: ${observation.obstacle}`);
-      return { id, props: { ...props, members: membersOf(observation) } };
+      const members = await withSession(runtime, since(props, props), observeMembers);
+      return { id, props: { ...props, members } };
     },
   };
 }

@@ -1,5 +1,5 @@
 /** An ID and a secret, made once. Tokens are derived from the secret, so they are stored before they exist. */
-import { createHmac, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 
 export interface SeedOutputs {
@@ -13,9 +13,3 @@ export const seedProvider: dynamic.ResourceProvider<object, SeedOutputs> = {
   }),
   diff: async () => ({ changes: false }),
 };
-
-/** A UUID that tells nothing about `secret`, or about the UUID for another purpose. */
-export function deriveUuid(secret: string, purpose: string): string {
-  const hex = createHmac("sha256", secret).update(purpose).digest("hex");
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
-}

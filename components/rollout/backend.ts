@@ -1,50 +1,7 @@
 /** The contract between the rollout and a platform, in the provider process. */
+import type { Machine, Replacement } from "../model/machine";
 import type { GenesisRecord, StoredRecord } from "../model/record";
 import type { SnapshotStore, SnapshotTool } from "./snapshots/store";
-
-/** How a platform brings a member onto a new template. */
-export type Replacement =
-  /** It restarts members where they are, in any order. Members have ordinals, and the highest retires first. */
-  | "in-place"
-  /** The same, but only from the highest ordinal down. */
-  | "ordered"
-  /** It launches a new member, and then any old one retires. */
-  | "surge";
-
-/** One member as its platform sees it: a process, a pod or an instance. */
-export interface Machine {
-  /** Also the server's node name. */
-  name: string;
-  /** Its position. Under `surge`, its rank by launch time. */
-  ordinal: number;
-  zone?: string;
-  /**
-   * - `running`: it runs, or the platform is bringing it up by itself.
-   * - `stopped`: it stays down until the rollout starts it.
-   * - `failed`: it was launched and cannot stay up.
-   */
-  state: "running" | "stopped" | "failed";
-  /** The template that it was launched from. */
-  revision: string;
-  /** The version that this template names. */
-  version: string;
-  /** True only when the platform has seen that its disk holds no data. */
-  blank: boolean;
-  /**
-   * Set only when the platform has seen it. Neither kind is `blank`.
-   * - `foreign`: its disk holds data that is not this cluster's, on which it will not start.
-   * - `deleted`: it runs, but its data is gone from the disk. It would come back blank, so it cannot be counted on.
-   */
-  dataFault?: {
-    kind: "foreign" | "deleted";
-    /** Where that data is or was, for a message: a folder, a claim or a volume. */
-    place: string;
-  };
-  /** The API URL. */
-  address: string;
-  /** The `host:port` that it advertises for replication. */
-  peerAddress: string;
-}
 
 export interface ApiRequest {
   method: "GET" | "PUT" | "POST" | "DELETE";
@@ -80,6 +37,11 @@ export interface Lease {
   /** Throws if the right has been lost. */
   check(): Promise<void>;
   release(): Promise<void>;
+}
+
+export interface Repair {
+  description: string;
+  run(): Promise<void>;
 }
 
 export interface ServerBackendOptions<Location = unknown, Template = unknown> {
@@ -161,7 +123,7 @@ export interface ServerBackend {
   /** The store of the cluster's snapshots. */
   store(tool: SnapshotTool): Promise<SnapshotStore>;
   /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
-  repairs?(): Promise<{ description: string; run(): Promise<void> }[]>;
+  repairs?(): Promise<Repair[]>;
   /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */
   tidy?(): Promise<void>;
   /** Runs at `destroy`, after the template's resources are gone. It removes what the rollout created. */

@@ -1,8 +1,11 @@
 /** The contract between the rollout and a system, in the provider process. */
-import type { ConfigTask, Member, Observation, Peer, Traits } from "../model/observation";
+import type { Keyring } from "../model/credentials";
+import type { Consensus } from "../model/goal";
+import type { Machine } from "../model/machine";
+import type { ConfigTask, Member, Observation, Peer } from "../model/observation";
+import type { OpenRecord } from "../model/record";
 import type { VersionTable } from "../model/version";
-import type { Keyring } from "../resources/keyring";
-import type { Access, Machine, ServerBackend } from "./backend";
+import type { Access, ServerBackend } from "./backend";
 import type { SnapshotTool } from "./snapshots/store";
 
 export interface DriverOptions<Settings = unknown> {
@@ -30,7 +33,7 @@ export interface View extends Omit<Observation, "record" | "tasks"> {
   progress?: string;
 }
 
-/** A system has those that the planner asks of it, given its traits and its version table. */
+/** A system has those that the planner asks of it, given its consensus and its version table. */
 export interface Control {
   transfer?(to: Peer): Promise<unknown>;
   remove(peer: Peer): Promise<unknown>;
@@ -46,10 +49,10 @@ export interface Control {
 export interface Driver {
   /** The feature `transfer` is looked up in it. */
   readonly versions: VersionTable;
-  readonly traits?: Traits;
+  readonly consensus: Consensus;
   readonly snapshotTool?: SnapshotTool;
-  /** The agent configuration that makes this many blank members found a cluster together. */
-  foundingConfig(founders: number, names: string[]): string;
+  /** What makes this many blank members found a cluster together. */
+  founding(founders: number, names: string[]): Pick<OpenRecord, "names" | "config">;
   /** Asks every machine now. It changes nothing, and a member that does not answer is no error. A `BlindError` is. */
   observe(machines: Machine[]): Promise<View>;
 }

@@ -1,5 +1,6 @@
 /** Calls to a cluster that has formed, through whichever server answers, by its platform's own route. */
-import type { Access, ApiRequest, ApiResponse, Machine, ServerBackend } from "./backend";
+import type { Machine } from "../model/machine";
+import type { Access, ApiRequest, ApiResponse, ServerBackend } from "./backend";
 
 /** `Endpoint.platform` of a cluster that is called at its address, which is then the one field of `location`. */
 export const BY_ADDRESS = "address";
@@ -45,4 +46,15 @@ export function gateway(backend: ServerBackend, access: Access): Gateway {
       throw failure;
     },
   };
+}
+
+export type OpenGateway = (endpoint: Endpoint) => Promise<Gateway>;
+
+export async function withGateway<Result>(
+  open: OpenGateway,
+  endpoint: Endpoint,
+  work: (gateway: Gateway) => Promise<Result>,
+): Promise<Result> {
+  const opened = await open(endpoint);
+  return work(opened).finally(() => opened.close());
 }

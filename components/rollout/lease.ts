@@ -2,6 +2,7 @@
 import { messageOf } from "../model/errors";
 import type { Lease, ServerBackend } from "./backend";
 import { converge, type LoopOptions, note, STOP, type Turn } from "./converge";
+import { outputFor } from "./output";
 
 /** Runs `work` while holding the lease. */
 export async function withLease<Result>(
@@ -36,4 +37,16 @@ export async function withLease<Result>(
 /** The check that comes before each change. */
 export function rightToAct(lease: Lease, options: LoopOptions): () => Promise<unknown> {
   return () => Promise.all([lease.check(), options.checkCaller()]);
+}
+
+const TEARDOWN_WAIT_MS = 120_000;
+
+/** Ends a cluster or a pool, once any rollout that is still at work there has let go. */
+export function tearDown(
+  backend: Pick<ServerBackend, "lease" | "pollMs" | "teardown">,
+  inputs: { label: string; deleteData: boolean },
+): Promise<void> {
+  return withLease(backend, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: outputFor(inputs.label).status }, () =>
+    backend.teardown(inputs),
+  );
 }

@@ -1,13 +1,21 @@
-/** What the provider process says, on the row of the component that it is working for. */
+/** What a rollout says. Its host decides where that goes. */
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type Message, send } from "../resources/engine";
+
 import { redact } from "./secrets";
 
+export interface Message {
+  severity: "INFO" | "WARNING" | "ERROR";
+  text: string;
+  /** A status line, which the next one replaces. */
+  ephemeral?: boolean;
+}
+
 export interface OutputContext {
-  /** The component's URN. State from the first release has none. */
-  urn?: string;
-  /** Whether the resource works on its own component, and not on another cluster. */
-  own?: boolean;
+  /** Without it, messages go to the console. */
+  send?(message: Message): void;
+  /** Whether the host shows each message beside the name of the cluster or pool that it is about. */
+  named?: boolean;
+
   preview?: boolean;
   /** What no message may show. */
   secrets?: string[];
@@ -36,12 +44,16 @@ export interface Output {
   plan(lines: string[]): void;
 }
 
-/** `about` is named in front of each message, unless the row names it already. */
+/** `about` is named in front of each message, unless the host names it already. */
 export function outputFor(about?: string): Output {
-  const { urn, own, preview } = outputContext.getStore() ?? {};
-  const prefix = about === undefined || (urn && own) ? "" : `${about}: `;
+  const {
+    send = ({ text }: Message): void => console.log(text),
+    named,
+    preview,
+  } = outputContext.getStore() ?? {};
+  const prefix = about === undefined || named ? "" : `${about}: `;
   const say = (severity: Message["severity"], text: string, ephemeral: boolean = false): void =>
-    send({ severity, text: prefix + redact(text, outputContext.getStore()?.secrets ?? []), urn, ephemeral });
+    send({ severity, text: prefix + redact(text, outputContext.getStore()?.secrets ?? []), ephemeral });
   return {
     status: (line) => say("INFO", line, true),
     note: (text) => say("INFO", text),

@@ -19,3 +19,6 @@ export function secretsOf({ secrets, retiredTokens = [] }: Access): string[] {
 export function redact(text: string, secrets: string[]): string {
   return secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
 }
+
+/** For work that calls no member. */
+export const NO_ACCESS: Access = { secrets: { token: "", recoveryToken: "" } };

@@ -24,3 +24,8 @@ export class Validation {
     return this.problems.length > 0 ? new FatalError(this.problems.join("\n")) : undefined;
   }
 }
+
+export async function validateAtPreview(platform: Pick<ServerBackend, "validate">): Promise<void> {
+  const rejected = (await platform.validate?.({ preview: true })) ?? [];
+  if (rejected.length > 0) throw new FatalError(rejected.join("\n"));
+}

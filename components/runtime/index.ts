@@ -7,8 +7,7 @@ import type { ServerBackend, ServerBackendOptions } from "../rollout/backend";
 import type { Driver, DriverOptions } from "../rollout/driver";
 import { BY_ADDRESS, type Gateway, gateway } from "../rollout/gateway";
 import type { Registry, WorkerBackend, WorkerBackendOptions } from "../rollout/pool/backend";
-import type { PoolRuntime } from "../rollout/pool/open";
-import type { Runtime } from "../rollout/servers/open";
+import type { Runtime } from "../rollout/runtime";
 
 /** As a method, `connect` may narrow the stored data to what its own half in the program wrote. */
 type Table<Args extends unknown[], Result> = Record<
@@ -52,7 +51,7 @@ function byName<Args extends unknown[], Result>(
   };
 }
 
-export const runtime: Omit<Runtime & PoolRuntime, "checkEngine"> = {
+export const runtime: Runtime = {
   driver: byName(DRIVERS),
   registry: byName(REGISTRIES),
   servers: byName(SERVERS),

@@ -1,7 +1,7 @@
 import { rmSync, symlinkSync } from "node:fs";
-import { writeStandIn } from "../search/stand-in/release.cjs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { writeStandIn } from "../search/stand-in/release.cjs";
 import { buildRelease } from "../support/release";
 import { ROOT } from "../support/stack";
 import { buildConsul, CONSUL, consulPlugin, installEnterprise } from "./programs";

@@ -1,5 +1,4 @@
 /** Releases for tests, laid out as a program cache that any user can read. */
-import { writeStandIn } from "./stand-in/release.cjs";
 import {
   chmodSync,
   cpSync,
@@ -16,6 +15,7 @@ import { join } from "node:path";
 import execa from "execa";
 import which from "which";
 import { built } from "../support/stack";
+import { writeStandIn } from "./stand-in/release.cjs";
 
 const { condaBuild, install } = built("components/platforms/local/runtime/programs");
 const { searchProfile } = built("components/systems/search/profile");

@@ -1,5 +1,6 @@
 /** What the program and the rollout agree on: the names of a cluster's objects, and the data passed between them. */
-import type { Files, Port } from "../../declare/platform";
+import type { Files } from "../../model/files";
+import type { Port } from "../../model/profile";
 
 /** Where a cluster's or a node pool's objects are. It is a pool's whole `location`. */
 export interface Place {
@@ -123,3 +124,6 @@ export function servicePorts(ports: Port[]): { name: string; port: number; proto
     return port.udp ? [tcp, { ...tcp, name: `${name}-udp`, protocol: "UDP" }] : [tcp];
   });
 }
+
+/** The volume for the agent's files. Its pod must also have `AGENT_SCRATCH`. */
+export const AGENT_CONFIG = "agent-config";

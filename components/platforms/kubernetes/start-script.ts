@@ -1,16 +1,9 @@
 /** The command of a server's container. It needs only `sh`, `sed` and the basic file tools from the image. */
 import { join as shellJoin } from "shlex";
-import {
-  type Files,
-  GENESIS_FILE,
-  joinPort,
-  type Placement,
-  PLACEMENT_FILE,
-  type Port,
-  type SystemProfile,
-} from "../../declare/platform";
 import { clusterScript } from "../../model/cluster-mark";
 import { epochScript } from "../../model/epoch";
+import { type Files, GENESIS_FILE, PLACEMENT_FILE } from "../../model/files";
+import { joinPort, type Placement, type Port, type SystemProfile } from "../../model/profile";
 import { CONTAINER, DATA_DIR, portNumber, type Trial, VOLUME_PATH } from "./layout";
 
 export const CONFIG_DIR = "/quorum/config";

@@ -1,6 +1,7 @@
 /** Where a local cluster keeps its files, and which ports its members take. */
 import { join } from "node:path";
-import type { Distribution, Files, Port } from "../../declare/platform";
+import type { Files } from "../../model/files";
+import type { Distribution, Port } from "../../model/profile";
 
 export const HOST = "127.0.0.1";
 export const PORTS_PER_MEMBER = 10;

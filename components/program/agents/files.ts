@@ -1,12 +1,11 @@
 /** Renders the files that client agents run with. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Files } from "../../declare/platform";
-import type { Agent, AgentSet } from "../../declare/pool-platform";
+import type { AgentSet } from "../../declare/pool-platform";
+import type { Agent } from "../../model/agent";
 import type { AgentConfig } from "../../model/agent-config";
+import { deriveUuid, type KeyPair } from "../../model/credentials";
 import { digest, json } from "../../model/digest";
-import { CLIENT_FILES } from "../../model/system";
-import type { KeyPair } from "../../resources/pki";
-import { deriveUuid } from "../../resources/seed";
+import { AGENT_FILE, CLIENT_FILES, type Files, USER_FILE } from "../../model/files";
 import {
   type ConsulClient,
   consulClientAgent,
@@ -22,7 +21,6 @@ import {
 } from "../../systems/nomad/client";
 import { nomadProfile } from "../../systems/nomad/profile";
 import { type Certificate, declareCertificate } from "../certificates";
-import { AGENT_FILE, USER_FILE } from "../cluster/server-files";
 import type { AgentConnection } from "../connection";
 import { consulFiles } from "./nomad-consul";
 

@@ -1,6 +1,6 @@
 /** What Nomad's servers and clients both need from Consul. */
-import type { Files } from "../../declare/platform";
 import { json } from "../../model/digest";
+import type { Files } from "../../model/files";
 import { isEnterprise, supports } from "../../model/version";
 import { type LoginGrant, WORKLOAD_AUDIENCE } from "../../systems/consul/acl";
 import { taskRules } from "../../systems/consul/policies";

@@ -1,10 +1,10 @@
 /** Declares a cluster's CA and admin token, and the certificates that the CA signs. */
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../../declare/dynamic";
+import type { KeyPair } from "../../model/credentials";
 import type { EarlierCa } from "../../model/trust";
 import type { AuthorityOutputs } from "../../resources/authority";
 import type { KeyringOutputs } from "../../resources/keyring";
-import type { KeyPair } from "../../resources/pki";
 import { type Certificate, declareCertificate, earliestExpiry, type Issuer } from "../certificates";
 
 export interface CredentialSources {

@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
+import type { System } from "../../arguments/system";
 import type { Site } from "../../declare/platform";
 import { valuesAt } from "../../model/agent-config";
 import { digest } from "../../model/digest";
-import type { System } from "../../model/system";
 import type { ClusterFacts } from "../connection";
 import type { ClusterSettings } from "./settings";
 

@@ -1,17 +1,19 @@
 /** What all clusters have in common: identity, guard, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import { labelOf } from "../../arguments/names";
+import type { System } from "../../arguments/system";
 import { declare } from "../../declare/dynamic";
-import { joinPort, type ServerFiles } from "../../declare/platform";
+import type { ServerFiles } from "../../declare/platform";
+import type { KeyPair } from "../../model/credentials";
 import { digest } from "../../model/digest";
-import type { System } from "../../model/system";
+import { LABEL_STAND_IN, labelOf } from "../../model/label";
+import { joinPort } from "../../model/profile";
 import type { IdentityOutputs } from "../../resources/identity";
 import type { KeyringOutputs } from "../../resources/keyring";
-import { LABEL_STAND_IN, type Labelled } from "../../resources/label";
-import type { KeyPair } from "../../resources/pki";
+import type { Labelled } from "../../resources/label";
 import type { Restoration } from "../../resources/restoration";
-import type { ClusterMember, RolloutOutputs } from "../../resources/rollout";
+import type { RolloutOutputs } from "../../resources/rollout";
 import type { Access } from "../../rollout/backend";
+import type { ClusterMember } from "../../rollout/servers/preview";
 import { type ClusterConnection, register } from "../connection";
 import type { Linkers } from "../links/link";
 import { linkCluster } from "../links/linking";

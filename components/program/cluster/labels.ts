@@ -1,6 +1,6 @@
 /** The program's side of `quorum/resources/label.ts`. */
 import * as pulumi from "@pulumi/pulumi";
-import { fillLabel } from "../../resources/label";
+import { fillLabel } from "../../model/label";
 import type { ClusterSettings } from "./settings";
 
 /** Plain data from before the guard, with the label in place of its stand-in. */

@@ -1,17 +1,15 @@
 /** Renders the files that a cluster's servers run with. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Files, Placement, ServerFiles } from "../../declare/platform";
+import type { System } from "../../arguments/system";
+import type { ServerFiles } from "../../declare/platform";
+import type { KeyPair } from "../../model/credentials";
 import { canonicalJson, digest, json } from "../../model/digest";
-import { SECRET_FILES, type System, UNROLLED_FILE } from "../../model/system";
+import { AGENT_FILE, type Files, SECRET_FILES, UNROLLED_FILE, USER_FILE } from "../../model/files";
+import type { Placement } from "../../model/profile";
 import { earlierCaFiles } from "../../model/trust";
-import type { KeyPair } from "../../resources/pki";
 import type { Access } from "../../rollout/backend";
 import type { Credentials } from "./credentials";
 import type { ClusterSettings } from "./settings";
-
-/** Agents read their files in the order of these names, so the user's settings win over our defaults. */
-export const AGENT_FILE = "10-agent.json";
-export const USER_FILE = "20-config";
 
 export function renderServerFiles(
   system: System,

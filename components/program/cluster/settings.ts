@@ -3,6 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import { authority, gossipKey, license, token } from "../../arguments/credentials";
 import { fromSnapshot, recover, snapshots } from "../../arguments/recovery";
+import type { CommonSettings, System } from "../../arguments/system";
 import {
   field,
   flag,
@@ -18,7 +19,6 @@ import {
 import type { Platform } from "../../declare/platform";
 import { type AgentConfig, ConfigError, isObject, readAgentConfig, valuesAt } from "../../model/agent-config";
 import { LONE_SERVER_WARNING, MAX_SERVERS, serverCountProblem } from "../../model/servers";
-import type { CommonSettings, System } from "../../model/system";
 import { judgeVersion, normalizeVersion, type VersionTable } from "../../model/version";
 import type { ClusterArgs } from "./args";
 

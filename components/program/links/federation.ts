@@ -2,10 +2,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../../declare/dynamic";
 import { refuseLate } from "../../declare/inputs";
-import type { Files } from "../../declare/platform";
+import { deriveUuid } from "../../model/credentials";
 import { json } from "../../model/digest";
+import type { Files } from "../../model/files";
 import type { GrantInputs } from "../../resources/consul-grant";
-import { deriveUuid, type SeedOutputs } from "../../resources/seed";
+import type { SeedOutputs } from "../../resources/seed";
 import { replicationRules } from "../../systems/consul/policies";
 import {
   type ClusterFacts,

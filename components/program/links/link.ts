@@ -1,9 +1,10 @@
 /** A tie from a cluster to another: to its primary, or to the Consul that it uses. */
 import type * as pulumi from "@pulumi/pulumi";
-import type { Files, Placement } from "../../declare/platform";
 import type { AgentSet } from "../../declare/pool-platform";
-import type { KeyPair } from "../../resources/pki";
-import type { ClusterMember } from "../../resources/rollout";
+import type { KeyPair } from "../../model/credentials";
+import type { Files } from "../../model/files";
+import type { Placement } from "../../model/profile";
+import type { ClusterMember } from "../../rollout/servers/preview";
 import type { ClusterSettings } from "../cluster/settings";
 import type { ClusterFacts, ClusterWiring } from "../connection";
 

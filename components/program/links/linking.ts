@@ -1,8 +1,10 @@
 /** Joins a cluster's links into one, and adds what they bring to its servers' files. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Files, Placement, ServerFiles } from "../../declare/platform";
+import type { System } from "../../arguments/system";
+import type { ServerFiles } from "../../declare/platform";
 import { digest, json } from "../../model/digest";
-import type { System } from "../../model/system";
+import type { Files } from "../../model/files";
+import type { Placement } from "../../model/profile";
 import type { ClusterFacts } from "../connection";
 import type { Attachment, Link, LinkContext, Linkers } from "./link";
 

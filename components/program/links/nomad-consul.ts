@@ -2,10 +2,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../../declare/dynamic";
 import { refuseLate } from "../../declare/inputs";
-import { companionName, type Placement } from "../../declare/platform";
 import { valuesAt } from "../../model/agent-config";
+import { deriveUuid } from "../../model/credentials";
+import { companionName, type Placement } from "../../model/profile";
 import type { GrantInputs, Grants } from "../../resources/consul-grant";
-import { deriveUuid, type SeedOutputs } from "../../resources/seed";
+import type { SeedOutputs } from "../../resources/seed";
 import { consulClientName } from "../../systems/consul/client";
 import { agentRules, nomadRules } from "../../systems/consul/policies";
 import {

@@ -1,7 +1,7 @@
 /** The certificates and files of a node pool's agents. */
 import * as pulumi from "@pulumi/pulumi";
 import type { AgentSet } from "../../declare/pool-platform";
-import type { KeyPair } from "../../resources/pki";
+import type { KeyPair } from "../../model/credentials";
 import { consulClientName } from "../../systems/consul/client";
 import { nomadClientName } from "../../systems/nomad/client";
 import { agentSet, certify, consulAgent, nomadAgent } from "../agents/files";

@@ -1,9 +1,9 @@
 /** What a node pool's workers are, and what they need from their clusters. */
+import { deriveUuid } from "../../model/credentials";
 import { DEFAULT_PARTITION } from "../../model/partition";
 import { supports } from "../../model/version";
 import type { Grants } from "../../resources/consul-grant";
 import type { PoolRolloutInputs } from "../../resources/pool-rollout";
-import { deriveUuid } from "../../resources/seed";
 import type { ConsulClient } from "../../systems/consul/client";
 import { agentRules, nomadRules } from "../../systems/consul/policies";
 import type { ConsulRegistrySettings } from "../../systems/consul/registry";

@@ -1,8 +1,8 @@
 /** What a `NodePoolGrant` hands to another stack. */
 import * as pulumi from "@pulumi/pulumi";
 import { refuseLate } from "../../declare/inputs";
+import type { KeyPair } from "../../model/credentials";
 import { dayOf } from "../../model/expiry";
-import type { KeyPair } from "../../resources/pki";
 import { BY_ADDRESS, type Endpoint } from "../../rollout/gateway";
 import type { AgentConnection, ClusterConnection } from "../connection";
 

@@ -7,8 +7,6 @@ import { Validation } from "../validation";
 import { PoolObserver, type PoolView } from "./observer";
 import { drain, hurriesDrains, performPoolStep, type PoolSession, preparePool } from "./perform";
 
-export { hasNeighbours, type PoolSession } from "./perform";
-
 /** One look at a large pool is many calls, so a long wait looks seldom. */
 const MAX_POLL_MS = 5000;
 

@@ -1,8 +1,9 @@
 /** Joins what the platform, the servers and the workers themselves say about a pool. */
 import pMap from "p-map";
 import { rethrowIfBlind } from "../../model/errors";
+import type { AgentStatus, WorkerMachine } from "../../model/worker";
 import type { PoolGoal, Worker } from "../../planner/pool";
-import type { AgentStatus, Finding, Registry, WorkerBackend, WorkerMachine } from "./backend";
+import type { Finding, Registry, WorkerBackend } from "./backend";
 
 export interface PoolView {
   workers: Worker[];

@@ -10,9 +10,6 @@ import { failure } from "./failure";
 import { perform, type StepOptions } from "./perform";
 import { read, type Reading, type Session } from "./session";
 
-export type { LoopOptions } from "../converge";
-export { withLease } from "../lease";
-
 /** Resolves with the last reading, whose step is `done`. */
 export function rollOut(session: Session, options: LoopOptions): Promise<Reading> {
   return withLease(session.backend, options, (lease) => rollOutUnder(lease, session, options));

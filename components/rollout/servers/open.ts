@@ -1,27 +1,18 @@
-/** How the guard and the rollout reach a cluster from their stored inputs. */
+/** Opens a session on a cluster, from plain data. */
+import type { Keyring } from "../../model/credentials";
 import { digest } from "../../model/digest";
 import { FatalError } from "../../model/errors";
-import type { Goal } from "../../model/observation";
-import { stopRequested } from "../../resources/engine";
-import type { Keyring } from "../../resources/keyring";
-import type { Access, ServerBackend, ServerBackendOptions } from "../backend";
+import type { Goal } from "../../model/goal";
+import type { Access, ServerBackend } from "../backend";
 import type { Driver, DriverOptions } from "../driver";
-import { concealing, outputFor } from "../output";
+import { concealing } from "../output";
+import type { Runtime } from "../runtime";
 import { secretsOf } from "../secrets";
 import type { Snapshots } from "../snapshots/snapshots";
 import type { SnapshotSettings } from "../snapshots/store";
-import { type LoopOptions, withLease } from "./loop";
 import type { Session } from "./session";
 
-/** Supplied by the provider's entry point, which alone knows the platforms and systems. */
-export interface Runtime {
-  servers(platform: string, options: ServerBackendOptions): Promise<ServerBackend>;
-  driver(system: string, options: DriverOptions): Promise<Driver>;
-  /** Throws when the Pulumi engine is gone. */
-  checkEngine(): Promise<void>;
-}
-
-/** The inputs that both resources have. */
+/** What it takes to find a cluster, and what it should be. */
 export interface ClusterInputs extends Pick<Goal, "recover" | "fromSnapshot"> {
   label: string;
   system: string;
@@ -45,9 +36,6 @@ export interface SessionInputs extends ClusterInputs, Pick<DriverOptions, "newTo
   /** `ca` is the digest of the present CA. */
   trust?: Goal["trust"] & { ca: string };
 }
-
-/** For work that calls no member. */
-export const NO_ACCESS: Access = { secrets: { token: "", recoveryToken: "" } };
 
 /** A server's log may quote its configuration, so no message or error of `work` shows the cluster's secrets. */
 export function withSession<Result>(
@@ -89,7 +77,7 @@ async function openSession<Result>(
       replacement: backend.replacement,
       checksPrograms: backend.checksPrograms,
       versions: driver.versions,
-      traits: driver.traits,
+      consensus: driver.consensus,
       snapshots: driver.snapshotTool && { beforeUpgrade: snapshots?.beforeUpgrade ?? false, schedule },
       recover: inputs.recover,
       fromSnapshot: inputs.fromSnapshot,
@@ -107,30 +95,4 @@ async function openSnapshots(backend: ServerBackend, { snapshotTool, versions }:
   if (!snapshotTool) throw new FatalError(`${versions.title} has no snapshots`);
   const { Snapshots } = await import("../snapshots/snapshots.js");
   return new Snapshots(await backend.store(snapshotTool), snapshotTool, versions);
-}
-
-/** For lines that stay in the output. */
-export function printer({ label }: Pick<ClusterInputs, "label">): (line: string) => void {
-  return outputFor(label).note;
-}
-
-const TEARDOWN_WAIT_MS = 120_000;
-
-/** Ends a cluster or a pool, once any rollout that is still at work there has let go. */
-export function tearDown(
-  backend: Pick<ServerBackend, "lease" | "pollMs" | "teardown">,
-  inputs: { label: string; deleteData: boolean },
-): Promise<void> {
-  return withLease(backend, { stepTimeoutMs: TEARDOWN_WAIT_MS, log: outputFor(inputs.label).status }, () =>
-    backend.teardown(inputs),
-  );
-}
-
-export function loopOptions(
-  { checkEngine }: Pick<Runtime, "checkEngine">,
-  inputs: { label: string; stepTimeoutSec: number },
-): LoopOptions {
-  const { status, note } = outputFor(inputs.label);
-  const stepTimeoutMs = inputs.stepTimeoutSec * 1000;
-  return { stepTimeoutMs, log: status, note, checkCaller: checkEngine, stopRequested };
 }

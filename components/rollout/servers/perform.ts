@@ -47,8 +47,7 @@ export async function perform(
         format: 1,
         phase: "open",
         founders,
-        ...(driver.traits?.namesFounders && { names }),
-        config: driver.foundingConfig(founders, names),
+        ...driver.founding(founders, names),
         ...step.progress,
       });
     }

@@ -1,11 +1,13 @@
 /** A platform and a system, joined for one cluster. */
-import { BlindError, FatalError } from "../../model/errors";
-import type { Goal, Observation } from "../../model/observation";
+import { BlindError } from "../../model/errors";
+import type { Goal } from "../../model/goal";
+import type { Observation } from "../../model/observation";
 import type { Step } from "../../model/step";
 import { plan } from "../../planner";
 import type { ServerBackend } from "../backend";
-import { type Clock, systemClock } from "../clock";
+import { systemClock } from "../clock";
 import type { Driver, View } from "../driver";
+import { briefly } from "../retry";
 import type { Snapshots } from "../snapshots/snapshots";
 import type { SnapshotSettings } from "../snapshots/store";
 
@@ -52,25 +54,6 @@ export async function readSteadily(session: Session, clock = systemClock): Promi
   if (first.step.kind !== "wait") return first;
   await clock.sleep(500);
   return read(session, clock);
-}
-
-/** The pauses before each further try, where someone waits for a verdict. */
-const RETRY_MS = [500, 1000, 2000, 4000];
-
-/** Tries `work` again for a few seconds, unless its error says that it lasts. */
-export async function briefly<Result>(
-  work: () => Promise<Result>,
-  clock: Clock = systemClock,
-): Promise<Result> {
-  for (const ms of RETRY_MS) {
-    try {
-      return await work();
-    } catch (error) {
-      if (error instanceof FatalError || (error instanceof BlindError && error.lasting)) throw error;
-      await clock.sleep(ms);
-    }
-  }
-  return work();
 }
 
 /** For a preview or a refresh: a steady reading, or a `BlindError` if members that turn us away may hide the leader. */

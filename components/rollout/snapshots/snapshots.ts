@@ -3,8 +3,8 @@ import { createReadStream, statSync } from "node:fs";
 import { homedir } from "node:os";
 import type { Readable } from "node:stream";
 import { FatalError } from "../../model/errors";
+import type { Machine } from "../../model/machine";
 import { isAhead, normalizeVersion, upgradeProblem, type VersionTable } from "../../model/version";
-import type { Machine } from "../backend";
 import { frugal } from "./frugal";
 import { restoreJob, saveJob, scheduledJob } from "./jobs";
 import {

@@ -1,6 +1,6 @@
 /** The contract between the rollout and the place where a platform keeps a cluster's snapshots. */
 import type { Readable } from "node:stream";
-import type { Machine } from "../backend";
+import type { Machine } from "../../model/machine";
 
 /** How a system's own program takes and restores snapshots. */
 export interface SnapshotTool {

@@ -1,6 +1,7 @@
 /** Installs and revokes tokens and auth methods. Each call can be repeated. */
-import { deriveUuid } from "../../resources/seed";
-import { ApiError, type Call } from "../hashicorp/api";
+import { deriveUuid } from "../../model/credentials";
+import { ApiError } from "../../model/errors";
+import type { Call } from "../hashicorp/api";
 
 /** A token with a policy of its own. */
 export interface TokenGrant {

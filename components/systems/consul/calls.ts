@@ -1,13 +1,11 @@
 /** Calls to a Consul cluster that has formed, within one admin partition. */
-import pRetry from "p-retry";
-import { BlindError, FatalError, rethrowIfBlind } from "../../model/errors";
-import type { Endpoint, Gateway } from "../../rollout/gateway";
-import { redact } from "../../rollout/secrets";
-import { ApiError, type Call, callThrough } from "../hashicorp/api";
+import { ApiError, rethrowIfBlind } from "../../model/errors";
+import { type Endpoint, type Gateway, type OpenGateway, withGateway } from "../../rollout/gateway";
+import { concealing } from "../../rollout/output";
+import { persistently } from "../../rollout/retry";
+import { type Call, callThrough } from "../hashicorp/api";
 
 export const TOKEN_HEADER = "X-Consul-Token";
-
-const PATIENCE_MS = 90_000;
 
 /** `secrets` are tokens that the calls or their replies may hold. */
 export function consulCaller(gateway: Gateway, partition: string | undefined, secrets: string[] = []): Call {
@@ -33,27 +31,15 @@ export async function deadEnd(gateway: Gateway): Promise<string | undefined> {
   );
 }
 
-/** Runs `work` until it succeeds, through an election or a lag in replication. */
-export async function persistently(
-  open: (reach: Endpoint) => Promise<Gateway>,
+/** Runs `work` until it succeeds. No error shows the secret of one of `tokens`. */
+export function withConsul(
+  open: OpenGateway,
   { reach, partition, tokens = [] }: { reach: Endpoint; partition?: string; tokens?: { secret: string }[] },
   what: string,
   work: (call: Call) => Promise<void>,
 ): Promise<void> {
-  const gateway = await open(reach);
   const secrets = tokens.map(({ secret }) => secret);
-  const call = consulCaller(gateway, partition, secrets);
-  await pRetry(() => work(call), {
-    forever: true,
-    maxRetryTime: PATIENCE_MS,
-    minTimeout: 250,
-    maxTimeout: 3000,
-    onFailedAttempt(error) {
-      if (error instanceof FatalError || (error instanceof BlindError && error.lasting)) throw error;
-    },
-  })
-    .catch((error: Error) => {
-      throw new Error(`could not ${what}: ${redact(error.message, secrets)}`);
-    })
-    .finally(() => gateway.close());
+  return withGateway(open, reach, (gateway) =>
+    concealing(secrets, () => persistently(what, () => work(consulCaller(gateway, partition, secrets)))),
+  );
 }

@@ -1,8 +1,8 @@
 /** A Consul client agent. */
-import type { Port } from "../../declare/platform";
-import type { Agent, AgentPlacement } from "../../declare/pool-platform";
+import type { Agent, AgentPlacement } from "../../model/agent";
 import { json } from "../../model/digest";
-import { CLIENT_FILES } from "../../model/system";
+import { CLIENT_FILES } from "../../model/files";
+import type { Port } from "../../model/profile";
 import { supports } from "../../model/version";
 import { CA_META } from "../../rollout/pool/grants";
 import { owned } from "../hashicorp/arguments";

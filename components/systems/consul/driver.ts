@@ -1,4 +1,5 @@
 /** Consul's dialect of the Raft operator API. */
+import { raft } from "../../planner/consensus/raft";
 import type { Driver, DriverOptions, View } from "../../rollout/driver";
 import {
   type Dialect,
@@ -67,6 +68,7 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
   };
   return {
     versions: consulVersions,
+    consensus: raft,
     snapshotTool: {
       title: "Consul",
       program: "consul",
@@ -80,7 +82,7 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
       // A MessagePack map of one entry, LastIndex.
       signature: "81a94c617374496e646578",
     },
-    foundingConfig: (founders) => JSON.stringify({ bootstrap_expect: founders }),
+    founding: (founders) => ({ config: JSON.stringify({ bootstrap_expect: founders }) }),
     observe: (machines) => observeRaft(options, dialect, machines),
   };
 }

@@ -1,7 +1,8 @@
 /** Consul's arguments, and the agent configuration that they become in each version. */
 import { dnsLabel } from "../../arguments/names";
+import type { SettingsOf, System } from "../../arguments/system";
 import { flag } from "../../declare/inputs";
-import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
+import { SECRET_FILES } from "../../model/files";
 import { isEnterprise, supports } from "../../model/version";
 import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
 import { consulProfile } from "./profile";

@@ -1,4 +1,4 @@
-import type { SystemProfile } from "../../declare/platform";
+import type { SystemProfile } from "../../model/profile";
 import { isEnterprise, release } from "../../model/version";
 
 /** The node metadata that holds `ConsulClient.group`. */

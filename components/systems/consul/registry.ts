@@ -1,8 +1,9 @@
 /** Consul's record of a group of client agents. */
 import { DEFAULT_PARTITION, quoteName } from "../../model/partition";
 import { release } from "../../model/version";
+import type { AgentStatus } from "../../model/worker";
 import type { Gateway } from "../../rollout/gateway";
-import type { AgentStatus, Registry } from "../../rollout/pool/backend";
+import type { Registry } from "../../rollout/pool/backend";
 import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
 import { type Call, callThrough } from "../hashicorp/api";
 import { consulCaller, TOKEN_HEADER } from "./calls";

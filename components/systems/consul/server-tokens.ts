@@ -1,5 +1,5 @@
 /** The admin token, and the token with which the servers keep their own catalog entries. */
-import { deriveUuid } from "../../resources/seed";
+import { deriveUuid } from "../../model/credentials";
 import type { DriverOptions, View } from "../../rollout/driver";
 import { lookUp, type TokenApi } from "../hashicorp/admin-token";
 import { type Call, withOptions } from "../hashicorp/api";

@@ -1,7 +1,8 @@
 /** Installs a new admin token, and revokes the old ones once nothing else is left to do. */
-import { INSTALL_TOKEN, REVOKE_TOKEN } from "../../resources/keyring";
+import { INSTALL_TOKEN, REVOKE_TOKEN } from "../../model/credentials";
+import { ApiError } from "../../model/errors";
 import type { DriverOptions, View } from "../../rollout/driver";
-import { ApiError, type Call, withOptions } from "./api";
+import { type Call, withOptions } from "./api";
 
 export interface TokenApi {
   /** Whether a token, as `/v1/acl/token/self` describes it, may do anything. */

@@ -1,16 +1,9 @@
 /** JSON calls to one Consul or Nomad server. */
-import type { ApiRequest, ApiResponse, Machine } from "../../rollout/backend";
+import { ApiError } from "../../model/errors";
+import type { Machine } from "../../model/machine";
+import type { ApiRequest, ApiResponse } from "../../rollout/backend";
 import type { DriverOptions } from "../../rollout/driver";
 import { asAdmin } from "../../rollout/secrets";
-
-export class ApiError extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 export type Call = <Reply>(
   method: ApiRequest["method"],

@@ -1,7 +1,7 @@
 /** Arguments and advice that Consul and Nomad share. */
 import * as z from "zod";
+import type { CommonSettings } from "../../arguments/system";
 import { flag, wholeNumber } from "../../declare/inputs";
-import type { CommonSettings } from "../../model/system";
 import { isEnterprise, release, supports, type VersionTable } from "../../model/version";
 
 /** The defaults are those of both systems. */

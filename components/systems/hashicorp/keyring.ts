@@ -1,5 +1,5 @@
 /** Moves every agent to a new gossip key. Each call succeeds only once all live agents have done it. */
-import { type Keyring, ROTATE_GOSSIP_KEY } from "../../resources/keyring";
+import { type Keyring, ROTATE_GOSSIP_KEY } from "../../model/credentials";
 import type { View } from "../../rollout/driver";
 import { type Call, withOptions } from "./api";
 

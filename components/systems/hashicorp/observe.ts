@@ -1,7 +1,7 @@
 /** Observes a Raft cluster. Consul and Nomad differ only by a `Dialect`. */
 import { messageOf, rethrowIfBlind, unanswered } from "../../model/errors";
+import type { Machine } from "../../model/machine";
 import type { Member, Peer } from "../../model/observation";
-import type { Machine } from "../../rollout/backend";
 import type { DriverOptions, View } from "../../rollout/driver";
 import { adminTokenTasks, type TokenApi } from "./admin-token";
 import { type Call, caller } from "./api";

@@ -1,5 +1,5 @@
 /** The admin token. Nomad takes a secret of the caller's choosing only at an ACL bootstrap, so each new one is one. */
-import type { Machine } from "../../rollout/backend";
+import type { Machine } from "../../model/machine";
 import type { DriverOptions } from "../../rollout/driver";
 import { lookUp, type TokenApi } from "../hashicorp/admin-token";
 

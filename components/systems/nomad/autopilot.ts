@@ -2,8 +2,9 @@
  * Nomad's snapshots leave autopilot's settings out. A server that starts from one has none, and once it leads
  * it imposes those of its own files on the cluster.
  */
+import { ApiError } from "../../model/errors";
 import type { View } from "../../rollout/driver";
-import { ApiError, type Call } from "../hashicorp/api";
+import type { Call } from "../hashicorp/api";
 import { AUTOPILOT_PATH, type AutopilotSettings } from "../hashicorp/autopilot";
 
 /** The block in a server's files, as `/v1/agent/self` shows it. Durations are in nanoseconds. */

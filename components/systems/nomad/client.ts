@@ -1,7 +1,7 @@
 /** A Nomad client agent. */
-import type { Agent, AgentPlacement } from "../../declare/pool-platform";
+import type { Agent, AgentPlacement } from "../../model/agent";
 import { json } from "../../model/digest";
-import { CLIENT_FILES } from "../../model/system";
+import { CLIENT_FILES } from "../../model/files";
 import { supports } from "../../model/version";
 import { CA_META } from "../../rollout/pool/grants";
 import { owned } from "../hashicorp/arguments";

@@ -1,8 +1,9 @@
 /** Nomad's dialect of the Raft operator API. */
-import { rethrowIfBlind } from "../../model/errors";
+import { ApiError, rethrowIfBlind } from "../../model/errors";
 import { supports } from "../../model/version";
+import { raft } from "../../planner/consensus/raft";
 import type { Driver, DriverOptions, View } from "../../rollout/driver";
-import { ApiError, type Call } from "../hashicorp/api";
+import type { Call } from "../hashicorp/api";
 import {
   type Dialect,
   type GossipMember,
@@ -102,6 +103,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
   };
   return {
     versions: nomadVersions,
+    consensus: raft,
     snapshotTool: {
       title: "Nomad",
       program: "nomad",
@@ -116,7 +118,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       signature: "80",
       keys: { directory: KEYSTORE, outsideRaft: keepsKeysOnDisk },
     },
-    foundingConfig: (founders) => JSON.stringify({ server: { bootstrap_expect: founders } }),
+    founding: (founders) => ({ config: JSON.stringify({ server: { bootstrap_expect: founders } }) }),
     async observe(machines) {
       const view = await observeRaft(options, dialect, machines);
       heartbeats.note(view.members);

@@ -1,7 +1,8 @@
 /** Nomad's arguments, and the agent configuration that they become. */
 import { dnsLabel } from "../../arguments/names";
+import type { SettingsOf, System } from "../../arguments/system";
 import { numeric } from "../../declare/inputs";
-import { SECRET_FILES, type SettingsOf, type System } from "../../model/system";
+import { SECRET_FILES } from "../../model/files";
 import { supports } from "../../model/version";
 import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
 import { autopilotBlock } from "./autopilot";

@@ -1,4 +1,4 @@
-import type { SystemProfile } from "../../declare/platform";
+import type { SystemProfile } from "../../model/profile";
 import { isEnterprise, isNewer, release } from "../../model/version";
 
 /** The client metadata that names its node pool component. */

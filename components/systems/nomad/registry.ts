@@ -1,10 +1,11 @@
 /** Nomad's record of a pool's clients. */
+import { ApiError } from "../../model/errors";
 import { quoteName } from "../../model/partition";
 import { isNewer, release } from "../../model/version";
 import type { Gateway } from "../../rollout/gateway";
 import type { Finding, Registry } from "../../rollout/pool/backend";
 import { CA_META, grantOf, withGrant } from "../../rollout/pool/grants";
-import { ApiError, type Call, callThrough } from "../hashicorp/api";
+import { type Call, callThrough } from "../hashicorp/api";
 import { POOL_META } from "./profile";
 import { agentStatus, DRAIN_MARK, type Node, query } from "./standing";
 
@@ -30,11 +31,15 @@ const CORDONS_SINCE = "1.5.0";
 /** A page must fit in one reply through Run Command. */
 const PAGE = 100;
 
+export function nomadCaller({ request, access }: Gateway): Call {
+  return callThrough(request, "Nomad", "X-Nomad-Token", access.secrets.token);
+}
+
 export function connect(
   gateway: Gateway,
   { group, nodePool, consul, partition, granted = false }: NomadRegistrySettings,
 ): Registry {
-  const call = callThrough(gateway.request, "Nomad", "X-Nomad-Token", gateway.access.secrets.token);
+  const call = nomadCaller(gateway);
   const ours = `Name matches "^${group}-"`;
   /** A client whose disk was wiped registers again under its name, so a name may have several. */
   let nodes = new Map<string, Node[]>();

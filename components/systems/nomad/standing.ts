@@ -1,6 +1,7 @@
 /** What Nomad's record of one client means for a rollout. */
-import type { AgentStatus } from "../../rollout/pool/backend";
-import { ApiError, type Call } from "../hashicorp/api";
+import { ApiError } from "../../model/errors";
+import type { AgentStatus } from "../../model/worker";
+import type { Call } from "../hashicorp/api";
 
 export interface Node {
   ID: string;

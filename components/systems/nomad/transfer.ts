@@ -3,7 +3,7 @@
  * successor asks for votes, and Nomad does not retry them. Nothing else need fail.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError } from "../hashicorp/api";
+import { ApiError } from "../../model/errors";
 import type { Probe } from "../hashicorp/observe";
 
 /** The successor has often just started, and is slower to win an election while it is busy with that. */

@@ -1,8 +1,9 @@
 /** JSON calls to one search node. */
-import type { ApiRequest, ApiResponse, Machine } from "../../rollout/backend";
+import { ApiError } from "../../model/errors";
+import type { Machine } from "../../model/machine";
+import type { ApiRequest, ApiResponse } from "../../rollout/backend";
 import type { DriverOptions } from "../../rollout/driver";
 import { asAdmin } from "../../rollout/secrets";
-import { ApiError } from "../hashicorp/api";
 import { USERNAME } from "./security";
 
 export type Call = <Reply>(method: ApiRequest["method"], path: string, body?: object) => Promise<Reply>;

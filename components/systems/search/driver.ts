@@ -1,9 +1,10 @@
 /** Observes an Elasticsearch or OpenSearch cluster. */
 import { json } from "../../model/digest";
 import { FatalError, rethrowIfBlind, unanswered } from "../../model/errors";
+import type { Machine } from "../../model/machine";
 import type { Member, Peer } from "../../model/observation";
 import { release, supports } from "../../model/version";
-import type { Machine } from "../../rollout/backend";
+import { votingConfiguration } from "../../planner/consensus/voting-configuration";
 import type { Control, Driver, DriverOptions, View } from "../../rollout/driver";
 import { Allocation } from "./allocation";
 import { type Call, caller } from "./api";
@@ -42,8 +43,11 @@ export function connect(options: Options): Driver {
   const { product, version } = options.settings;
   return {
     versions: VERSIONS[product],
-    traits: { choosesVoters: true, namesFounders: true, neverDowngrades: true },
-    foundingConfig: (_, names) => json({ [`cluster.initial_${masterWord(product, version)}_nodes`]: names }),
+    consensus: votingConfiguration,
+    founding: (_, names) => ({
+      names,
+      config: json({ [`cluster.initial_${masterWord(product, version)}_nodes`]: names }),
+    }),
     observe: (machines) => observe(options, machines),
   };
 }

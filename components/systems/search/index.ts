@@ -1,8 +1,8 @@
 /** A search cluster's arguments, and the node settings that they become in each product and version. */
 import * as z from "zod";
 import { dnsLabel } from "../../arguments/names";
+import type { SettingsOf, System } from "../../arguments/system";
 import { flag, wholeNumber } from "../../declare/inputs";
-import type { SettingsOf, System } from "../../model/system";
 import { isEnterprise, supports } from "../../model/version";
 import { ADVICE, owned } from "../hashicorp/arguments";
 import { readSearchConfig } from "./config";

@@ -1,8 +1,7 @@
 /** What a node that something else runs needs, to join the cluster. */
-import type { Files } from "../../declare/platform";
+import type { KeyPair } from "../../model/credentials";
 import { digest } from "../../model/digest";
-import { SECRET_FILES } from "../../model/system";
-import type { KeyPair } from "../../resources/pki";
+import { type Files, SECRET_FILES } from "../../model/files";
 import type { Settings } from ".";
 import { CA_ATTRIBUTE, type NodeSettings, securitySettings } from "./security";
 import type { Product } from "./versions";

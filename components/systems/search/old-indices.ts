@@ -1,5 +1,5 @@
 /** What in a cluster would keep a node of the next major version from starting. */
-import { ApiError } from "../hashicorp/api";
+import { ApiError } from "../../model/errors";
 import type { Call } from "./api";
 import { type Product, VERSIONS } from "./versions";
 

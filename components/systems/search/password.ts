@@ -1,6 +1,6 @@
 /** The first user's password on OpenSearch, which reads it from a file only when it creates its security index. */
+import { INSTALL_TOKEN } from "../../model/credentials";
 import { digest } from "../../model/digest";
-import { INSTALL_TOKEN } from "../../resources/keyring";
 import type { DriverOptions, View } from "../../rollout/driver";
 import type { Call } from "./api";
 import { passwordHash, USERNAME } from "./security";

@@ -1,4 +1,4 @@
-import type { Distribution, SystemProfile } from "../../declare/platform";
+import type { Distribution, SystemProfile } from "../../model/profile";
 import { START_FILE } from "./start-script";
 import type { Product } from "./versions";
 

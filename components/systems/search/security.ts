@@ -1,8 +1,8 @@
 /** TLS and the first user, in each product's terms. */
 import { createHash } from "node:crypto";
 import type * as Yaml from "yaml";
-import type { Files } from "../../declare/platform";
-import { SECRET_FILES, type Secrets } from "../../model/system";
+import type { Secrets } from "../../arguments/system";
+import { type Files, SECRET_FILES } from "../../model/files";
 import { PLUGIN_PREFIX } from "./start-script";
 import type { Product } from "./versions";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { labelOf } from "../../../components/arguments/names";
 import { ConfigError, readAgentConfig } from "../../../components/model/agent-config";
+import { labelOf } from "../../../components/model/label";
 import { parseRecord } from "../../../components/model/record";
 import {
   judgeVersion,

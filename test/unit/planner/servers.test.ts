@@ -1,6 +1,7 @@
 /** Situations from the field, and those that the model does not reach. */
 import { expect, test } from "vitest";
-import type { Goal, Observation } from "../../../components/model/observation";
+import type { Goal } from "../../../components/model/goal";
+import type { Observation } from "../../../components/model/observation";
 import { plan } from "../../../components/planner";
 import { describeForecast, forecast } from "../../../components/planner/forecast";
 import { nomadVersions } from "../../../components/systems/nomad/versions";

@@ -1,12 +1,12 @@
 /** Members that are not what they should be, as the Raft observer and the planner see them together. */
 import { expect, test } from "vitest";
-import { BlindError } from "../../../components/model/errors";
-import type { Goal, Observation } from "../../../components/model/observation";
+import { ApiError, BlindError } from "../../../components/model/errors";
+import type { Goal } from "../../../components/model/goal";
+import type { Machine } from "../../../components/model/machine";
+import type { Observation } from "../../../components/model/observation";
 import { describeStep } from "../../../components/model/step";
 import { plan } from "../../../components/planner";
 import { forecast } from "../../../components/planner/forecast";
-import type { Machine } from "../../../components/rollout/backend";
-import { ApiError } from "../../../components/systems/hashicorp/api";
 import { observeRaft } from "../../../components/systems/hashicorp/observe";
 import type { Status } from "../../../components/systems/hashicorp/status";
 import { nomadVersions } from "../../../components/systems/nomad/versions";

@@ -4,7 +4,8 @@
  */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { Goal, Observation } from "../../../components/model/observation";
+import type { Goal } from "../../../components/model/goal";
+import type { Observation } from "../../../components/model/observation";
 import type { Action } from "../../../components/model/step";
 import { built } from "../../support/stack";
 import { generator, holds, seeds } from "../simulation/histories";

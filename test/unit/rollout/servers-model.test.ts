@@ -1,7 +1,7 @@
 /** The real loop, planner and `perform`, on simulated clusters. */
 import { expect, test } from "vitest";
-import type { Goal } from "../../../components/model/observation";
-import type { Replacement } from "../../../components/rollout/backend";
+import type { Goal } from "../../../components/model/goal";
+import type { Replacement } from "../../../components/model/machine";
 import { CASES, founded, simulate, type System } from "../simulation/clusters";
 import { holds, seeds } from "../simulation/histories";
 import { isBad, VERSIONS } from "../simulation/raft";

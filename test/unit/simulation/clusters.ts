@@ -1,6 +1,6 @@
 /** The two cluster models, each on the rig. */
-import type { Goal } from "../../../components/model/observation";
-import type { Replacement } from "../../../components/rollout/backend";
+import type { Goal } from "../../../components/model/goal";
+import type { Replacement } from "../../../components/model/machine";
 import { built } from "../../support/stack";
 import { generator } from "./histories";
 import { Model, VERSIONS } from "./raft";

@@ -2,10 +2,11 @@
  * A Raft cluster on any of the three kinds of platform, for testing the planner. It shares no logic with
  * the product: it holds the truth, shows the planner a late and partial view, and judges each step.
  */
-import type { Goal, Observation } from "../../../components/model/observation";
+import type { Goal } from "../../../components/model/goal";
+import type { Replacement } from "../../../components/model/machine";
+import type { Observation } from "../../../components/model/observation";
 import type { StoredRecord } from "../../../components/model/record";
 import type { Action } from "../../../components/model/step";
-import type { Replacement } from "../../../components/rollout/backend";
 
 interface Server {
   name: string;

@@ -1,7 +1,8 @@
 /** Puts a model behind the platform's and the system's interfaces, so that the real loop runs on it in simulated time. */
-import type { Goal, Observation } from "../../../components/model/observation";
+import type { Goal } from "../../../components/model/goal";
+import type { Replacement } from "../../../components/model/machine";
+import type { Observation } from "../../../components/model/observation";
 import type { Action } from "../../../components/model/step";
-import type { Replacement } from "../../../components/rollout/backend";
 import { built } from "../../support/stack";
 
 // The compiled code runs several times faster than the test runner's own transform of it.

@@ -1,7 +1,7 @@
 /** How the instances of one group are let in by the servers of another. */
 import * as pulumi from "@pulumi/pulumi";
 import { refuseLate } from "../../../declare/inputs";
-import type { Agent } from "../../../declare/pool-platform";
+import type { Agent } from "../../../model/agent";
 import type { Scope } from "./scope";
 
 /** `Servers.network`. */

@@ -1,8 +1,9 @@
 /** What every child of one cluster or node pool is built from. */
 import { Provider, type ProviderArgs } from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterContext, Port } from "../../../declare/platform";
+import type { ClusterContext } from "../../../declare/platform";
 import { applyTransform, type Transform } from "../../../declare/transform";
+import type { Port } from "../../../model/profile";
 import { type AwsArgs, type Child, readSettings, type Settings } from "../args";
 import { CLUSTER_TAG } from "../layout";
 import { checkTransform } from "./check-transform";

@@ -1,7 +1,8 @@
 /** Who may reach whom. */
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { type ClusterContext, joinPort, type Port } from "../../../declare/platform";
+import type { ClusterContext } from "../../../declare/platform";
+import { joinPort, type Port } from "../../../model/profile";
 import { COMPANION_PORT, networkOf } from "./network";
 import { adjust, portNamed, type Scope } from "./scope";
 

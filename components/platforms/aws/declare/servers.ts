@@ -1,13 +1,8 @@
 /** The resources of a cluster's servers. */
 import * as pulumi from "@pulumi/pulumi";
-import {
-  type ClusterContext,
-  companionName,
-  type ServerFiles,
-  type Servers,
-  type Site,
-} from "../../../declare/platform";
-import { customaryPorts } from "../../../declare/pool-platform";
+import type { ClusterContext, ServerFiles, Servers, Site } from "../../../declare/platform";
+import { customaryPorts } from "../../../model/agent";
+import { companionName } from "../../../model/profile";
 import type { AwsArgs } from "../args";
 import { agentService } from "../instance/agent-service";
 import { serverService } from "../instance/server-service";

@@ -1,6 +1,6 @@
 /** The service of a client agent, on a worker or beside a server. */
-import { PLACEMENT_FILE } from "../../../declare/platform";
-import { type Agent, customaryPorts } from "../../../declare/pool-platform";
+import { type Agent, customaryPorts } from "../../../model/agent";
+import { PLACEMENT_FILE } from "../../../model/files";
 import { ACCESS_DIR, AGENTS_DIR, dataDir, HOME, SETUP_FILE } from "../layout";
 import { INSTALL_PROGRAM, preamble, RUN_SETUP, type Service, type Source, unit, unpack } from "./user-data";
 

@@ -1,15 +1,9 @@
 /** The service that makes an instance a server. It holds no secret and no member count. */
 import { quote } from "shlex";
-import {
-  GENESIS_FILE,
-  joinPort,
-  type Placement,
-  PLACEMENT_FILE,
-  type SystemProfile,
-} from "../../../declare/platform";
 import { clusterScript } from "../../../model/cluster-mark";
 import { epochScript } from "../../../model/epoch";
-import { SECRET_FILES } from "../../../model/system";
+import { GENESIS_FILE, PLACEMENT_FILE, SECRET_FILES } from "../../../model/files";
+import { joinPort, type Placement, type SystemProfile } from "../../../model/profile";
 import { EARLIER_CA_PREFIX } from "../../../model/trust";
 import {
   ACCESS_DIR,

@@ -4,7 +4,6 @@ import { EC2 } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { SSM } from "@aws-sdk/client-ssm";
 import { fromNodeProviderChain, fromTemporaryCredentials } from "@aws-sdk/credential-providers";
-import pRetry from "p-retry";
 import type { Credentials } from "../layout";
 import { watched } from "./failures";
 
@@ -50,24 +49,4 @@ export function tolerate(...names: string[]): (error: Error) => undefined {
     if (names.includes(error.name) || names.includes(Object(error.cause).name)) return undefined;
     throw error;
   };
-}
-
-/** AWS shows a change some time after it accepts it. Asks until `look` gives something; its errors end the wait. */
-export function eventually<Value>(
-  what: string,
-  look: () => Promise<Value | undefined | false>,
-  withinMs: number = 300_000,
-): Promise<Value> {
-  const attempt = async (): Promise<Value> => {
-    const value = await look().catch((error: Error) => Promise.reject(new pRetry.AbortError(error)));
-    if (value === undefined || value === false) throw new Error(`waited ${withinMs / 1000} s for ${what}`);
-    return value;
-  };
-  return pRetry(attempt, {
-    forever: true,
-    maxRetryTime: withinMs,
-    minTimeout: 250,
-    maxTimeout: 3000,
-    factor: 1.5,
-  });
 }

@@ -1,6 +1,6 @@
 /** The questions and orders that the rollout has for an instance's operating system. */
 import { CLUSTER_MARK, clusterScript } from "../../../model/cluster-mark";
-import type { Machine } from "../../../rollout/backend";
+import type { Machine } from "../../../model/machine";
 import { ACCESS_DIR, BOOT_FILE, dataDir, HOME, type Location, PREPARE } from "../layout";
 import type { Run } from "./relay";
 import { literal } from "./run-command";

@@ -1,8 +1,9 @@
 /** The group and its instances, as AWS lists them now. */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
+import { eventually } from "../../../rollout/retry";
 import { REVISION_TAG, VERSION_TAG } from "../layout";
-import { type Clients, eventually } from "./clients";
+import type { Clients } from "./clients";
 
 export interface GroupInstance {
   id: string;

@@ -1,8 +1,8 @@
 /** The genesis record, in a parameter that only the rollout writes. */
 import type { SSM } from "@aws-sdk/client-ssm";
-import { type GenesisRecord, parseRecord, type StoredRecord } from "../../../model/record";
-import { requireUnchanged } from "../../../model/unchanged";
-import { eventually, tolerate } from "./clients";
+import { type GenesisRecord, parseRecord, requireUnchanged, type StoredRecord } from "../../../model/record";
+import { eventually } from "../../../rollout/retry";
+import { tolerate } from "./clients";
 
 export interface Stored {
   version: number;

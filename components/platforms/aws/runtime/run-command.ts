@@ -4,7 +4,8 @@ import { gunzipSync } from "node:zlib";
 import type { GetCommandInvocationResult, SSM } from "@aws-sdk/client-ssm";
 import { quote } from "shlex";
 import { BlindError } from "../../../model/errors";
-import { eventually, tolerate } from "./clients";
+import { eventually } from "../../../rollout/retry";
+import { tolerate } from "./clients";
 
 const MAX_OUTPUT_CHARACTERS = 24_000;
 

@@ -1,11 +1,12 @@
 /** A cluster's instances, as the rollout sees and changes them. */
 import { BlindError, FatalError, rethrowIfBlind } from "../../../model/errors";
+import type { Machine } from "../../../model/machine";
 import type { GenesisRecord, StoredRecord } from "../../../model/record";
 import type {
   ApiRequest,
   ApiResponse,
   Lease,
-  Machine,
+  Repair,
   ServerBackend,
   ServerBackendOptions,
 } from "../../../rollout/backend";
@@ -26,7 +27,7 @@ import { RecordStore } from "./record-store";
 import { Relay } from "./relay";
 import { Undelivered } from "./run-command";
 import { requireRoute, requireUnhealthy } from "./silence";
-import { type Repair, restorations, withdraw } from "./targets";
+import { restorations, withdraw } from "./targets";
 
 export function connect(options: ServerBackendOptions<Location, Template>): ServerBackend {
   return new AwsServers(options);

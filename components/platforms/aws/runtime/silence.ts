@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { BlindError, messageOf, rethrowIfBlind } from "../../../model/errors";
-import type { Machine } from "../../../rollout/backend";
+import type { Machine } from "../../../model/machine";
 import type { Host } from "./host";
 import type { InstanceGroup } from "./instance-group";
 import { isHealthy } from "./targets";

@@ -4,7 +4,8 @@ import { paginateListObjectsV2, S3 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 import { quote } from "shlex";
 import { FatalError } from "../../../model/errors";
-import type { Access, Machine } from "../../../rollout/backend";
+import type { Machine } from "../../../model/machine";
+import type { Access } from "../../../rollout/backend";
 import { outputFor } from "../../../rollout/output";
 import {
   credentialFiles,

@@ -1,11 +1,8 @@
 /** The members' places in the group's target groups. */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { type Clients, eventually } from "./clients";
-
-export interface Repair {
-  description: string;
-  run(): Promise<void>;
-}
+import type { Repair } from "../../../rollout/backend";
+import { eventually } from "../../../rollout/retry";
+import type { Clients } from "./clients";
 
 async function targetStates({ balancing }: Clients, TargetGroupArn: string): Promise<Map<string, string>> {
   const { TargetHealthDescriptions = [] } = await balancing.describeTargetHealth({ TargetGroupArn });

@@ -1,7 +1,8 @@
 /** A node pool's instances, as its rollout sees and changes them. */
 import pMap from "p-map";
 import { rethrowIfBlind } from "../../../model/errors";
-import type { WorkerBackend, WorkerBackendOptions, WorkerMachine } from "../../../rollout/pool/backend";
+import type { WorkerMachine } from "../../../model/worker";
+import type { WorkerBackend, WorkerBackendOptions } from "../../../rollout/pool/backend";
 import { memberName, type Place, type Template } from "../layout";
 import { Host } from "./host";
 import { InstanceGroup } from "./instance-group";

@@ -1,17 +1,14 @@
 /** The container of a client agent, in a pod of its own or beside a server. */
 import type * as k8s from "@pulumi/kubernetes";
 import { join as shellJoin } from "shlex";
-import { PLACEMENT_FILE } from "../../../declare/platform";
-import { type Agent, customaryPorts } from "../../../declare/pool-platform";
-import { servicePorts, type Trial } from "../layout";
+import { type Agent, customaryPorts } from "../../../model/agent";
+import { PLACEMENT_FILE } from "../../../model/files";
+import { AGENT_CONFIG, servicePorts, type Trial } from "../layout";
 
 type Container = k8s.types.input.core.v1.Container;
 
 const CONFIG_DIR = "/quorum/agent/config";
 const RUN_DIR = "/quorum/agent/run";
-
-/** The volume for the agent's files. Its pod must also have `AGENT_SCRATCH`. */
-export const AGENT_CONFIG = "agent-config";
 
 /** An agent keeps nothing that it cannot get again from its servers. */
 export const AGENT_SCRATCH = { name: "agent-run", emptyDir: {} };

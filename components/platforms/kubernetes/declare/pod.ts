@@ -1,10 +1,14 @@
 /** The pod template of a server. */
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { companionName, type Files, type ServerFiles } from "../../../declare/platform";
-import { type Agent, allFiles, customaryPorts } from "../../../declare/pool-platform";
+import type { ServerFiles } from "../../../declare/platform";
+import { allFiles } from "../../../declare/pool-platform";
+import { type Agent, customaryPorts } from "../../../model/agent";
+import type { Files } from "../../../model/files";
+import { companionName } from "../../../model/profile";
 import type { Settings } from "../args";
 import {
+  AGENT_CONFIG,
   CONTAINER,
   DATA_CLAIM,
   epochKey,
@@ -15,7 +19,7 @@ import {
   VOLUME_PATH,
 } from "../layout";
 import { CONFIG_DIR, placement, RUN_DIR, startScript } from "../start-script";
-import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
+import { AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
 import type { ClusterScope, Scope } from "./scope";
 
 /** The part of `ServerFiles` that shows in a pod. */

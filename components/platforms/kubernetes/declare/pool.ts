@@ -3,7 +3,6 @@ import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { refuse, refuseLate } from "../../../declare/inputs";
 import {
-  type Agent,
   type AgentSet,
   allFiles,
   type PoolContext,
@@ -11,10 +10,11 @@ import {
   type Workers,
 } from "../../../declare/pool-platform";
 import { applyTransform } from "../../../declare/transform";
+import type { Agent } from "../../../model/agent";
 import { digest } from "../../../model/digest";
 import { type KubernetesArgs, readSettings } from "../args";
-import { type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
-import { AGENT_CONFIG, AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
+import { AGENT_CONFIG, type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
+import { AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
 import { commonPodSpec, secretName } from "./pod";
 import { declareProvider, placeOf } from "./provider";
 import {

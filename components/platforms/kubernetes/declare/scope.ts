@@ -1,7 +1,8 @@
 /** One cluster or node pool on this platform, as the program sees it. */
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterContext, Port } from "../../../declare/platform";
+import type { ClusterContext } from "../../../declare/platform";
+import type { Port } from "../../../model/profile";
 import { type KubernetesArgs, readSettings, type Settings } from "../args";
 import { INSTANCE_LABEL } from "../layout";
 

@@ -1,8 +1,8 @@
 /** The rollout's client for one cluster's or node pool's objects. */
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import type * as client from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { eventually } from "../../../rollout/retry";
 import { INSTANCE_LABEL, type Location, type Place } from "../layout";
 import { answer, lastingBlindness, unlessConflict, unlessGone } from "./failures";
 
@@ -37,18 +37,8 @@ const REQUEST_TIMEOUT_MS = 15_000;
 /** How long one change may take to show. The loop then looks again, within its own time limit. */
 const SETTLE_MS = 90_000;
 
-/** Resolves with the first value of `probe` that is neither `undefined` nor `false`. */
-export async function until<Value>(
-  what: string,
-  probe: () => Promise<Value | undefined | false>,
-): Promise<Value> {
-  const deadline = Date.now() + SETTLE_MS;
-  for (;;) {
-    const value = await probe();
-    if (value !== undefined && value !== false) return value;
-    if (Date.now() > deadline) throw new Error(`waited ${SETTLE_MS / 1000} s for ${what}`);
-    await sleep(250);
-  }
+export function until<Value>(what: string, look: () => Promise<Value | undefined | false>): Promise<Value> {
+  return eventually(what, look, SETTLE_MS, 250);
 }
 
 export class Api<Where extends Place = Location> {

@@ -1,10 +1,10 @@
 /** The members' volumes. A claim template cannot change, so the rollout sizes each claim itself. */
 import { rethrowIfBlind } from "../../../model/errors";
+import type { Repair } from "../../../rollout/backend";
 import { DATA_CLAIM, memberName } from "../layout";
 import { exceeds } from "../quantity";
 import { type Api, type Objects, until } from "./api";
 import { hasStatus, unlessConflict } from "./failures";
-import type { Repair } from "./repairs";
 
 type Claim = Objects["PersistentVolumeClaim"];
 

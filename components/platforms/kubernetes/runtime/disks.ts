@@ -2,7 +2,8 @@
 import { CLUSTER_MARK, FOREIGN_DATA } from "../../../model/cluster-mark";
 import { EPOCH_MARK } from "../../../model/epoch";
 import { BlindError } from "../../../model/errors";
-import type { Machine } from "../../../rollout/backend";
+import type { Machine } from "../../../model/machine";
+import type { Repair } from "../../../rollout/backend";
 import { CONTAINER, DATA_DIR, memberName } from "../layout";
 import { markScript } from "../start-script";
 import type { Api, Objects } from "./api";
@@ -10,7 +11,6 @@ import { claimName } from "./claims";
 import { run } from "./exec";
 import { hasFailed, isServing, lastWords, type Snapshot } from "./pods";
 import { epochStarter } from "./record";
-import type { Repair } from "./repairs";
 
 type Pod = Objects["Pod"];
 

@@ -1,6 +1,6 @@
 /** The changes to the StatefulSet: its size and its rollout partition. */
-import type { Files } from "../../../declare/platform";
 import { FatalError } from "../../../model/errors";
+import type { Files } from "../../../model/files";
 import { withTrust } from "../../../model/trust";
 import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template, VERSION_ANNOTATION } from "../layout";
 import { type Api, until } from "./api";

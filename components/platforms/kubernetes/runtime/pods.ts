@@ -1,7 +1,7 @@
 /** Reads members off the StatefulSet and its pods. */
 import { rethrowIfBlind } from "../../../model/errors";
+import type { Machine } from "../../../model/machine";
 import type { SealedRecord } from "../../../model/record";
-import type { Machine } from "../../../rollout/backend";
 import {
   CONTAINER,
   HOLD_ALL,

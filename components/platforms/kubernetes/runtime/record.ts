@@ -1,7 +1,6 @@
 /** The genesis record, in a ConfigMap that also holds what a starting member takes from it. */
 import { epochOrders } from "../../../model/epoch";
-import { type GenesisRecord, parseRecord, type StoredRecord } from "../../../model/record";
-import { requireUnchanged } from "../../../model/unchanged";
+import { type GenesisRecord, parseRecord, requireUnchanged, type StoredRecord } from "../../../model/record";
 import { epochKey, foundingKey } from "../layout";
 import type { Api, Objects } from "./api";
 

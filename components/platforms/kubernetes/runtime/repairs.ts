@@ -1,15 +1,11 @@
 /** What the rollout puts right without stopping a member. */
+import type { Repair } from "../../../rollout/backend";
 import { HOLD_ALL, memberName, type Template } from "../layout";
 import type { Api } from "./api";
 import { growth } from "./claims";
 import type { Disks } from "./disks";
 import type { Launcher } from "./launcher";
 import { restingPartition, snapshot } from "./pods";
-
-export interface Repair {
-  description: string;
-  run(): Promise<void>;
-}
 
 /** Without a template, as at preview, the repairs can be listed but not run. */
 export async function repairs(

@@ -1,5 +1,5 @@
 /** Each configuration's Secret. The rollout keeps them, because a pod on an earlier template still mounts its own. */
-import type { Files } from "../../../declare/platform";
+import type { Files } from "../../../model/files";
 import type { Place, PoolTemplate } from "../layout";
 import type { Api, Objects } from "./api";
 

@@ -1,7 +1,7 @@
 /** Has the real programs try a template's files, in a pod that is no member and has no member's volume. */
 import { join as shellJoin } from "shlex";
-import { PLACEMENT_FILE } from "../../../declare/platform";
 import { messageOf } from "../../../model/errors";
+import { PLACEMENT_FILE } from "../../../model/files";
 import { type Place, type PoolTemplate, type Trial, trialName } from "../layout";
 import { type Api, type Objects, until } from "./api";
 import { hasStatus } from "./failures";

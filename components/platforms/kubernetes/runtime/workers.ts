@@ -2,8 +2,7 @@
 import { canonicalJson } from "../../../model/digest";
 import { FatalError } from "../../../model/errors";
 import type { WorkerBackend, WorkerBackendOptions } from "../../../rollout/pool/backend";
-import { AGENT_CONFIG } from "../declare/agent-container";
-import { type Place, type PoolTemplate, REVISION_ANNOTATION, trialName } from "../layout";
+import { AGENT_CONFIG, type Place, type PoolTemplate, REVISION_ANNOTATION, trialName } from "../layout";
 import { Api, type Objects, until } from "./api";
 import { lastingBlindness } from "./failures";
 import { leaseName, leaseTaker } from "./lease";

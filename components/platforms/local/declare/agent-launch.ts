@@ -1,7 +1,7 @@
 /** What it takes to start client agents on this machine. */
 import { join } from "node:path";
-import { type Files, PLACEMENT_FILE } from "../../../declare/platform";
-import type { Agent, AgentPlacement } from "../../../declare/pool-platform";
+import type { Agent, AgentPlacement } from "../../../model/agent";
+import { type Files, PLACEMENT_FILE } from "../../../model/files";
 import { type AgentLaunch, HOME_MARKER, HOST } from "../layout";
 
 /** Numbers the ports of these agents in a row. */

@@ -3,17 +3,12 @@ import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
 import { readArguments, refuse, refuseLate } from "../../../declare/inputs";
-import {
-  type ClusterContext,
-  companionName,
-  joinPort,
-  type ServerFiles,
-  type Servers,
-  type SystemProfile,
-} from "../../../declare/platform";
-import { type Agent, allFiles } from "../../../declare/pool-platform";
+import type { ClusterContext, ServerFiles, Servers } from "../../../declare/platform";
+import { allFiles } from "../../../declare/pool-platform";
 import { applyTransform, type Transform } from "../../../declare/transform";
+import type { Agent } from "../../../model/agent";
 import { digest } from "../../../model/digest";
+import { companionName, joinPort, type SystemProfile } from "../../../model/profile";
 import { MAX_SERVERS } from "../../../model/servers";
 import {
   COMPANION_DIR,

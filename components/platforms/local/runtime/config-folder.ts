@@ -1,7 +1,7 @@
 /** Writes the configuration that a server or an agent starts with. */
 import { chown, mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Files } from "../../../declare/platform";
+import type { Files } from "../../../model/files";
 import type { Account } from "./account";
 
 /** Replaces `config` in this home. An account is given it, and the `data` folder beside it. */

@@ -1,10 +1,10 @@
 /** One member's folder and process. */
 import { copyFile, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { GENESIS_FILE, PLACEMENT_FILE } from "../../../declare/platform";
+import { GENESIS_FILE, PLACEMENT_FILE } from "../../../model/files";
+import type { Machine } from "../../../model/machine";
 import type { StoredRecord } from "../../../model/record";
 import { withTrust } from "../../../model/trust";
-import type { Machine } from "../../../rollout/backend";
 import {
   type AgentLaunch,
   COMPANION_DIR,

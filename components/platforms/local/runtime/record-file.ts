@@ -2,8 +2,7 @@
 import { renameSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type GenesisRecord, parseRecord, type StoredRecord } from "../../../model/record";
-import { requireUnchanged } from "../../../model/unchanged";
+import { type GenesisRecord, parseRecord, requireUnchanged, type StoredRecord } from "../../../model/record";
 import { textOf } from "./disk";
 
 const RECORD_FILE = "genesis.json";

@@ -1,9 +1,10 @@
 /** The rollout's view of a local cluster. */
 import { rm, writeFile } from "node:fs/promises";
 import { FatalError, rethrowIfBlind } from "../../../model/errors";
+import { UNROLLED_FILE } from "../../../model/files";
+import type { Machine } from "../../../model/machine";
 import { MAX_SERVERS } from "../../../model/servers";
-import { UNROLLED_FILE } from "../../../model/system";
-import type { Machine, ServerBackend, ServerBackendOptions } from "../../../rollout/backend";
+import type { ServerBackend, ServerBackendOptions } from "../../../rollout/backend";
 import { outputFor } from "../../../rollout/output";
 import { homeOf, type Location, memberName, snapshotDir, type Template } from "../layout";
 import { accessProblem, folderMode } from "./account";

@@ -1,7 +1,7 @@
 /** The process that takes a local cluster's scheduled snapshots. Like the servers, it outlives Pulumi. */
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Files } from "../../../declare/platform";
+import type { Files } from "../../../model/files";
 import { homeOf, type Location } from "../layout";
 import { isPresent } from "./disk";
 import { isRunning, launch, runsWith, signal } from "./processes";

@@ -1,6 +1,6 @@
 /** One worker's folder and agents. */
 import { basename, join } from "node:path";
-import type { WorkerMachine } from "../../../rollout/pool/backend";
+import type { WorkerMachine } from "../../../model/worker";
 import { LocalAgent } from "./agent";
 import { entriesOf, jsonOf } from "./disk";
 import { killMarked } from "./processes";

@@ -1,5 +1,4 @@
 /** Releases that are a tree of files, against a local server that is laid out like their makers' sites. */
-import { writeStandIn } from "../../../search/stand-in/release.cjs";
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -12,6 +11,7 @@ import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { accessProblem } from "../../../../components/platforms/local/runtime/account";
 import { obtainProgram, programOnPath } from "../../../../components/platforms/local/runtime/programs";
 import { searchProfile } from "../../../../components/systems/search/profile";
+import { writeStandIn } from "../../../search/stand-in/release.cjs";
 import { publicKey, sign, standInForMakers } from "./signers";
 
 const cache = mkdtempSync(join(tmpdir(), "quorum-cache-"));

@@ -1,8 +1,9 @@
 /** The Nomad driver, on replies in the shapes that real servers give. */
 import { expect, test } from "vitest";
-import type { ApiRequest, Machine } from "../../../../components/rollout/backend";
+import { ApiError } from "../../../../components/model/errors";
+import type { Machine } from "../../../../components/model/machine";
+import type { ApiRequest } from "../../../../components/rollout/backend";
 import { lookUp } from "../../../../components/systems/hashicorp/admin-token";
-import { ApiError } from "../../../../components/systems/hashicorp/api";
 import { connect } from "../../../../components/systems/nomad/driver";
 
 const autopilot = {

@@ -1,5 +1,4 @@
 /** What `SearchCluster` accepts, and the files that it renders. */
-import { writeStandIn } from "../../../search/stand-in/release.cjs";
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -9,6 +8,7 @@ import { compareSync } from "bcryptjs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { writeStandIn } from "../../../search/stand-in/release.cjs";
 import { local, rolloutOf, SearchCluster, useMocks, valueOf } from "../../../support/mocks";
 import { built } from "../../../support/stack";
 

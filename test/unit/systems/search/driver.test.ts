@@ -2,11 +2,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { BlindError } from "../../../../components/model/errors";
-import type { Goal } from "../../../../components/model/observation";
+import type { Goal } from "../../../../components/model/goal";
+import type { Machine } from "../../../../components/model/machine";
 import { describeStep } from "../../../../components/model/step";
 import { plan } from "../../../../components/planner";
 import { describeForecast, forecast } from "../../../../components/planner/forecast";
-import type { Machine } from "../../../../components/rollout/backend";
 import { Allocation } from "../../../../components/systems/search/allocation";
 import { connect } from "../../../../components/systems/search/driver";
 

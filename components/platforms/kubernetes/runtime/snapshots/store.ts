@@ -1,7 +1,8 @@
 /** A cluster's snapshots, on a claim of their own. The rollout reaches it through a pod that it starts for the purpose. */
 import { Readable } from "node:stream";
 import { FatalError, rethrowIfBlind } from "../../../../model/errors";
-import type { Access, Machine } from "../../../../rollout/backend";
+import type { Machine } from "../../../../model/machine";
+import type { Access } from "../../../../rollout/backend";
 import { credentialFiles, directoryStore, jobScript } from "../../../../rollout/snapshots/jobs";
 import type { Job, Schedule, SnapshotStore, SnapshotTool } from "../../../../rollout/snapshots/store";
 import { CLAIM_SCHEME, DATA_DIR, INSTANCE_LABEL, snapshotsName, type Template } from "../../layout";

@@ -1,8 +1,9 @@
 /** The contract between a cluster component and a system, in the user's Pulumi program. */
 import type * as z from "zod";
-import type { Files, Placement, SystemProfile } from "../declare/platform";
-import type { AgentConfig, ConfigObject } from "./agent-config";
-import type { VersionTable } from "./version";
+import type { AgentConfig, ConfigObject } from "../model/agent-config";
+import type { Files } from "../model/files";
+import type { Placement, SystemProfile } from "../model/profile";
+import type { VersionTable } from "../model/version";
 
 /** The settings that every cluster has, and that shape what its servers run with. */
 export interface CommonSettings {
@@ -18,23 +19,6 @@ export interface Secrets {
   token: string;
   recoveryToken: string;
 }
-
-/** The names of files in `Placement.secretsDir`. */
-export const SECRET_FILES = {
-  ca: "ca.pem",
-  certificate: "server.pem",
-  key: "server-key.pem",
-  license: "license.hclic",
-  config: "40-secrets.json",
-  /** An agent reads it only while it has no keyring, so a change to it restarts nobody. */
-  gossip: "41-gossip.json",
-};
-
-/** The configuration file for `System.unrolledConfig`. */
-export const UNROLLED_FILE = "15-unrolled.json";
-
-/** `SECRET_FILES` for a client agent, whose certificate no server accepts as a server's. */
-export const CLIENT_FILES = { ...SECRET_FILES, certificate: "client.pem", key: "client-key.pem" };
 
 export type SettingsOf<Shape extends z.ZodRawShape> = CommonSettings & z.output<z.ZodObject<Shape>>;
 

@@ -1,5 +1,5 @@
 /** A component's arguments as its rollout stores them, and what has changed between two updates. */
-import { isKnown } from "../resources/props";
+import { isKnown } from "./props";
 
 /**
  * For each argument, its settings by their full names, such as `config.log_level`. A value is its own text or,

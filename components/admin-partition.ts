@@ -1,48 +1,46 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
+import { flag, plain, plainObject } from "./arguments/fields";
 import { partitionName } from "./arguments/names";
 import type { ConsulCluster } from "./consul-cluster";
 import { declare } from "./declare/dynamic";
-import { flag, isPlain, readArguments, refuse, refuseLate } from "./declare/inputs";
+import { type ArgsOf, isPending, readArguments } from "./declare/inputs";
+import { refuse, refuseLate } from "./declare/refusals";
 import { DEFAULT_PARTITION, partitionProblems } from "./model/partition";
 import { isEnterprise } from "./model/version";
-import { type ClusterInput, referTo } from "./program/connection";
+import { type ClusterFacts, type ClusterInput, referTo } from "./program/connection";
 import { declareProvider, loadConsulSdk } from "./program/consul-provider";
 import { secondaryProblems } from "./program/pool/problems";
 import type { Labelled } from "./resources/label";
 import { partitionAdminRules } from "./systems/consul/policies";
 import { consulVersions } from "./systems/consul/versions";
 
-export interface AdminPartitionArgs {
-  /** A Consul Enterprise cluster with ACLs. Pulumi must have a route to its `address`. */
-  consul: ClusterInput<ConsulCluster>;
-  /**
-   * The partition's name.
-   * @default the name that the component had when it was created
-   */
-  name?: pulumi.Input<string>;
-  description?: pulumi.Input<string>;
-  /**
-   * ACL rules by name. Each becomes a policy in the partition, with a token in `tokens`.
-   * @example { deploy: 'namespace_prefix "" { key_prefix "app/" { policy = "write" } }' }
-   */
-  policies?: Record<string, pulumi.Input<string>>;
-  /**
-   * Whether removing this component deletes the partition, and with it everything that it holds.
-   * @default false
-   */
-  deleteData?: boolean;
-}
-
 /** The policy behind the `token` output. */
 const ADMIN = "admin";
 
 const shape = {
-  name: partitionName,
+  /**
+   * The partition's name.
+   * @default the name that the component had when it was created
+   */
+  name: partitionName.optional(),
   description: z.string().optional(),
-  policies: z.record(z.string(), z.string()).default({}),
-  deleteData: flag.default(false),
+  /**
+   * ACL rules by name. Each becomes a policy in the partition, with a token in `tokens`.
+   * @example { deploy: 'namespace_prefix "" { key_prefix "app/" { policy = "write" } }' }
+   */
+  policies: plainObject(z.record(z.string(), z.string()).default({})),
+  /**
+   * Whether removing this component deletes the partition, and with it everything that it holds.
+   * @default false
+   */
+  deleteData: plain(flag.default(false), "it is a resource option"),
 };
+
+export interface AdminPartitionArgs extends ArgsOf<typeof shape> {
+  /** A Consul Enterprise cluster with ACLs. Pulumi must have a route to its `address`. */
+  consul: ClusterInput<ConsulCluster>;
+}
 
 /** A Consul Enterprise admin partition with its policies and tokens. Several node pools can share one. */
 export class AdminPartition extends pulumi.ComponentResource {
@@ -59,49 +57,13 @@ export class AdminPartition extends pulumi.ComponentResource {
 
   constructor(name: string, { consul, ...args }: AdminPartitionArgs, opts?: pulumi.ComponentResourceOptions) {
     super("quorum:index:AdminPartition", name, {}, opts);
-    const { values, known, problems } = readArguments(shape, { ...args, name: args.name ?? name }, this);
-    const opaque = pulumi.Output.isInstance(args.policies) || args.policies instanceof Promise;
-    const keys = opaque ? [] : Object.keys(args.policies ?? {});
-    refuse(
-      [
-        ...problems,
-        ...(consul ? [] : ["consul is missing; give a ConsulCluster, or its connection output"]),
-        ...(isPlain(args.deleteData)
-          ? []
-          : ["deleteData is an output, but it is a resource option; give true or false"]),
-        ...(opaque
-          ? [
-              "policies is an output, but it decides which resources exist; give a plain object with outputs inside",
-            ]
-          : []),
-        ...keys
-          .filter((key) => key === ADMIN || !/^[\w-]{1,128}$/.test(key))
-          .map(
-            (key) =>
-              `policies has the name ${JSON.stringify(key)}; use up to 128 letters, digits, - and _, other than ${ADMIN}`,
-          ),
-      ],
-      this,
-    );
+    const given = { ...args, name: args.name ?? name };
+    const { values, known, problems } = readArguments({ ...shape, name: partitionName }, given, this);
+    const keys = isPending(args.policies) ? [] : Object.keys(args.policies ?? {});
+    if (!consul) problems.push("consul is missing; give a ConsulCluster, or its connection output");
+    refuse([...problems, ...policyNameProblems(keys)], this);
     const { facts, connection } = referTo("consul", "consul", consul, this);
-    const scope = pulumi.all([values.name, facts]).apply(async ([partition, servers]) => {
-      const { version, licensed, acl } = servers;
-      const use = { name: partition, version, licensed, enterprise: isEnterprise(version) };
-      await refuseLate(
-        [
-          ...partitionProblems(consulVersions, use).map(({ text }) => `name ${text}`),
-          ...secondaryProblems("name", partition, servers),
-          ...(partition === DEFAULT_PARTITION
-            ? [`name is "${partition}", which always exists; choose another`]
-            : []),
-          ...(acl
-            ? []
-            : ["consul has no ACLs, so nothing would keep a partition's users apart; turn acl on"]),
-        ],
-        this,
-      );
-      return { version, partition };
-    });
+    const scope = checkedScope(values.name, facts, this);
 
     const named = (args.name ?? undefined) !== undefined;
     const sdk = loadConsulSdk("AdminPartition", this);
@@ -154,4 +116,36 @@ export class AdminPartition extends pulumi.ComponentResource {
     this.clusterId = pulumi.unsecret(connection.wiring.id);
     this.registerOutputs({ name: this.name, token: this.token, tokens: this.tokens });
   }
+}
+
+function policyNameProblems(names: string[]): string[] {
+  return names
+    .filter((name) => name === ADMIN || !/^[\w-]{1,128}$/.test(name))
+    .map(
+      (name) =>
+        `policies has the name ${JSON.stringify(name)}; use up to 128 letters, digits, - and _, other than ${ADMIN}`,
+    );
+}
+
+function checkedScope(
+  name: pulumi.Output<string>,
+  facts: pulumi.Output<ClusterFacts>,
+  component: pulumi.Resource,
+): pulumi.Output<{ version: string; partition: string }> {
+  return pulumi.all([name, facts]).apply(async ([partition, servers]) => {
+    const { version, licensed, acl } = servers;
+    const use = { name: partition, version, licensed, enterprise: isEnterprise(version) };
+    await refuseLate(
+      [
+        ...partitionProblems(consulVersions, use).map(({ text }) => `name ${text}`),
+        ...secondaryProblems("name", partition, servers),
+        ...(partition === DEFAULT_PARTITION
+          ? [`name is "${partition}", which always exists; choose another`]
+          : []),
+        ...(acl ? [] : ["consul has no ACLs, so nothing would keep a partition's users apart; turn acl on"]),
+      ],
+      component,
+    );
+    return { version, partition };
+  });
 }

@@ -1,41 +1,22 @@
-import type { ComponentResourceOptions, Input, ProviderResource } from "@pulumi/pulumi";
+import type { ComponentResourceOptions, ProviderResource } from "@pulumi/pulumi";
+import type { ArgsOf } from "./declare/inputs";
 import { Cluster } from "./program/cluster";
 import type { ClusterArgs } from "./program/cluster/args";
 import type { ClusterInput } from "./program/connection";
 import { declareProvider, loadConsulSdk } from "./program/consul-provider";
 import { consulPrimary } from "./program/links/federation";
-import { consul } from "./systems/consul";
+import { consul, type ConsulSettings, consulShape } from "./systems/consul";
 
-export interface ConsulClusterArgs extends ClusterArgs {
-  /**
-   * The datacenter's name. Fixed once the cluster exists.
-   * @default "dc1"
-   */
-  datacenter?: Input<string>;
+export interface ConsulClusterArgs extends ClusterArgs, ArgsOf<typeof consulShape> {
   /**
    * Makes this a secondary datacenter of that cluster, whose CA, gossip key and admin token it then shares.
    * Fixed once the cluster exists.
    */
   primary?: ClusterInput<ConsulCluster>;
-  /**
-   * Whether the servers serve the web UI.
-   * @default true
-   */
-  ui?: Input<boolean>;
-  /**
-   * Whether the service mesh is on.
-   * @default true
-   */
-  connect?: Input<boolean>;
-  /**
-   * Whether the servers issue certificates to client agents.
-   * @default true when `tls` and `connect` are on
-   */
-  autoEncrypt?: Input<boolean>;
 }
 
 /** Consul servers that keep quorum through every change. */
-export class ConsulCluster extends Cluster {
+export class ConsulCluster extends Cluster<ConsulSettings> {
   readonly #name: string;
   #provider?: ProviderResource;
 

@@ -3,8 +3,8 @@ export type { AutopilotArgs, ClusterArgs, RecoverArgs, SnapshotArgs } from "./pr
 export type { ClusterConnection, ClusterInput } from "./program/connection";
 export { ConsulCluster, type ConsulClusterArgs } from "./consul-cluster";
 export type { GrantConnection } from "./program/pool/grant-connection";
-export { NodePool } from "./node-pool";
-export type { NodePoolArgs } from "./program/pool/args";
+export { NodePool, type NodePoolArgs } from "./node-pool";
+
 export { NodePoolGrant, type NodePoolGrantArgs } from "./node-pool-grant";
 export { NomadCluster, type NomadClusterArgs } from "./nomad-cluster";
 export type { Platform } from "./declare/platform";

@@ -1,10 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
-import { refuse } from "./declare/inputs";
+import type { ArgsOf } from "./declare/inputs";
+import { refuse } from "./declare/refusals";
 import type { KeyPair } from "./model/credentials";
-import { LABEL_STAND_IN } from "./model/label";
 import { Cluster } from "./program/cluster";
 import type { ClusterArgs } from "./program/cluster/args";
-import { search, type Settings } from "./systems/search";
+import { search, searchShape, type Settings } from "./systems/search";
 import { describeJoin, type SearchJoin } from "./systems/search/join";
 import { NAMES, USERNAME } from "./systems/search/security";
 import { type Product, PRODUCTS } from "./systems/search/versions";
@@ -20,29 +20,9 @@ type Unused =
   | "fromSnapshot"
   | "recover";
 
-export interface SearchClusterArgs extends Omit<ClusterArgs, Unused> {
+export interface SearchClusterArgs extends Omit<ClusterArgs, Unused>, ArgsOf<typeof searchShape> {
   /** Which of the two to run. Fixed once the cluster exists. */
   product: Product;
-  /**
-   * The setting `cluster.name`. Fixed once the cluster exists.
-   * @default the name that the component had when it was created
-   */
-  clusterName?: pulumi.Input<string>;
-  /**
-   * Whether the members are masters and nothing else. Otherwise they hold data too. Fixed once the cluster exists.
-   * @default false
-   */
-  dedicated?: pulumi.Input<boolean>;
-  /**
-   * Each member's Java heap. Give the member about twice as much memory.
-   * @default 1024
-   */
-  heapSizeMiB?: pulumi.Input<number | string>;
-  /**
-   * Further options for Java, after the release's own.
-   * @example ["-XX:MaxGCPauseMillis=100"]
-   */
-  jvmOptions?: pulumi.Input<pulumi.Input<string>[]>;
   /**
    * Further node settings, as an object or as YAML or JSON text. Keys that the component owns are refused.
    * @example { "thread_pool.write.queue_size": 2000 }
@@ -73,7 +53,7 @@ function readProduct(given: unknown): Product {
 }
 
 /** The master-eligible nodes of an Elasticsearch or OpenSearch cluster, which keep quorum through every change. */
-export class SearchCluster extends Cluster {
+export class SearchCluster extends Cluster<Settings> {
   /** The first user's name. Empty without TLS. */
   readonly username: pulumi.Output<string>;
   /** That user's password, as a secret. The same as `token`. */
@@ -89,20 +69,20 @@ export class SearchCluster extends Cluster {
     opts?: pulumi.ComponentResourceOptions,
   ) {
     const product = readProduct(given);
-    const complete = { acl: args.tls, ...args, clusterName: args.clusterName ?? LABEL_STAND_IN };
-    super("quorum:index:SearchCluster", name, search(product), complete, opts);
-    const { settings, seeds, client, issue, allCertificates } = this.parts;
+
+    super("quorum:index:SearchCluster", name, search(product), { acl: args.tls, ...args }, opts);
+    const { settings, seeds, client, keys } = this.parts;
     const tls = this.nodes.certificate !== undefined;
-    const node = tls ? issue("node", [NAMES.node, "localhost", "127.0.0.1"]) : undefined;
+    const node = tls ? keys.issue("node", [NAMES.node, "localhost", "127.0.0.1"]) : undefined;
     this.username = pulumi.output(tls ? USERNAME : "");
     this.password = this.token;
     this.adminCertificate = pulumi.secret(client);
     this.join = pulumi.secret(
       pulumi
         .all([
-          settings as pulumi.Output<Settings>,
+          settings,
           seeds,
-          pulumi.output({ present: this.caCertificate, all: allCertificates }),
+          pulumi.output({ present: this.caCertificate, all: keys.allCertificates }),
           node,
         ])
         .apply((parts) => describeJoin(product, ...parts)),

@@ -1,20 +1,20 @@
 /** Credentials that a user brings. No message here repeats a value. */
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import * as z from "zod";
-import { field } from "../declare/inputs";
+import { field } from "./fields";
 
 function trimmed(value: unknown): string {
   return typeof value === "string" ? value.trim() : "";
 }
 
-export const token: z.ZodType<string, unknown> = field((value, reject) => {
+export const token: z.ZodType<string, string> = field((value, reject) => {
   const text = trimmed(value).toLowerCase();
   return z.guid().safeParse(text).success
     ? text
     : reject("is not a UUID; give one, or remove it to have one made");
 });
 
-export const gossipKey: z.ZodType<string, unknown> = field((value, reject) => {
+export const gossipKey: z.ZodType<string, string> = field((value, reject) => {
   const text = trimmed(value);
   if (z.base64().safeParse(text).success && [16, 24, 32].includes(Buffer.from(text, "base64").length))
     return text;
@@ -23,7 +23,7 @@ export const gossipKey: z.ZodType<string, unknown> = field((value, reject) => {
   );
 });
 
-export const license: z.ZodType<string, unknown> = field(
+export const license: z.ZodType<string, string> = field(
   (value, reject) => trimmed(value) || reject("is empty; give the licence text, or remove it"),
 );
 

@@ -1,8 +1,8 @@
 /** The arguments `snapshots`, `fromSnapshot` and `recover`. */
 import * as z from "zod";
-import { field, flag, numeric, wholeNumber } from "../declare/inputs";
 import type { RecoveryRequest } from "../model/goal";
 import { LATEST } from "../rollout/snapshots/store";
+import { field, flag, numeric, wholeNumber } from "./fields";
 
 const MAX_PLACE = 1024;
 
@@ -19,8 +19,20 @@ function periodProblem(minutes: number): string | undefined {
 
 export const snapshots = z
   .strictObject({
+    /**
+     * Whether a snapshot is taken and verified before each change of version.
+     * @default true
+     */
     beforeUpgrade: flag.default(true),
+    /**
+     * The time between scheduled snapshots. It divides an hour, or a day into whole hours.
+     * @default no schedule
+     */
     everyMinutes: numeric(periodProblem).optional(),
+    /**
+     * How many scheduled snapshots are kept. No other kind is ever deleted.
+     * @default 24
+     */
     keep: wholeNumber(1, 1000).optional(),
   })
   .refine(
@@ -30,7 +42,7 @@ export const snapshots = z
   .transform((settings) => ({ ...settings, keep: settings.keep ?? 24 }))
   .prefault({});
 
-const place = field((value, reject) => {
+const place = field<string>((value, reject) => {
   const text = typeof value === "string" ? value.trim() : "";
   if (text.toLowerCase() === LATEST) return LATEST;
   return text !== "" && text.length <= MAX_PLACE && !/[\n\r]/.test(text)
@@ -45,19 +57,26 @@ export const fromSnapshot = place.refine(
   `is "${LATEST}", but a new cluster has no snapshots of its own; give the place of one`,
 );
 
-const id = field((value, reject) => {
+const id = field<string, string | number>((value, reject) => {
   const text = typeof value === "string" || typeof value === "number" ? String(value).trim() : "";
   return text || reject("is missing; give any text that no earlier recovery had, such as today's date");
 });
 
-const source = field((value, reject) => {
+const source = field<"survivors" | "snapshot">((value, reject) => {
   const text = String(value).trim().toLowerCase();
   if (text === "survivors" || text === "snapshot") return text;
   return reject(`is ${JSON.stringify(value) ?? "missing"}; use "survivors" or "snapshot"`);
 });
 
-export const recover: z.ZodType<RecoveryRequest, unknown> = z
-  .strictObject({ id, from: source, snapshot: place.optional() })
+export const recover = z
+  .strictObject({
+    /** Any text. Each value runs once, however long it stays in the program. */
+    id,
+    /** Rebuilds from the survivor with the longest log, or from `snapshot`. */
+    from: source,
+    /** `"latest"`, a file on the machine that runs Pulumi, or a cluster's `snapshotLocation`, a slash and a name. */
+    snapshot: place.optional(),
+  })
   .superRefine(({ from, snapshot }, context) => {
     if (from === "snapshot" && snapshot === undefined)
       context.addIssue(
@@ -66,4 +85,4 @@ export const recover: z.ZodType<RecoveryRequest, unknown> = z
     if (from === "survivors" && snapshot !== undefined)
       context.addIssue('is from the survivors, but names a snapshot; remove that, or use from: "snapshot"');
   })
-  .transform(({ from: _, ...request }) => request);
+  .transform(({ from: _, ...request }): RecoveryRequest => request);

@@ -26,7 +26,7 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   profile: SystemProfile;
   versions: VersionTable;
   /** The arguments that only this system has. */
-  shape: z.ZodRawShape;
+  shape: { [Key in Exclude<keyof Settings, keyof CommonSettings>]-?: z.ZodType<Settings[Key]> };
   /** The common arguments that this system has no use for. */
   lacks?: string[];
   /** Reads `config`, where that is not HCL or JSON. Throws a `ConfigError`. */

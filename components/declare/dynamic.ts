@@ -64,9 +64,18 @@ export class DynamicResource extends pulumi.CustomResource {
   }
 }
 
-/** The resource with its outputs, each of which must be among its `props`. */
-export function declare<Outputs>(
-  ...args: ConstructorParameters<typeof DynamicResource>
-): pulumi.CustomResource & { [Key in keyof Outputs]: pulumi.Output<Outputs[Key]> } {
-  return new DynamicResource(...args) as ReturnType<typeof declare<Outputs>>;
+export type Declared<Outputs> = pulumi.CustomResource & {
+  [Key in keyof Outputs]: pulumi.Output<Outputs[Key]>;
+};
+
+/** Each of the outputs must be among its `props`. */
+export function declare<Outputs>(...args: ConstructorParameters<typeof DynamicResource>): Declared<Outputs> {
+  return new DynamicResource(...args) as Declared<Outputs>;
+}
+
+/** The options of a resource that must outlast mistakes, given its secret outputs. */
+export type Keep = (secretOutputs: string[]) => pulumi.CustomResourceOptions;
+
+export function keeping(parent: pulumi.Resource, protect: boolean | undefined): Keep {
+  return (additionalSecretOutputs) => ({ parent, additionalSecretOutputs, ...(protect && { protect }) });
 }

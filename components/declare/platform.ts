@@ -4,6 +4,7 @@ import type { Files } from "../model/files";
 import type { Placement, Port, SystemProfile } from "../model/profile";
 import type { Access } from "../rollout/backend";
 import type { AgentSet, PoolHost } from "./pool-platform";
+import { refuse } from "./refusals";
 
 /** Everything that a server runs with, apart from the genesis record. */
 export interface ServerFiles {
@@ -95,4 +96,10 @@ export interface Platform {
   readonly pools: PoolHost;
   /** Why its servers could not be federated with others, naming the argument and the fix. */
   readonly federationProblem?: string;
+}
+
+export function refuseNonPlatform(platform: Platform | undefined, component: pulumi.Resource): void {
+  const problem =
+    'platform is missing or is not a platform; pass one, such as local() from "pulumi-quorum/local"';
+  refuse(typeof platform?.locate === "function" ? [] : [problem], component);
 }

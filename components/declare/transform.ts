@@ -1,4 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
+import * as z from "zod";
 
 /**
  * Adjusts a child resource: an object that is merged shallowly over its arguments, or a callback that edits
@@ -17,4 +18,14 @@ export function applyTransform<Args extends object>(
   const edited: [Args, pulumi.CustomResourceOptions] = [{ ...args }, { ...opts }];
   transform(...edited, name);
   return edited;
+}
+
+/** One child in a platform's `transform`. Outputs inside it are Pulumi's to resolve, so nothing looks into it. */
+export function transformOf<Args>(): z.ZodOptional<z.ZodType<Transform<Args>, Transform<Args>>> {
+  return z
+    .custom<Transform<Args>>(
+      (value) => typeof value === "function" || typeof value === "object",
+      "must be an object or a function",
+    )
+    .optional();
 }

@@ -1,7 +1,7 @@
 /** How one component refers to a cluster, in its own stack or from another. */
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../declare/dynamic";
-import { refuseLate } from "../declare/inputs";
+import { refuseLate } from "../declare/refusals";
 import { isNewer } from "../model/version";
 import type { RolloutInputs } from "../resources/rollout";
 import type { Endpoint } from "../rollout/gateway";

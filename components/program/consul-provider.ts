@@ -1,7 +1,7 @@
 /** Providers of @pulumi/consul for a cluster. That package is loaded only for a program that asks for one. */
 import type * as consul from "@pulumi/consul";
 import * as pulumi from "@pulumi/pulumi";
-import { refuse } from "../declare/inputs";
+import { refuse } from "../declare/refusals";
 import type { ClusterConnection } from "./connection";
 
 /** `user` names what needs it. */

@@ -2,8 +2,10 @@
 import { resolve } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { readArguments, refuse, refuseLate, wholeNumber } from "../../declare/inputs";
+import { wholeNumber } from "../../arguments/fields";
+import { type ArgsOf, readArguments } from "../../declare/inputs";
 import type { Platform } from "../../declare/platform";
+import { refuse, refuseLate } from "../../declare/refusals";
 import type { Transform } from "../../declare/transform";
 import { locatePool } from "./declare/pool";
 import { describeServers, type LocalProcessArgs } from "./declare/servers";
@@ -11,29 +13,27 @@ import { HOME_MARKER, PORTS_PER_SYSTEM, snapshotDir } from "./layout";
 
 export type { LocalProcessArgs };
 
-export interface LocalArgs {
+const shape = {
   /**
    * Where each cluster and pool gets a folder for its data, configuration and logs. Fixed once a cluster exists.
    * @default ".quorum", in the working directory
    */
-  directory?: pulumi.Input<string>;
+  directory: z.string().min(1, "is empty; name a folder, or remove it").default(".quorum"),
   /**
    * The first port. Consul takes the hundred from here, Nomad the next, and search the third. Fixed once a cluster exists.
    * New workers take theirs from 9000 above it or, if it is over 23000, from the 6500 below it.
    * @default 17000
    */
-  basePort?: pulumi.Input<number | string>;
+  basePort: wholeNumber(1024, 65_000).default(17_000),
+};
+
+export interface LocalArgs extends ArgsOf<typeof shape> {
   /**
    * Adjusts the server processes. A change restarts them one at a time.
    * @example { process: { env: { GOMAXPROCS: "1" } } }
    */
   transform?: { process?: Transform<LocalProcessArgs> };
 }
-
-const shape = {
-  directory: z.string().min(1, "is empty; name a folder, or remove it").default(".quorum"),
-  basePort: wholeNumber(1024, 65_000).default(17_000),
-};
 
 export function local({ transform, ...args }: LocalArgs = {}): Platform {
   const { values, problems } = readArguments(shape, args, undefined);

@@ -1,6 +1,6 @@
 /** Declares a cluster's CA and admin token, and the certificates that the CA signs. */
 import * as pulumi from "@pulumi/pulumi";
-import { declare } from "../../declare/dynamic";
+import { declare, type Keep } from "../../declare/dynamic";
 import type { KeyPair } from "../../model/credentials";
 import type { EarlierCa } from "../../model/trust";
 import type { AuthorityOutputs } from "../../resources/authority";
@@ -14,13 +14,13 @@ export interface CredentialSources {
   /** The user's, or the primary's. */
   given: { ca: pulumi.Output<KeyPair | undefined>; token: pulumi.Output<string | undefined> };
   rotate: pulumi.Output<Record<"ca" | "token", string>>;
-  /** The options of a resource that must outlast mistakes, given its secret outputs. */
-  keep(secretOutputs: string[]): pulumi.CustomResourceOptions;
+  keep: Keep;
   parent: pulumi.Resource;
+  /** It adds what it declares. */
+  nodes: Record<string, pulumi.Resource>;
 }
 
 export class Credentials {
-  readonly nodes: Record<string, pulumi.Resource>;
   readonly issuer: pulumi.Output<Issuer>;
   readonly caCertificate: pulumi.Output<string>;
   readonly earlier: pulumi.Output<EarlierCa[]>;
@@ -45,7 +45,7 @@ export class Credentials {
       { given: pulumi.secret<unknown>(given.token), rotation: rotate.token, keyring: undefined },
       keep(["keyring"]),
     );
-    this.nodes = { ca, token };
+    Object.assign(sources.nodes, { ca, token });
     this.caCertificate = pulumi.unsecret(ca.certificate);
     this.earlier = pulumi.unsecret(ca.earlier);
     const joined = (part: "bridge" | "certificate"): pulumi.Output<string> =>
@@ -61,12 +61,13 @@ export class Credentials {
     role: string,
     hostnames: pulumi.Input<string[]>,
     after?: pulumi.CustomResourceOptions,
-  ): [key: string, certificate: Certificate] {
-    const { name, parent } = this.sources;
+  ): pulumi.Output<KeyPair> {
+    const { name, parent, nodes } = this.sources;
     const child = role ? `${role}-certificate` : "certificate";
     const issued = declareCertificate(`${name}-${child}`, this.issuer, hostnames, { parent, ...after });
     this.certificates.push(issued);
-    return [role ? `${role}Certificate` : child, issued];
+    nodes[role ? `${role}Certificate` : child] = issued.resource;
+    return issued.pair;
   }
 
   /** Of the certificates that have been issued so far. */

@@ -1,35 +1,24 @@
-/** Builds a cluster's `connection`, and the outputs that must wait for its rollout. */
+/** A cluster's last step: its `connection`, and the outputs that must wait for its rollout. */
 import * as pulumi from "@pulumi/pulumi";
-import type { Servers } from "../../declare/platform";
-import type { RolloutOutputs } from "../../resources/rollout";
-import { type ClusterConnection, type ClusterFacts, type ClusterWiring, settledFacts } from "../connection";
-import type { Attached } from "../links/linking";
-import type { Credentials } from "./credentials";
-import type { ClusterSettings } from "./settings";
+import type { CommonSettings } from "../../arguments/system";
+import { declare } from "../../declare/dynamic";
+import type { Restoration } from "../../resources/restoration";
+import { type ClusterConnection, type ClusterReference, settledFacts } from "../connection";
+import type { Guarded } from "./guard";
+import type { Rollout } from "./rollout";
+import type { Template } from "./template";
 
-export interface Formed {
-  cluster: ClusterSettings;
-  keys: Credentials;
-  servers: Servers;
-  attached: Attached;
-  facts: pulumi.Output<ClusterFacts>;
-  serverName: pulumi.Output<string>;
-  rollout: pulumi.CustomResource & { [Key in "members" | "pending"]: pulumi.Output<RolloutOutputs[Key]> };
-  /** The rollout's inputs. */
-  plan: object;
-  wiring: Record<keyof Pick<ClusterWiring, "id" | "reach" | "gossipKey" | "join" | "restored">, unknown>;
+export interface Connected extends ClusterReference {
+  outputs: Record<"address" | "caCertificate" | "token", pulumi.Output<string>>;
 }
 
-export interface Connected extends Record<"address" | "caCertificate" | "token", pulumi.Output<string>> {
-  facts: pulumi.Output<ClusterFacts>;
-  connection: pulumi.Output<ClusterConnection>;
-  /** The rollout, and what the links declare after it. */
-  nodes: Record<string, pulumi.CustomResource>;
-}
-
-export function connectCluster(formed: Formed): Connected {
-  const { cluster, keys, servers, attached, serverName, rollout, plan } = formed;
-  const { pauseAfter, license } = cluster.values;
+export function connectCluster<Settings extends CommonSettings>(
+  step: Guarded<Settings>,
+  { servers, attached, keyring, join }: Template,
+  { resource: rollout, inputs }: Rollout,
+): Connected {
+  const { id, cluster, keys, site, serverName } = step;
+  const { pauseAfter, license, recover } = cluster.values;
   // A pause may leave servers on the old CA.
   const held = pauseAfter.apply((pause) => (pause === undefined ? pulumi.output([]) : rollout.pending));
   const trusted = cluster.tls
@@ -37,13 +26,14 @@ export function connectCluster(formed: Formed): Connected {
     : "";
   const { members } = rollout;
   const { revision, companionAddress = servers.address } = servers;
-  const nodes = {
+  const last = {
     rollout,
     ...attached.finish({ members, revision, address: companionAddress, caCertificate: trusted, rollout }),
   };
+  Object.assign(step.nodes, last);
 
   // Whatever uses the cluster waits for the rollout. Its ID stays known while an update is previewed.
-  const finished = pulumi.all([rollout.id, ...Object.values(nodes).map(({ urn }) => urn)]);
+  const finished = pulumi.all([rollout.id, ...Object.values(last).map(({ urn }) => urn)]);
   const ready = (value: pulumi.Input<string>): pulumi.Output<string> =>
     pulumi.all([value, finished]).apply(([text]) => text);
   const outputs = {
@@ -51,13 +41,23 @@ export function connectCluster(formed: Formed): Connected {
     caCertificate: ready(trusted),
     token: pulumi.secret(ready(cluster.acl ? keys.token : "")),
   };
-  const facts = settledFacts(formed.facts, pauseAfter, members);
+  const facts = settledFacts(step.facts, pauseAfter, members);
+  const recovered = recover.apply((request) => request?.id);
   const wiring = {
     format: 1,
     facts,
-    ...formed.wiring,
+    id,
+    reach: {
+      platform: cluster.platform.kind,
+      location: site.location,
+      access: step.inputs.access,
+      recovered,
+    },
+    gossipKey: keyring?.key ?? "",
+    join,
+    restored: step.system.profile.recoverable ? declareRestoration(step) : "",
     issuer: keys.issuer,
-    rotation: keys.earlier.apply(({ length }) => (length > 0 ? pulumi.output(plan) : undefined)),
+    rotation: keys.earlier.apply(({ length }) => (length > 0 ? pulumi.output(inputs) : undefined)),
     license,
     network: servers.network ?? {},
     companionAddress,
@@ -70,5 +70,19 @@ export function connectCluster(formed: Formed): Connected {
     ...outputs,
     wiring,
   });
-  return { ...outputs, facts, nodes, connection: connection as pulumi.Output<ClusterConnection> };
+  return { outputs, facts, connection: connection as pulumi.Output<ClusterConnection> };
+}
+
+function declareRestoration<Settings extends CommonSettings>({
+  name,
+  nodes,
+  cluster,
+  guarded,
+}: Guarded<Settings>): pulumi.Output<string> {
+  const restored = cluster.values.recover.apply((request) =>
+    request?.snapshot === undefined ? "" : request.id,
+  );
+  const restoration = declare<Restoration>("Restoration", `${name}-restoration`, { restored }, guarded);
+  nodes.restoration = restoration;
+  return restoration.restored;
 }

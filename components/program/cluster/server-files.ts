@@ -1,23 +1,24 @@
 /** Renders the files that a cluster's servers run with. */
 import * as pulumi from "@pulumi/pulumi";
-import type { System } from "../../arguments/system";
+import type { CommonSettings } from "../../arguments/system";
 import type { ServerFiles } from "../../declare/platform";
 import type { KeyPair } from "../../model/credentials";
 import { canonicalJson, digest, json } from "../../model/digest";
 import { AGENT_FILE, type Files, SECRET_FILES, UNROLLED_FILE, USER_FILE } from "../../model/files";
 import type { Placement } from "../../model/profile";
 import { earlierCaFiles } from "../../model/trust";
-import type { Access } from "../../rollout/backend";
-import type { Credentials } from "./credentials";
-import type { ClusterSettings } from "./settings";
+import type { Identified } from "./identity";
 
-export function renderServerFiles(
-  system: System,
-  { settings, values }: ClusterSettings,
-  { token, caCertificate, earlier }: Credentials,
-  recoveryToken: pulumi.Output<string>,
+export function renderServerFiles<Settings extends CommonSettings>(
+  {
+    system,
+    settings,
+    cluster: { values },
+    keys: { token, caCertificate, earlier },
+    recoveryToken,
+    secrets,
+  }: Identified<Settings>,
   server: pulumi.Output<KeyPair> | undefined,
-  access: pulumi.Output<Access["secrets"]>,
   gossipKey: pulumi.Output<string> | undefined,
 ): ServerFiles {
   const agent = settings.apply((resolved) => json(system.agentConfig(resolved)));
@@ -69,7 +70,7 @@ export function renderServerFiles(
         ...(key && system.gossipConfig && { [SECRET_FILES.gossip]: json(system.gossipConfig(key)) }),
       })),
     ),
-    secrets: pulumi.secret(access),
+    secrets: pulumi.secret(secrets),
     // The recovery token salts it, so that it gives away nothing about a secret in `config`.
     fingerprint: pulumi.unsecret(parts.apply(digest)),
     place: settings.apply(

@@ -1,7 +1,7 @@
 /** Makes a cluster a secondary datacenter of a Consul cluster, or a further region of a Nomad cluster. */
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../../declare/dynamic";
-import { refuseLate } from "../../declare/inputs";
+import { refuseLate } from "../../declare/refusals";
 import { deriveUuid } from "../../model/credentials";
 import { json } from "../../model/digest";
 import type { Files } from "../../model/files";

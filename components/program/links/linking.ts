@@ -1,6 +1,5 @@
 /** Joins a cluster's links into one, and adds what they bring to its servers' files. */
 import * as pulumi from "@pulumi/pulumi";
-import type { System } from "../../arguments/system";
 import type { ServerFiles } from "../../declare/platform";
 import { digest, json } from "../../model/digest";
 import type { Files } from "../../model/files";
@@ -20,31 +19,14 @@ export interface Linking extends Pick<Link, "credentials" | "primaryRotating" | 
 }
 
 /** Makes a link for each of `linkers` that is among the cluster's arguments. */
-export function linkCluster(
-  system: System,
-  linkers: Linkers,
-  args: object,
-  context: Omit<LinkContext, "facts">,
-): Linking {
-  const { platform, settings, tls, acl, gossipEncryption } = context.cluster;
-  const ownFacts = settings.apply((resolved): ClusterFacts => ({
-    system: system.profile.name,
-    platform: platform.kind,
-    version: resolved.version,
-    tls,
-    acl,
-    gossipEncryption,
-    licensed: resolved.licensed,
-    fixed: system.fixed(resolved),
-    federationProblem: platform.federationProblem,
-  }));
+export function linkCluster(linkers: Linkers, args: object, context: LinkContext): Linking {
   const links = Object.entries(linkers).flatMap(([argument, link]) => {
     const given: unknown = Object(args)[argument];
-    return given ? [link(given, { ...context, facts: ownFacts })] : [];
+    return given ? [link(given, context)] : [];
   });
   return {
     facts: pulumi
-      .all([ownFacts, pulumi.all(links.map((link) => link.facts))])
+      .all([context.facts, pulumi.all(links.map((link) => link.facts))])
       .apply(([own, added]): ClusterFacts => Object.assign({}, own, ...added)),
     credentials: links.find((link) => link.credentials)?.credentials,
     primaryRotating: links.find((link) => link.primaryRotating)?.primaryRotating,

@@ -1,7 +1,7 @@
 /** Gives each Nomad server a Consul agent and a token, and lets the cluster's workloads log in to Consul. */
 import * as pulumi from "@pulumi/pulumi";
 import { declare } from "../../declare/dynamic";
-import { refuseLate } from "../../declare/inputs";
+import { refuseLate } from "../../declare/refusals";
 import { valuesAt } from "../../model/agent-config";
 import { deriveUuid } from "../../model/credentials";
 import { companionName, type Placement } from "../../model/profile";

@@ -1,10 +1,7 @@
 /** The arguments that say which clusters a pool joins, for a `NodePool` and for a `NodePoolGrant`. */
 import * as pulumi from "@pulumi/pulumi";
-import * as z from "zod";
-import { AdminPartition } from "../../admin-partition";
-import { refuseLate } from "../../declare/inputs";
+import { refuseLate } from "../../declare/refusals";
 import { type ClusterConnection, type ClusterFacts, referTo } from "../connection";
-import type { NodePoolArgs } from "./args";
 
 export type PerCluster<Value> = Partial<Record<"consul" | "nomad", Value>>;
 
@@ -15,22 +12,31 @@ export interface Joined<Connection> {
   clusters: pulumi.Output<PerCluster<Connection>>;
 }
 
-export const nodePoolName: z.ZodType<string, string> = z
-  .string()
-  .trim()
-  .regex(/^[\w-]{1,128}$/, "is not a node pool's name; use up to 128 letters, digits, - and _");
+/** What a pool takes from an `AdminPartition`. */
+interface Partition {
+  name: pulumi.Output<string>;
+  clusterId: pulumi.Output<string>;
+}
 
-export function partitionArgument(given: NodePoolArgs["adminPartition"]): pulumi.Input<string> | undefined {
-  return given instanceof AdminPartition ? given.name : given;
+export type Joining = Partial<Record<"consul" | "nomad" | "adminPartition", unknown>>;
+
+function partitionOf(given: unknown): Partition | undefined {
+  return pulumi.Resource.isInstance(given) && "clusterId" in given
+    ? (given as unknown as Partition)
+    : undefined;
+}
+
+export function partitionArgument(given: unknown): unknown {
+  return partitionOf(given)?.name ?? given;
 }
 
 export function referToClusters(
-  { consul, nomad, adminPartition }: Pick<NodePoolArgs, "consul" | "nomad" | "adminPartition">,
+  { consul, nomad, adminPartition }: Joining,
   component: pulumi.Resource,
 ): Joined<ClusterConnection> {
   const own = consul ? referTo("consul", "consul", consul, component) : undefined;
   const scheduler = nomad ? referTo("nomad", "nomad", nomad, component) : undefined;
-  const declared = adminPartition instanceof AdminPartition ? adminPartition : undefined;
+  const declared = partitionOf(adminPartition);
   const facts = pulumi
     .all([own?.facts, scheduler?.facts])
     .apply(([direct, servers]): PerCluster<ClusterFacts> => ({

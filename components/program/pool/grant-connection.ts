@@ -1,6 +1,6 @@
 /** What a `NodePoolGrant` hands to another stack. */
 import * as pulumi from "@pulumi/pulumi";
-import { refuseLate } from "../../declare/inputs";
+import { refuseLate } from "../../declare/refusals";
 import type { KeyPair } from "../../model/credentials";
 import { dayOf } from "../../model/expiry";
 import { BY_ADDRESS, type Endpoint } from "../../rollout/gateway";

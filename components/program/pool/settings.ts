@@ -1,55 +1,21 @@
 /** Turns a node pool's arguments into checked values: the plain ones at once, the rest on arrival. */
 import * as pulumi from "@pulumi/pulumi";
-import * as z from "zod";
-import { dnsLabel, partitionName } from "../../arguments/names";
-import {
-  flag,
-  readArguments,
-  refuseLate,
-  reportProblems,
-  type Resolved,
-  wholeNumber,
-} from "../../declare/inputs";
-import type { Platform } from "../../declare/platform";
+import { partitionName } from "../../arguments/names";
+import { type ArgsOf, readArguments, type Resolved } from "../../declare/inputs";
+import { type Platform, refuseNonPlatform } from "../../declare/platform";
+import { refuseLate, reportProblems } from "../../declare/refusals";
 import { judgeVersion } from "../../model/version";
-import { consulClientOwnedKeys } from "../../systems/consul/client";
 import { consulVersions } from "../../systems/consul/versions";
-import { nomadClientOwnedKeys } from "../../systems/nomad/client";
 import { nomadVersions } from "../../systems/nomad/versions";
-import { configField, refuseNonPlatform, restartField, versionField } from "../cluster/settings";
 import type { AgentConnection } from "../connection";
-import type { NodePoolArgs } from "./args";
-import { type Joined, nodePoolName, partitionArgument, type PerCluster, referToClusters } from "./clusters";
+import { type Joined, type Joining, partitionArgument, type PerCluster, referToClusters } from "./clusters";
 import { type GrantWiring, readGrant } from "./grant-connection";
 import { envProblems, poolProblems } from "./problems";
+import { poolShape, type PoolShape } from "./shape";
 
-const MAX_WORKERS = 1000;
+const shape = { ...poolShape, adminPartition: partitionName.optional() };
 
-const shape = {
-  size: wholeNumber(0, MAX_WORKERS).default(1),
-  adminPartition: partitionName.optional(),
-  nodePool: nodePoolName.optional(),
-  datacenter: dnsLabel.default("dc1"),
-  consulVersion: versionField(consulVersions).optional(),
-  nomadVersion: versionField(nomadVersions).optional(),
-  consulConfig: configField({ ownedKeys: consulClientOwnedKeys }),
-  nomadConfig: configField({ ownedKeys: nomadClientOwnedKeys }),
-  env: z
-    .record(
-      z.string(),
-      z.string().regex(/^\P{Cc}*$/u, "holds a line break or another control character; remove it"),
-    )
-    .refine(
-      (env) => Object.keys(env).every((key) => /^[A-Za-z_]\w*$/.test(key)),
-      "has a name that a variable cannot have; use letters, digits and _",
-    )
-    .default({}),
-  batchSize: wholeNumber(1, 100).default(1),
-  drainTimeoutSec: wholeNumber(1, 604_800).default(3600),
-  stepTimeoutSec: wholeNumber(5, 86_400).default(600),
-  restart: restartField,
-  deleteData: flag.default(false),
-};
+type Given = ArgsOf<PoolShape> & Joining & { platform: Platform; grant?: unknown };
 
 /** What a pool's workers run. All of it is known at the first preview. */
 export interface PoolPlan {
@@ -81,7 +47,7 @@ function joinedBy(grant: pulumi.Output<GrantWiring>): Joined<AgentConnection> {
   return { clusters, facts: pulumi.unsecret(facts) };
 }
 
-function sourceProblems({ platform, grant, size, ...args }: Omit<NodePoolArgs, "after">): string[] {
+function sourceProblems({ platform, grant, size, ...args }: Given): string[] {
   const { onEveryNode } = platform.pools;
   return [
     ...GRANTED.filter((key) => grant && args[key]).map(
@@ -101,7 +67,7 @@ function sourceProblems({ platform, grant, size, ...args }: Omit<NodePoolArgs, "
   ];
 }
 
-export function readPool(all: Omit<NodePoolArgs, "after">, component: pulumi.Resource): PoolSettings {
+export function readPool(all: Given, component: pulumi.Resource): PoolSettings {
   const { platform, consul: _consul, nomad: _nomad, grant: granted, adminPartition, ...args } = all;
   refuseNonPlatform(platform, component);
   const given: Record<string, unknown> = { ...args, adminPartition: partitionArgument(adminPartition) };

@@ -1,11 +1,11 @@
 /** A Consul client agent. */
+import { owned } from "../../arguments/owned-keys";
 import type { Agent, AgentPlacement } from "../../model/agent";
 import { json } from "../../model/digest";
 import { CLIENT_FILES } from "../../model/files";
 import type { Port } from "../../model/profile";
 import { supports } from "../../model/version";
 import { CA_META } from "../../rollout/pool/grants";
-import { owned } from "../hashicorp/arguments";
 import { consul, listeners, tokenNames, verification } from ".";
 import { consulProfile, GROUP_META } from "./profile";
 import { consulVersions } from "./versions";

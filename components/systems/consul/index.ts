@@ -1,23 +1,40 @@
 /** Consul's arguments, and the agent configuration that they become in each version. */
+import { flag } from "../../arguments/fields";
 import { dnsLabel } from "../../arguments/names";
+import { ADVICE, owned } from "../../arguments/owned-keys";
 import type { SettingsOf, System } from "../../arguments/system";
-import { flag } from "../../declare/inputs";
 import { SECRET_FILES } from "../../model/files";
 import { isEnterprise, supports } from "../../model/version";
-import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
+import { hashicorpShape, licenseProblems } from "../hashicorp/arguments";
 import { consulProfile } from "./profile";
 import { agentToken } from "./server-tokens";
 import { consulVersions } from "./versions";
 
-const shape = {
+export const consulShape = {
+  /**
+   * The datacenter's name. Fixed once the cluster exists.
+   * @default "dc1"
+   */
   datacenter: dnsLabel.default("dc1"),
-  autopilot,
+  ...hashicorpShape,
+  /**
+   * Whether the servers serve the web UI.
+   * @default true
+   */
   ui: flag.default(true),
+  /**
+   * Whether the service mesh is on.
+   * @default true
+   */
   connect: flag.default(true),
+  /**
+   * Whether the servers issue certificates to client agents.
+   * @default true when `tls` and `connect` are on
+   */
   autoEncrypt: flag.optional(),
 };
 
-type Settings = SettingsOf<typeof shape>;
+export type ConsulSettings = SettingsOf<typeof consulShape>;
 
 const A_CENTURY = "876000h";
 
@@ -71,10 +88,10 @@ export function listeners(
   };
 }
 
-export const consul: System<Settings> = {
+export const consul: System<ConsulSettings> = {
   profile: consulProfile,
   versions: consulVersions,
-  shape,
+  shape: consulShape,
   ownedKeys: {
     ...owned("bootstrap bootstrap_expect", ADVICE.size),
     ...owned("server segment", ADVICE.serverOnly),

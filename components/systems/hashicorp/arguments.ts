@@ -1,39 +1,39 @@
-/** Arguments and advice that Consul and Nomad share. */
+/** Arguments that Consul and Nomad share. */
 import * as z from "zod";
+import { flag, wholeNumber } from "../../arguments/fields";
 import type { CommonSettings } from "../../arguments/system";
-import { flag, wholeNumber } from "../../declare/inputs";
 import { isEnterprise, release, supports, type VersionTable } from "../../model/version";
 
 /** The defaults are those of both systems. */
-export const autopilot = z
+const autopilot = z
   .strictObject({
+    /**
+     * Whether a dead server is dropped from the voter set once another has taken its place.
+     * @default true
+     */
     cleanupDeadServers: flag.default(true),
-    lastContactThresholdMs: wholeNumber(50, 60_000).default(200),
-    maxTrailingLogs: wholeNumber(1, 1_000_000).default(250),
-    serverStabilizationTimeSec: wholeNumber(1, 3600).default(10),
+    /**
+     * How long a server may go without hearing from the leader and still count as healthy.
+     * @default 200
+     */
+    lastContactThresholdMs: wholeNumber<number>(50, 60_000).default(200),
+    /**
+     * How many log entries a server may lack and still count as healthy.
+     * @default 250
+     */
+    maxTrailingLogs: wholeNumber<number>(1, 1_000_000).default(250),
+    /**
+     * How long a new server must be healthy before it votes.
+     * @default 10
+     */
+    serverStabilizationTimeSec: wholeNumber<number>(1, 3600).default(10),
   })
   .prefault({});
 
-export const ADVICE = {
-  size: "use servers",
-  placement: "the platform sets it, so remove it or use the platform's arguments",
-  join: "servers find each other by themselves, so remove it",
-  leave: "a server that leaves when it stops shrinks the voter set, so remove it",
-  vote: "every server must vote, or a rollout would wait for it forever, so remove it",
-  serverOnly: "these agents are servers and nothing else, so remove it; a NodePool runs clients",
-  autopilot:
-    "use autopilot, which is applied through the API; every server must vote, so zones and upgrade migration stay off",
-  tls: "use tls and ca",
-  gossip: "use gossipKey or gossipEncryption",
-  acl: "use acl and token",
-  license: "use license",
-  federation: "use primary",
+export const hashicorpShape = {
+  /** Autopilot's settings. They are applied through the API and restart nothing. */
+  autopilot,
 };
-
-/** Gives each of the space-separated keys the same advice. */
-export function owned(keys: string, advice: string): Record<string, string> {
-  return Object.fromEntries(keys.split(/\s+/).map((key) => [key, advice]));
-}
 
 export function licenseProblems(
   table: VersionTable<"licensePath">,

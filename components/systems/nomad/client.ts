@@ -1,10 +1,10 @@
 /** A Nomad client agent. */
+import { owned } from "../../arguments/owned-keys";
 import type { Agent, AgentPlacement } from "../../model/agent";
 import { json } from "../../model/digest";
 import { CLIENT_FILES } from "../../model/files";
 import { supports } from "../../model/version";
 import { CA_META } from "../../rollout/pool/grants";
-import { owned } from "../hashicorp/arguments";
 import { nomad, tlsConfig } from ".";
 import { consulOwnedKeys, consulPlacement, type ConsulUse } from "./consul";
 import { nomadProfile, POOL_META } from "./profile";

@@ -1,6 +1,6 @@
 /** How a Nomad agent uses the Consul agent beside it. */
+import { owned } from "../../arguments/owned-keys";
 import { supports } from "../../model/version";
-import { owned } from "../hashicorp/arguments";
 import { nomadVersions } from "./versions";
 
 export interface ConsulUse {

@@ -1,24 +1,39 @@
 /** Nomad's arguments, and the agent configuration that they become. */
+import { numeric } from "../../arguments/fields";
 import { dnsLabel } from "../../arguments/names";
+import { ADVICE, owned } from "../../arguments/owned-keys";
 import type { SettingsOf, System } from "../../arguments/system";
-import { numeric } from "../../declare/inputs";
 import { SECRET_FILES } from "../../model/files";
 import { supports } from "../../model/version";
-import { ADVICE, autopilot, licenseProblems, owned } from "../hashicorp/arguments";
+import { hashicorpShape, licenseProblems } from "../hashicorp/arguments";
 import { autopilotBlock } from "./autopilot";
 import { nomadProfile } from "./profile";
 import { nomadVersions } from "./versions";
 
-const shape = {
+export const nomadShape = {
+  /**
+   * The region's name. Fixed once the cluster exists.
+   * @default "global"
+   */
   region: dnsLabel.default("global"),
+  /**
+   * The servers' datacenter.
+   * @default "dc1"
+   */
   datacenter: dnsLabel.default("dc1"),
+  /**
+   * The Raft protocol version. Only 3 is safe to roll.
+   * @default 3
+   */
   raftProtocol: numeric((protocol) =>
     protocol === 3
       ? undefined
       : `is ${protocol}, but only protocol 3 gives servers IDs and lets them catch up before they vote; use 3`,
   ).default(3),
-  autopilot,
+  ...hashicorpShape,
 };
+
+export type NomadSettings = SettingsOf<typeof nomadShape>;
 
 /** Agents prove themselves to each other with certificates. API callers use tokens. */
 export function tlsConfig(secretsDir: string, names: typeof SECRET_FILES = SECRET_FILES): object {
@@ -35,10 +50,10 @@ export function tlsConfig(secretsDir: string, names: typeof SECRET_FILES = SECRE
   };
 }
 
-export const nomad: System<SettingsOf<typeof shape>> = {
+export const nomad: System<NomadSettings> = {
   profile: nomadProfile,
   versions: nomadVersions,
-  shape,
+  shape: nomadShape,
   ownedKeys: {
     ...owned("bootstrap_expect server.bootstrap_expect", ADVICE.size),
     ...owned("server.enabled client.enabled", ADVICE.serverOnly),

@@ -1,10 +1,11 @@
 /** A search cluster's arguments, and the node settings that they become in each product and version. */
 import * as z from "zod";
+import { flag, wholeNumber } from "../../arguments/fields";
 import { dnsLabel } from "../../arguments/names";
+import { ADVICE, owned } from "../../arguments/owned-keys";
 import type { SettingsOf, System } from "../../arguments/system";
-import { flag, wholeNumber } from "../../declare/inputs";
+import { LABEL_STAND_IN } from "../../model/label";
 import { isEnterprise, supports } from "../../model/version";
-import { ADVICE, owned } from "../hashicorp/arguments";
 import { readSearchConfig } from "./config";
 import type { SearchSettings } from "./driver";
 import { searchProfile, STATE_DIR } from "./profile";
@@ -18,14 +19,30 @@ const jvmOption = z
   .regex(/^-\S+$/, "is not one JVM option; start it with a dash, and give each as an item of its own")
   .refine((option) => !/^-Xm[sx]/.test(option), "sets the heap; use heapSizeMiB");
 
-const shape = {
-  clusterName: dnsLabel,
+export const searchShape = {
+  /**
+   * The setting `cluster.name`. Fixed once the cluster exists.
+   * @default the name that the component had when it was created
+   */
+  clusterName: dnsLabel.default(LABEL_STAND_IN),
+  /**
+   * Whether the members are masters and nothing else. Otherwise they hold data too. Fixed once the cluster exists.
+   * @default false
+   */
   dedicated: flag.default(false),
+  /**
+   * Each member's Java heap. Give the member about twice as much memory.
+   * @default 1024
+   */
   heapSizeMiB: wholeNumber(128, 1_048_576).default(1024),
+  /**
+   * Further options for Java, after the release's own.
+   * @example ["-XX:MaxGCPauseMillis=100"]
+   */
   jvmOptions: z.array(jvmOption).default([]),
 };
 
-export type Settings = SettingsOf<typeof shape>;
+export type Settings = SettingsOf<typeof searchShape>;
 
 const OWNED_KEYS = {
   ...owned("cluster.initial_master_nodes cluster.initial_cluster_manager_nodes", ADVICE.size),
@@ -59,7 +76,7 @@ export function search(product: Product): System<Settings> {
   return {
     profile: searchProfile(product),
     versions: VERSIONS[product],
-    shape,
+    shape: searchShape,
     lacks: ["gossipEncryption", "gossipKey", "license", "snapshots", "fromSnapshot", "recover"],
     readConfig: readSearchConfig,
     ownedKeys: {

@@ -5,9 +5,9 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { gzipSync } from "fflate";
-import { refuseLate } from "../../../declare/inputs";
 import type { ServerFiles } from "../../../declare/platform";
 import type { AgentSet } from "../../../declare/pool-platform";
+import { refuseLate } from "../../../declare/refusals";
 import { canonicalJson } from "../../../model/digest";
 import type { Files } from "../../../model/files";
 import type { Access } from "../../../rollout/backend";

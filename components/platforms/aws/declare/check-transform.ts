@@ -1,6 +1,7 @@
 /** What a transform may not do, because it would cost quorum, data or the cluster's identity. */
 import * as pulumi from "@pulumi/pulumi";
-import { isPlain, refuse, refuseLate } from "../../../declare/inputs";
+import { isPlain } from "../../../declare/inputs";
+import { refuse, refuseLate } from "../../../declare/refusals";
 import { MAX_SERVERS } from "../../../model/servers";
 import type { Child } from "../args";
 

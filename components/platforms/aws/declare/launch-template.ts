@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { gzipSync } from "fflate";
-import { refuseLate } from "../../../declare/inputs";
+import { refuseLate } from "../../../declare/refusals";
 import { digest } from "../../../model/digest";
 import { archivePath, type Distribution } from "../../../model/profile";
 import { ELASTIC_KEY, HASHICORP_KEY, type SigningKey } from "../../../model/signing-keys";

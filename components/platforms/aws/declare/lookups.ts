@@ -1,7 +1,7 @@
 /** What AWS says about the subnets, the instance type and the image, checked before anything uses them. */
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { refuseLate } from "../../../declare/inputs";
+import { refuseLate } from "../../../declare/refusals";
 import type { Scope } from "./scope";
 
 export interface Image {

@@ -1,6 +1,6 @@
 /** How the instances of one group are let in by the servers of another. */
 import * as pulumi from "@pulumi/pulumi";
-import { refuseLate } from "../../../declare/inputs";
+import { refuseLate } from "../../../declare/refusals";
 import type { Agent } from "../../../model/agent";
 import type { Scope } from "./scope";
 

@@ -1,7 +1,6 @@
 /** A node pool as a DaemonSet. It replaces a pod only once the rollout has deleted it. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { refuse, refuseLate } from "../../../declare/inputs";
 import {
   type AgentSet,
   allFiles,
@@ -9,6 +8,7 @@ import {
   type PoolSite,
   type Workers,
 } from "../../../declare/pool-platform";
+import { refuse, refuseLate } from "../../../declare/refusals";
 import { applyTransform } from "../../../declare/transform";
 import type { Agent } from "../../../model/agent";
 import { digest } from "../../../model/digest";

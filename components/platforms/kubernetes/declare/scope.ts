@@ -1,6 +1,7 @@
 /** One cluster or node pool on this platform, as the program sees it. */
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
+import { isPending } from "../../../declare/inputs";
 import type { ClusterContext } from "../../../declare/platform";
 import type { Port } from "../../../model/profile";
 import { type KubernetesArgs, readSettings, type Settings } from "../args";
@@ -75,12 +76,7 @@ export function changedFields(before: unknown, after: unknown, fields: string[])
 }
 
 export function isLiteral(value: unknown): value is Record<string, unknown> {
-  return (
-    typeof value === "object" &&
-    value !== null &&
-    !pulumi.Output.isInstance(value) &&
-    !(value instanceof Promise)
-  );
+  return typeof value === "object" && value !== null && !isPending(value);
 }
 
 /** The metadata after a transform, which may have replaced the whole object and so left fields out. */

@@ -1,7 +1,7 @@
 /** The Services that all members share. Each member's own Service belongs to the rollout. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { refuse } from "../../../declare/inputs";
+import { refuse } from "../../../declare/refusals";
 import { applyTransform } from "../../../declare/transform";
 import { portNumber, servicePorts } from "../layout";
 import { changedFields, type ClusterScope, mergeMetadata, metadata, SKIP_AWAIT } from "./scope";

@@ -1,7 +1,7 @@
 /** The StatefulSet: a template that stays inert until the rollout lowers the rollout partition. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { refuse } from "../../../declare/inputs";
+import { refuse } from "../../../declare/refusals";
 import { applyTransform } from "../../../declare/transform";
 import { canonicalJson, digest } from "../../../model/digest";
 import { CONTAINER, DATA_CLAIM, HOLD_ALL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "../layout";

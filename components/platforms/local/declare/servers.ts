@@ -2,9 +2,10 @@
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { readArguments, refuse, refuseLate } from "../../../declare/inputs";
+import { type ArgsOf, readArguments } from "../../../declare/inputs";
 import type { ClusterContext, ServerFiles, Servers } from "../../../declare/platform";
 import { allFiles } from "../../../declare/pool-platform";
+import { refuse, refuseLate } from "../../../declare/refusals";
 import { applyTransform, type Transform } from "../../../declare/transform";
 import type { Agent } from "../../../model/agent";
 import { digest } from "../../../model/digest";
@@ -23,15 +24,15 @@ import {
 } from "../layout";
 import { agentLaunch, portsFrom } from "./agent-launch";
 
-/** What is added to each server process. */
-export interface LocalProcessArgs {
+const processShape = {
   /** Further command-line flags. */
-  args: pulumi.Input<pulumi.Input<string>[]>;
+  args: z.array(z.string()),
   /** Environment variables. A server inherits only PATH and HOME. */
-  env: pulumi.Input<Record<string, pulumi.Input<string>>>;
-}
+  env: z.record(z.string(), z.string()),
+};
 
-const processShape = { args: z.array(z.string()), env: z.record(z.string(), z.string()) };
+/** What is added to each server process. */
+export interface LocalProcessArgs extends ArgsOf<typeof processShape> {}
 
 /** Here the template is only data: nothing reaches a member's folder until the rollout launches that member. */
 export function describeServers(

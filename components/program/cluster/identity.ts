@@ -1,0 +1,130 @@
+/** A cluster's first step: its checked arguments, its ID and its credentials. */
+import * as pulumi from "@pulumi/pulumi";
+import type { CommonSettings, System } from "../../arguments/system";
+import { declare, type Keep, keeping } from "../../declare/dynamic";
+import type { Site } from "../../declare/platform";
+import type { KeyPair } from "../../model/credentials";
+import { LABEL_STAND_IN, labelOf } from "../../model/label";
+import type { IdentityOutputs } from "../../resources/identity";
+import type { Access } from "../../rollout/backend";
+import type { ClusterFacts } from "../connection";
+import type { Linkers } from "../links/link";
+import { linkCluster, type Linking } from "../links/linking";
+import type { ClusterArgs } from "./args";
+import { Credentials } from "./credentials";
+import { type ClusterSettings, readCluster } from "./settings";
+
+/** Each later step adds to it. */
+export interface Identified<Settings extends CommonSettings> {
+  name: string;
+  parent: pulumi.Resource;
+  /** The children so far. */
+  nodes: Record<string, pulumi.Resource>;
+  keep: Keep;
+  system: System<Settings>;
+  cluster: ClusterSettings;
+  settings: pulumi.Output<Settings>;
+  links: Linking;
+  id: pulumi.Output<string>;
+  recoveryToken: pulumi.Output<string>;
+  keys: Credentials;
+  /** The rollout's own certificate, where the system has one. */
+  client?: pulumi.Output<KeyPair>;
+  secrets: pulumi.Output<Access["secrets"]>;
+  locate(label: pulumi.Input<string>): Site;
+  /** Its place, with a stand-in for the label. */
+  draft: Site;
+}
+
+export function declareIdentity<Settings extends CommonSettings>(
+  name: string,
+  system: System<Settings>,
+  args: ClusterArgs,
+  linkers: Linkers,
+  parent: pulumi.Resource,
+): Identified<Settings> {
+  const own = Object.entries(args ?? {}).filter(([key]) => !Object.hasOwn(linkers, key));
+  const { cluster, settings } = readCluster(
+    system,
+    Object.fromEntries(own) as ClusterArgs,
+    parent,
+    Object.keys(linkers),
+  );
+  const { platform, values, tls, deletionProtection } = cluster;
+  const keep = keeping(parent, deletionProtection);
+  const links = linkCluster(linkers, args, {
+    name,
+    cluster,
+    facts: factsOf(system, cluster, settings),
+    parent,
+  });
+
+  const identity = declare<IdentityOutputs>(
+    "Identity",
+    `${name}-identity`,
+    { recoveryToken: undefined },
+    keep(["recoveryToken"]),
+  );
+  const { id, recoveryToken } = identity;
+  const { deleteData, rotate } = values;
+  const { companionNetwork } = links;
+  const locate = (label: pulumi.Input<string>): Site =>
+    platform.locate({
+      name,
+      label,
+      id,
+      system: system.profile,
+      tls,
+      deleteData,
+      deletionProtection,
+      companionNetwork,
+      parent,
+    });
+  const draft = locate(LABEL_STAND_IN);
+
+  const nodes = { identity };
+  const place = { label: labelOf(name), platform: platform.kind, location: draft.location };
+  const { ca, token } = links.credentials ?? values;
+  const keys = new Credentials({ name, place, given: { ca, token }, rotate, keep, parent, nodes });
+  const client = tls && system.clientName ? keys.issue("admin", [system.clientName]) : undefined;
+  const secrets = pulumi.output({
+    token: keys.token,
+    recoveryToken,
+    ...(client && { clientCertificate: client.certificate, clientKey: client.privateKey }),
+  });
+  return {
+    name,
+    parent,
+    nodes,
+    keep,
+    system,
+    cluster,
+    settings,
+    links,
+    id,
+    recoveryToken,
+    keys,
+    client,
+    secrets,
+    locate,
+    draft,
+  };
+}
+
+function factsOf<Settings extends CommonSettings>(
+  system: System<Settings>,
+  { platform, tls, acl, gossipEncryption }: ClusterSettings,
+  settings: pulumi.Output<Settings>,
+): pulumi.Output<ClusterFacts> {
+  return settings.apply((resolved): ClusterFacts => ({
+    system: system.profile.name,
+    platform: platform.kind,
+    version: resolved.version,
+    tls,
+    acl,
+    gossipEncryption,
+    licensed: resolved.licensed,
+    fixed: system.fixed(resolved),
+    federationProblem: platform.federationProblem,
+  }));
+}

@@ -1,0 +1,56 @@
+/** A cluster's fourth step: the rollout, which brings the servers onto the template. */
+import * as pulumi from "@pulumi/pulumi";
+import type { CommonSettings } from "../../arguments/system";
+import { declare, type Declared } from "../../declare/dynamic";
+import { digest } from "../../model/digest";
+import type { RolloutOutputs } from "../../resources/rollout";
+import { outlineOf } from "../outline";
+import type { Guarded } from "./guard";
+import type { Template } from "./template";
+
+export interface Rollout {
+  resource: Declared<Pick<RolloutOutputs, "members" | "pending">>;
+  inputs: object;
+}
+
+export function declareRollout<Settings extends CommonSettings>(
+  { name, keep, system, cluster, links, keys, recoveryToken, guard, inputs: shared }: Guarded<Settings>,
+  { servers, attached, keyring, certificate }: Template,
+): Rollout {
+  const { values, platform } = cluster;
+  const earlier = keys.earlier.apply((all) => all.map(({ id }) => id));
+  const inputs = {
+    ...shared,
+    settings: pulumi
+      .all([shared.settings, links.primaryRotating])
+      .apply(([own, primaryRotating]) => ({ ...own, primaryRotating })),
+    template: pulumi.secret(servers.template),
+    revision: servers.revision,
+    snapshots: system.profile.recoverable && values.snapshots,
+    trust: { earlier, keep: values.keepOldCa, ca: keys.caCertificate.apply(digest) },
+    pauseAfter: values.pauseAfter,
+    stepTimeoutSec: values.stepTimeoutSec,
+    keyring,
+  };
+  const outline = outlineOf(
+    {
+      ...values,
+      config: values.config.settings,
+      consul: links.facts.apply(({ consul }) => ({ version: consul?.version })),
+      platform: platform.arguments,
+      issuer: keys.caCertificate,
+      certificate,
+    },
+    recoveryToken,
+  );
+  const resource = declare<RolloutOutputs>(
+    "Rollout",
+    `${name}-rollout`,
+    { ...inputs, outline, members: undefined, pending: undefined },
+    {
+      ...keep(["access", "template", "keyring"]),
+      dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],
+    },
+  );
+  return { resource, inputs };
+}

@@ -4,7 +4,7 @@ import type { dynamic } from "@pulumi/pulumi";
 import type { KeyPair } from "../model/credentials";
 import { progressOf } from "../model/record";
 import type { EarlierCa } from "../model/trust";
-import type { Runtime } from "../rollout/runtime";
+import type { Runtime } from "../rollout/connect";
 import { NO_ACCESS } from "../rollout/secrets";
 import type { ClusterInputs } from "../rollout/servers/open";
 import { asksForRotation } from "./keyring";

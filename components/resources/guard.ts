@@ -8,7 +8,7 @@ import { systemClock } from "../rollout/clock";
 import { tearDown } from "../rollout/lease";
 import { outputFor } from "../rollout/output";
 import { briefly } from "../rollout/retry";
-import type { Runtime } from "../rollout/runtime";
+import type { Runtime } from "../rollout/connect";
 import { NO_ACCESS } from "../rollout/secrets";
 import { changeProblems, isUnfounded } from "../rollout/servers/check";
 import { type ClusterInputs, withSession } from "../rollout/servers/open";

@@ -4,7 +4,7 @@
  */
 import type { dynamic } from "@pulumi/pulumi";
 import { systemClock } from "../rollout/clock";
-import type { Runtime } from "../rollout/runtime";
+import type { Runtime } from "../rollout/connect";
 import { awaitsHandover, handOver } from "../rollout/servers/handover";
 import { withSession } from "../rollout/servers/open";
 import type { Session } from "../rollout/servers/session";

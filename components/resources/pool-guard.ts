@@ -6,7 +6,7 @@ import { tearDown } from "../rollout/lease";
 import type { WorkerBackend } from "../rollout/pool/backend";
 import type { PoolInputs } from "../rollout/pool/open";
 import { briefly } from "../rollout/retry";
-import type { Runtime } from "../rollout/runtime";
+import type { Runtime } from "../rollout/connect";
 import { NO_ACCESS } from "../rollout/secrets";
 import { changedImmutables, inputsChanged, isKnown } from "./props";
 

@@ -4,7 +4,7 @@ import { INSTALL_TOKEN, REVOKE_TOKEN, ROTATE_GOSSIP_KEY } from "../model/credent
 import { FatalError } from "../model/errors";
 import type { ConfigTask } from "../model/observation";
 import { outputFor } from "../rollout/output";
-import type { Runtime } from "../rollout/runtime";
+import type { Runtime } from "../rollout/connect";
 import { rollOut } from "../rollout/servers/loop";
 import { type ClusterInputs, type SessionInputs, withSession } from "../rollout/servers/open";
 import { type ClusterMember, membersOf, observeMembers, previewServers } from "../rollout/servers/preview";

@@ -1,6 +1,8 @@
 /** A pool's rollout beside one that does not drain, and the planner's growth with the pool's size. */
 import { expect, test } from "vitest";
-import { built } from "../support/stack";
+import { describePoolStep, forecastPool, planPool } from "../../components/planner/pool";
+import { killMarked } from "../../components/platforms/local/runtime/processes";
+import { PoolObserver } from "../../components/rollout/pool/observer";
 import { buildConsul, CONSUL } from "./programs";
 import { Service, webJob } from "./service";
 import { consul, nomad, pool, Site } from "./site";
@@ -8,8 +10,6 @@ import { consul, nomad, pool, Site } from "./site";
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 test("planning time for 100 and 1,000 workers", async () => {
-  const { PoolObserver } = built("components/rollout/pool/observer");
-  const { planPool, forecastPool, describePoolStep } = built("components/planner/pool");
   /** One observation of a pool that is halfway through a rollout, its next step, and its forecast. */
   function planner(size: number) {
     const machines = Array.from({ length: size + 1 }, (_, index) => ({
@@ -80,7 +80,6 @@ test("healthy copies of a two-copy service while both of its workers are replace
   await measure("baseline: add, then terminate", async () => {
     const old = site.workers("workers");
     await site.up({ workers: { size: 4 } });
-    const { killMarked } = built("components/platforms/local/runtime/processes");
     for (const name of old) killMarked(`QUORUM_WORKER=${name}`);
   });
   console.table(rows);

@@ -2,13 +2,12 @@
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { built } from "../support/stack";
+import { fromCondaForge, install } from "../../components/platforms/local/runtime/programs";
 
 export const { CONSUL, buildConsul } = createRequire(__filename)("./tools/consul.cjs");
 
 /** The environment in which the engine finds the stand-in for the plugin of @pulumi/consul. */
 export async function consulPlugin() {
-  const { install, fromCondaForge } = built("components/platforms/local/runtime/programs");
   const tofu = await install("tofu", "with-consul", [
     fromCondaForge("opentofu", "terraform-provider-consul=2.23.0"),
   ]);

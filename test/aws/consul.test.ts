@@ -1,11 +1,10 @@
 /** The life of one Consul cluster on the stock image, reached through Run Command by a throttled caller. */
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { built } from "../support/stack";
+import { BlindError } from "../../components/model/errors";
 import { ec2, isCore, network, onDisk, OWN_KEY, withFault } from "./cloud";
 import { Deployment, expectDiscreet, expectSettled, idOf } from "./deployment";
 
-const { BlindError } = built("components/model/errors");
 const PING = { method: "GET", path: "/v1/status/leader", headers: {}, timeoutMs: 5000 };
 
 let consul: Deployment;

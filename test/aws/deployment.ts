@@ -3,8 +3,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect } from "vitest";
+import { runScript } from "../../components/platforms/aws/runtime/run-command";
+import { connect } from "../../components/platforms/aws/runtime/servers";
 import { Api, type SystemName } from "../support/api";
-import { built, ROOT, type RunOptions, TestStack } from "../support/stack";
+import { ROOT, type RunOptions, TestStack } from "../support/stack";
 import { autoScaling, callsBy, commandHistory, ec2, network, onDisk, OWN_ADDRESS, ssm } from "./cloud";
 import { Monitor, type Outputs } from "./monitor";
 
@@ -91,7 +93,7 @@ export class Deployment {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
     const recoveryToken = readFileSync(onDisk(this.ids[0], "etc/pulumi-quorum/access/recoveryToken"), "utf8");
-    return built("components/platforms/aws/runtime/servers").connect({
+    return connect({
       location: { ...inputs.location, ...location },
       access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token, recoveryToken } },
       formed: true,
@@ -101,7 +103,7 @@ export class Deployment {
 
   /** Runs a script on an instance as root. */
   shell(id: string, script: string): Promise<string> {
-    return built("components/platforms/aws/runtime/run-command").runScript(ssm, id, script, 60_000);
+    return runScript(ssm, id, script, 60_000);
   }
 
   /** Each running instance's own list of Raft peers, as sorted instance IDs. A non-voter's ends in `?`. */

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { beforeAll, describe, expect, test } from "vitest";
-import { built } from "../support/stack";
+import { connect as connectServers } from "../../components/platforms/aws/runtime/servers";
 import { autoScaling, commandHistory, ec2, isCore, network, onDisk, ssm } from "./cloud";
 import { Deployment, expectSettled } from "./deployment";
 
@@ -106,7 +106,7 @@ describe.skipIf(isCore)("a lone server", () => {
   test("a member that was left out of the load balancer is put back, and a foreign group is never touched", async () => {
     const { inputs } = (await lone.stack.resources()).find(({ urn }) => urn.endsWith("consul-rollout"))!;
     const open = (groupArn?: string) =>
-      built("components/platforms/aws/runtime/servers").connect({
+      connectServers({
         location: inputs.location,
         template: { groupArn },
         access: { secrets: {} },

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { obtainProgram } from "../../components/platforms/local/runtime/programs";
 import { LocalCluster } from "../local/cluster";
-import { built } from "../support/stack";
 
 test.concurrent("Nomad 1.6 hands its root keys on, and cannot skip release lines", async (context) => {
   const cluster = await LocalCluster.start(context, "nomad", { version: "1.6.3" });
@@ -22,7 +22,7 @@ test.concurrent("Nomad 1.6 hands its root keys on, and cannot skip release lines
 });
 
 test.concurrent("a release past the version table runs, with a warning", async (context) => {
-  const real = await built("components/platforms/local/runtime/programs").obtainProgram("nomad", "1.11.3");
+  const real = await obtainProgram("nomad", "1.11.3");
   const bin = mkdtempSync(join(tmpdir(), "quorum-bin-"));
   context.onTestFinished(() => rmSync(bin, { recursive: true }));
   const script = `#!/bin/sh\n[ "$1" = version ] && echo "Nomad v7.0.0" || exec '${real}' "$@"\n`;

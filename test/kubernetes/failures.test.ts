@@ -2,7 +2,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { built } from "../support/stack";
+import { BlindError } from "../../components/model/errors";
+import { Api } from "../../components/platforms/kubernetes/runtime/api";
+import { readRecord, writeRecord } from "../../components/platforms/kubernetes/runtime/record";
 import versions from "./lab/versions.json";
 import { CORE, Deployment, limitedKubeconfig, PATIENT } from "./support/deployment";
 import { eventually } from "./support/namespace";
@@ -58,7 +60,7 @@ async function expectStopsNobody(change: object, evidence: RegExp) {
 
 async function expectBlind(call: Promise<unknown>, cause: RegExp, lasting = true) {
   const error = await call.catch((thrown) => thrown);
-  expect(error).toBeInstanceOf(built("components/model/errors").BlindError);
+  expect(error).toBeInstanceOf(BlindError);
   expect(error).toMatchObject({ message: expect.stringMatching(cause), lasting });
 }
 
@@ -144,8 +146,6 @@ describe("what cannot be seen is an error that names its cause", () => {
 });
 
 test("a record is written only over the one that was read", async () => {
-  const { Api } = built("components/platforms/kubernetes/runtime/api");
-  const { readRecord, writeRecord } = built("components/platforms/kubernetes/runtime/record");
   const api = await Api.connect({ ...consul.args.platform, name: "record" });
   const sealed = (revision: string) => ({ format: 1, phase: "sealed", ledVersion: "1.7.3", revision });
   await writeRecord(api, sealed("first"), { phase: "missing" });

@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { afterAll, describe, expect, test } from "vitest";
+import { Api } from "../../components/platforms/kubernetes/runtime/api";
+import { download, upload } from "../../components/platforms/kubernetes/runtime/snapshots/transfer";
 import { admits } from "../recovery/certificates";
 import { expectFurnished, expectRevoked, furnish } from "../recovery/state";
-import { built } from "../support/stack";
 import versions from "./lab/versions.json";
 import { CORE, Deployment } from "./support/deployment";
 import { eventually } from "./support/namespace";
@@ -68,8 +69,6 @@ describe.skipIf(CORE).each(CASES)("$system", ({ system, from, to, port }) => {
   });
 
   test.runIf(to)("a file of any size reaches a pod and comes back whole", async () => {
-    const { Api } = built("components/platforms/kubernetes/runtime/api");
-    const { download, upload } = built("components/platforms/kubernetes/runtime/snapshots/transfer");
     const api = await Api.connect({ namespace: cluster.namespace.name, name: cluster.name });
     // Whether a small input is dropped can depend on a race, so there are many.
     for (const size of [0, ...Array(30).fill(3000), 2 ** 22, 30e6]) {

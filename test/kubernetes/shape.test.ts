@@ -2,13 +2,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { built } from "../support/stack";
-
-const { kubernetes } = built("components/platforms/kubernetes");
-const { memberName, ordinalOf } = built("components/platforms/kubernetes/layout");
-const { bytesOf } = built("components/platforms/kubernetes/quantity");
-const { connect } = built("components/platforms/kubernetes/runtime/servers");
-const { consulProfile } = built("components/systems/consul/profile");
+import { kubernetes } from "../../components/platforms/kubernetes";
+import { memberName, ordinalOf } from "../../components/platforms/kubernetes/layout";
+import { bytesOf } from "../../components/platforms/kubernetes/quantity";
+import { connect } from "../../components/platforms/kubernetes/runtime/servers";
+import { consulProfile } from "../../components/systems/consul/profile";
 
 const resolved = (value: unknown): Promise<any> => (pulumi.output(value as object) as any).promise();
 

@@ -5,8 +5,9 @@ import { cpSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { CLUSTER_MARK } from "../../components/model/cluster-mark";
+import { createAuthority } from "../../components/resources/pki";
 import { Api } from "../support/api";
-import { built } from "../support/stack";
 import { LocalCluster, moves, SYSTEMS } from "./cluster";
 
 test.concurrent.for(SYSTEMS)(
@@ -90,7 +91,7 @@ test.concurrent("the user's own credentials are used, and what is fixed cannot c
   const before = cluster.pids();
   const refusals: [object, string][] = [
     [
-      { ca: await built("components/resources/pki").createAuthority("Other") },
+      { ca: await createAuthority("Other") },
       "ca cannot change, because the present CA has a path length of 0",
     ],
     [{ region: "us", basePort: cluster.args.basePort + 50 }, 'region goes from "eu" to "us"'],
@@ -156,7 +157,7 @@ test.concurrent("bad input and a taken port change nothing", async (context) => 
 });
 
 test.concurrent("a member that holds another cluster's data stops the rollout", async (context) => {
-  const shared = { ca: await built("components/resources/pki").createAuthority("Shared"), token: randomUUID() };
+  const shared = { ca: await createAuthority("Shared"), token: randomUUID() };
   const [ours, theirs] = await Promise.all([
     LocalCluster.declare(context, "consul", shared),
     LocalCluster.declare(context, "consul", { ...shared, servers: 1 }),
@@ -175,7 +176,7 @@ test.concurrent("a member that holds another cluster's data stops the rollout", 
   expect(ours.pids()).toEqual(before);
 
   // Data from before there were marks shows whose it is only once its server runs.
-  rmSync(join(data, built("components/model/cluster-mark").CLUSTER_MARK));
+  rmSync(join(data, CLUSTER_MARK));
   rmSync(join(ours.home, "consul-0/data-marked"));
   const refused = await ours.attempt("up", { restart: "1" });
   expect(refused.ok).toBe(false);

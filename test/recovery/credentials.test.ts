@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
+import { createAuthority } from "../../components/resources/pki";
 import { actions, consul, CORE, nomad, pool, Site } from "../agents/site";
 import { LocalCluster, moves, restarts, SYSTEMS, VERSIONS } from "../local/cluster";
 import { Api } from "../support/api";
-import { built } from "../support/stack";
 import { Writer } from "../support/writer";
 import { rpcAdmits, serverPair } from "./certificates";
 import { expectRevoked, managementToken } from "./state";
@@ -77,7 +77,6 @@ test.concurrent.for(CORE ? (["consul"] as const) : SYSTEMS)(
 
     // The user's own CA, with a kill in each pass and a change of mind in between.
     await cluster.stopLoad();
-    const { createAuthority } = built("components/resources/pki");
     const [abandoned, ca] = [await createAuthority("Abandoned"), await createAuthority("Own")];
     const second = pair();
     expect((await cluster.attempt("up", { ca: abandoned }, { killAt: secondRestart() })).ok).toBe(false);

@@ -6,10 +6,12 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import execa from "execa";
 import { expect, test, vi } from "vitest";
+import { obtainProgram } from "../../components/platforms/local/runtime/programs";
+import { createAuthority, issueCertificate } from "../../components/resources/pki";
 import { CORE } from "../agents/site";
 import { LocalCluster, moves } from "../local/cluster";
 import { Api } from "../support/api";
-import { built, ROOT } from "../support/stack";
+import { ROOT } from "../support/stack";
 import { expectFurnished, furnish } from "./state";
 
 const guide = readFileSync(join(ROOT, "docs/migration.md"), "utf8");
@@ -49,7 +51,6 @@ test.skipIf(CORE).concurrent.for([
   { system: "consul", version: "1.7.3", name: "server.dc1.consul", commands: [saveConsul] },
   { system: "nomad", version: "1.7.7", name: "server.global.nomad", commands: [saveNomad, packKeys] },
 ] as const)("$system moves here by snapshot", async ({ system, version, name, commands }, context) => {
-  const { createAuthority, issueCertificate } = built("components/resources/pki");
   const [ca, gossipKey] = [await createAuthority("Old CA"), randomBytes(32).toString("base64")];
   const cluster = await LocalCluster.declare(context, system, {
     version,
@@ -65,7 +66,7 @@ test.skipIf(CORE).concurrent.for([
     cert_file: file("cert.pem", pair.certificate),
     key_file: file("key.pem", pair.privateKey),
   };
-  const program = await built("components/platforms/local/runtime/programs").obtainProgram(system, version);
+  const program = await obtainProgram(system, version);
   const start = (folder: string, config: object) => {
     const path = file(
       `${folder}.json`,

@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { connect } from "node:tls";
 import { promisify } from "node:util";
 import { expect, test, vi } from "vitest";
+import { obtainProgram } from "../../components/platforms/local/runtime/programs";
 import { actions, consul, CORE, pool, Site } from "../agents/site";
 import { LocalCluster, moves, restarts, SYSTEMS } from "../local/cluster";
-import { built } from "../support/stack";
 
 const newKey = () => randomBytes(32).toString("base64");
 const MOVE = "move every agent to the new gossip key";
@@ -69,7 +69,7 @@ test.skipIf(CORE)(
     const { gossipKey, join: addresses } = site.outputs.consul.connection.wiring;
     expect(Object.keys(await keys(site.caller("west"), "consul"))).toEqual([gossipKey]);
 
-    const program = await built("components/platforms/local/runtime/programs").obtainProgram("consul", "1.7.3");
+    const program = await obtainProgram("consul", "1.7.3");
     const config = join(site.stack.directory, "stale.json");
     const ports = { http: -1, dns: -1, serf_lan: site.platform.basePort + 299 };
     const stale = {

@@ -14,11 +14,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import execa from "execa";
 import which from "which";
-import { built } from "../support/stack";
+import { condaBuild, install } from "../../components/platforms/local/runtime/programs";
+import { searchProfile } from "../../components/systems/search/profile";
 import { writeStandIn } from "./stand-in/release.cjs";
-
-const { condaBuild, install } = built("components/platforms/local/runtime/programs");
-const { searchProfile } = built("components/systems/search/profile");
 
 export const [OLD, NEW] = ["2.19.1", "3.5.0"];
 

@@ -2,13 +2,11 @@
 import { cpus, loadavg } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { built } from "../support/stack";
+import { LocalMember } from "../../components/platforms/local/runtime/member";
+import { allProcesses } from "../../components/platforms/local/runtime/processes";
 import { Writer } from "../support/writer";
 import { eventually, LocalSearch } from "./cluster";
 import { OLD } from "./releases";
-
-const { LocalMember } = built("components/platforms/local/runtime/member");
-const { allProcesses } = built("components/platforms/local/runtime/processes");
 
 const RUNS = Number(process.env.QUORUM_RUNS ?? 3);
 const INTERVAL_MS = 100;

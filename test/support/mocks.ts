@@ -1,9 +1,9 @@
 /** Runs a program against Pulumi's mocks, which show resource shapes and validation and start nothing. */
 import * as pulumi from "@pulumi/pulumi";
-import { built } from "./stack";
+import { local } from "../../components/platforms/local";
 
-export const { ConsulCluster, NomadCluster, SearchCluster } = built("components");
-export const { local } = built("components/platforms/local");
+export { ConsulCluster, NomadCluster, SearchCluster } from "../../components";
+export { local } from "../../components/platforms/local";
 
 /** What the identity and certificate resources would have made. */
 const OUTPUTS: Record<string, object> = {

@@ -5,14 +5,14 @@ import { dirname, join } from "node:path";
 import type { TestContext } from "vitest";
 import { reservePorts } from "./ports";
 import { processesBelow, Shell, userEnvironment } from "./shell";
-import { built } from "./stack";
+
+import { provideTools, pulumiEnvironment } from "./stack";
 
 export class Project extends Shell {
   basePort = 0;
 
   /** Its stack `test` is selected, and has the config key `basePort`. Nothing of it outlives the test. */
   static async create(context: Pick<TestContext, "onTestFinished">, files: Record<string, string>) {
-    const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
     const home = mkdtempSync(join(tmpdir(), "quorum-"));
     // Under root, workers run as nobody.
     chmodSync(home, 0o711);

@@ -1,8 +1,9 @@
 /** The release that every later version must go on from. It comes from this repository's history. */
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
+import { install } from "../../components/platforms/local/runtime/programs";
 import { Shell } from "./shell";
-import { built, ROOT } from "./stack";
+import { ROOT } from "./stack";
 
 export const RELEASE = "81b18e011be34b07758acddac124e28c9cc24a9f";
 
@@ -24,6 +25,5 @@ export async function buildRelease(): Promise<string> {
     await checkOut(RELEASE, prefix);
     await new Shell(prefix).run("sh scripts/setup.sh");
   };
-  const { install } = built("components/platforms/local/runtime/programs");
   return dirname(dirname(await install("pulumi-quorum", RELEASE.slice(0, 7), [build])));
 }

@@ -19,8 +19,10 @@ import { promisify } from "node:util";
 
 export const ROOT = resolve(__dirname, "../..");
 
-/** Loads a compiled module of this package, as the provider process would. */
+/** Loads a compiled script or stack. They find other files by their own place in `dist`. */
 export const built = (path: string) => createRequire(__filename)(join(ROOT, "dist", path));
+
+export const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
 
 export interface Outcome {
   ok: boolean;
@@ -74,7 +76,6 @@ export class TestStack {
     env: NodeJS.ProcessEnv = {},
     { standalone = false, name = "test" } = {},
   ) {
-    const { provideTools, pulumiEnvironment } = built("scripts/toolchain");
     const directory = mkdtempSync(join(tmpdir(), "quorum-"));
     for (const folder of ["state", "node_modules"]) mkdirSync(join(directory, folder));
     if (!standalone) symlinkSync(ROOT, join(directory, "node_modules/pulumi-quorum"));

@@ -3,6 +3,8 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, expect, test } from "vitest";
+import { parseRecord } from "../../components/model/record";
+import { memberArgs, memberPorts } from "../../components/platforms/local/layout";
 import { ConsulCluster, NomadCluster, rolloutOf, SearchCluster, useMocks, valueOf } from "../support/mocks";
 import { built, ROOT } from "../support/stack";
 
@@ -89,7 +91,6 @@ test("the URNs, revisions and places of search clusters", async () => {
       "quorum:index:SearchCluster::test",
     ]
   `);
-  const { memberArgs, memberPorts } = built("components/platforms/local/layout");
   expect(memberArgs(rollouts[0].location, 2)).toEqual([
     "-Enode.attr.config_dir=/srv/test-0123abcd/test-2/config",
   ]);
@@ -101,13 +102,11 @@ test("the provider stub, and the places where members live", async () => {
   expect(createHash("sha256").update(__provider).digest("hex").slice(0, 16)).toMatchInlineSnapshot(
     `"091e31ece5d6ece6"`,
   );
-  const { memberArgs, memberPorts } = built("components/platforms/local/layout");
   expect(memberArgs(location, 2)).toEqual(["agent", "-config=/srv/test-0123abcd/test-2/config"]);
   expect(memberPorts(location, 2)).toEqual({ api: 17_120, peer: 17_121, gossip: 17_122 });
 });
 
 test("genesis records of format 1", () => {
-  const { parseRecord } = built("components/model/record");
   for (const text of [
     '{"format":1,"phase":"open","founders":3,"config":"{}"}',
     '{"format":1,"phase":"open","founders":1,"names":["a"],"config":"{}"}',

@@ -3,7 +3,7 @@ import { isNewer, release } from "../../model/version";
 import type { Access } from "../backend";
 import type { Endpoint, Gateway } from "../gateway";
 import { concealing } from "../output";
-import type { Runtime } from "../runtime";
+import type { Runtime } from "../connect";
 import { secretsOf } from "../secrets";
 import type { Registry } from "./backend";
 import type { PoolSession } from "./perform";

@@ -6,7 +6,7 @@ import type { Goal } from "../../model/goal";
 import type { Access, ServerBackend } from "../backend";
 import type { Driver, DriverOptions } from "../driver";
 import { concealing } from "../output";
-import type { Runtime } from "../runtime";
+import type { Runtime } from "../connect";
 import { secretsOf } from "../secrets";
 import type { Snapshots } from "../snapshots/snapshots";
 import type { SnapshotSettings } from "../snapshots/store";

@@ -3,8 +3,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { parse } from "yaml";
+import { connect } from "../../../components/platforms/kubernetes/runtime/servers";
 import { Api, type SystemName } from "../../support/api";
-import { built, ROOT, type RunOptions, TestStack } from "../../support/stack";
+import { ROOT, type RunOptions, TestStack } from "../../support/stack";
 import { eventually, Namespace } from "./namespace";
 import { whileWriting } from "./pod-writer";
 
@@ -112,7 +113,7 @@ export class Deployment {
   async backend(change: object = {}) {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
-    return built("components/platforms/kubernetes/runtime/servers").connect({
+    return connect({
       location: { ...inputs.location, kubeconfig: this.args.platform.kubeconfig, ...change },
       access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token } },
       formed: true,

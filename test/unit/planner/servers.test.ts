@@ -3,6 +3,8 @@ import { expect, test } from "vitest";
 import type { Goal } from "../../../components/model/goal";
 import type { Observation } from "../../../components/model/observation";
 import { plan } from "../../../components/planner";
+import { raft } from "../../../components/planner/consensus/raft";
+import { votingConfiguration } from "../../../components/planner/consensus/voting-configuration";
 import { describeForecast, forecast } from "../../../components/planner/forecast";
 import { nomadVersions } from "../../../components/systems/nomad/versions";
 
@@ -36,6 +38,7 @@ const goal = (change: Partial<Goal>): Goal => ({
   replacement: "in-place",
   checksPrograms: false,
   versions: nomadVersions,
+  consensus: raft,
   ...change,
 });
 
@@ -178,7 +181,7 @@ test("a search cluster that has lost its masters is sent to the makers' procedur
     blank: true,
     report: undefined,
   }));
-  expect(plan(lost, goal({ traits: { choosesVoters: true } }))).toEqual({
+  expect(plan(lost, goal({ consensus: votingConfiguration }))).toEqual({
     kind: "refuse",
     reason: expect.stringMatching(/^quorum is lost.*the makers' procedure.*docs\/search.md/),
   });

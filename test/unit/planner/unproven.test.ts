@@ -6,6 +6,7 @@ import type { Machine } from "../../../components/model/machine";
 import type { Observation } from "../../../components/model/observation";
 import { describeStep } from "../../../components/model/step";
 import { plan } from "../../../components/planner";
+import { raft } from "../../../components/planner/consensus/raft";
 import { forecast } from "../../../components/planner/forecast";
 import { observeRaft } from "../../../components/systems/hashicorp/observe";
 import type { Status } from "../../../components/systems/hashicorp/status";
@@ -21,6 +22,7 @@ const goal = (more: Partial<Goal> = {}): Goal => ({
   replacement: "in-place",
   checksPrograms: true,
   versions: nomadVersions,
+  consensus: raft,
   snapshots: { beforeUpgrade: false },
   ...more,
 });

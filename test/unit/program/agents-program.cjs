@@ -1,7 +1,7 @@
 // Runs each case of a JSON list under Pulumi's mocks, and prints what it declared or why it was refused.
 const pulumi = require("@pulumi/pulumi");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { fillLabel } = require("../../../dist/components/resources/label");
+const { fillLabel } = require("../../../dist/components/model/label");
 const program = require("../../agents/program.cjs");
 
 // A refusal inside `apply` also rejects every output that follows from it.

@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { built } from "../../support/stack";
+import { expiryWarning } from "../../../components/program/pool/grant-connection";
 
 let child: ChildProcess;
 beforeAll(() => void (child = fork(join(__dirname, "agents-program.cjs"), { execArgv: [], silent: true })));
@@ -286,7 +286,6 @@ test.each(["local", "aws", "kubernetes"])(
 );
 
 test("a pool is warned in the last 90 days of its grant's certificates", () => {
-  const { expiryWarning } = built("components/program/pool/grant-connection");
   const end = "2031-06-01T00:00:00.000Z";
   expect(expiryWarning(end, Date.parse("2031-03-01"))).toBeUndefined();
   expect(expiryWarning(end, Date.parse("2031-03-04"))).toContain("end on 2031-06-01");

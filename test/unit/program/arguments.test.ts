@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, describe, expect, test } from "vitest";
+import { createAuthority, issueCertificate } from "../../../components/resources/pki";
 import { ConsulCluster, local, NomadCluster, rolloutOf, useMocks, valueOf } from "../../support/mocks";
-import { built } from "../../support/stack";
 
 const CLUSTERS = { consul: ConsulCluster, nomad: NomadCluster };
 const VERSIONS = { consul: "1.21.4", nomad: "1.11.3" };
@@ -123,7 +123,6 @@ describe("bad input names the argument, the cause and the fix", () => {
   });
 
   test("a CA must be one, and match its key", async () => {
-    const { createAuthority, issueCertificate } = built("components/resources/pki");
     const [ca, other] = [await createAuthority("a"), await createAuthority("b")];
     const declare = (pair: object) => () =>
       new NomadCluster("test", { platform: local(), version: "1.11.3", ca: pair });

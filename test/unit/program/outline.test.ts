@@ -1,11 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
+import { outlineOf } from "../../../components/program/outline";
+import { causesOf, headline } from "../../../components/resources/outline";
 import { useMocks, valueOf } from "../../support/mocks";
-import { built } from "../../support/stack";
 
-const { outlineOf } = built("components/program/outline");
-const { causesOf, headline } = built("components/resources/outline");
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 const outline = (args: object) => valueOf(pulumi.output(outlineOf(args, pulumi.secret("salt"))));

@@ -1,11 +1,9 @@
 /** The guards' checks, against a simulated cluster. */
 import { expect, test } from "vitest";
-import { built } from "../../support/stack";
+import { guardProvider } from "../../../components/resources/guard";
+import { poolGuardProvider } from "../../../components/resources/pool-guard";
 import { founded, inputsOf, runtimeOf, type System } from "../simulation/clusters";
 import { Bench, BlindError } from "../simulation/rig";
-
-const { guardProvider } = built("components/resources/guard");
-const { poolGuardProvider } = built("components/resources/pool-guard");
 
 const DOWNGRADE = { version: "1.6.3" };
 const UPGRADE = { version: "1.8.4" };
@@ -97,7 +95,7 @@ test("a pool's guard tries again, and lets no change to a pool pass unseen", asy
   const olds = { label: "pool", location: {}, size: 1, batchSize: 1, programs: {}, fixed: {} };
   const check = async (failures: number, from: object) => {
     const preflight = async () => (failures-- > 0 ? Promise.reject(new BlindError("503")) : ["no room"]);
-    const runtime = { backend: async () => ({ preflight, close: async () => undefined }) };
+    const runtime = { workers: async () => ({ preflight, close: async () => undefined }) };
     return (await poolGuardProvider(runtime, new Bench().clock).check(from, { ...olds, size: 2 })).failures;
   };
   expect(await check(1, olds)).toMatchObject([{ reason: "no room" }]);

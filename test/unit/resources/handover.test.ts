@@ -1,10 +1,8 @@
 /** The end of a CA's rotation, run from a dependent's stack, against a simulated cluster. */
 import { expect, test, vi } from "vitest";
-import { built } from "../../support/stack";
+import { handoverProvider } from "../../../components/resources/handover";
 import { founded, inputsOf, runtimeOf } from "../simulation/clusters";
 import { BlindError, withEachCallFailing } from "../simulation/rig";
-
-const { handoverProvider } = built("components/resources/handover");
 
 vi.spyOn(console, "log").mockImplementation(() => undefined);
 

@@ -1,7 +1,7 @@
 /** What the loop does about time, errors and requests to stop. */
 import { expect, test } from "vitest";
 import type { Member, Observation } from "../../../components/model/observation";
-import { built } from "../../support/stack";
+import { look } from "../../../components/rollout/servers/session";
 import { founded } from "../simulation/clusters";
 import { BlindError, FatalError, type Rig, StoppedError } from "../simulation/rig";
 
@@ -134,13 +134,13 @@ test.for([undefined, { id: "1" }])(
 
 test("a preview looks again after an error, and gives no plan while it is turned away", async () => {
   const { rig } = await founded();
-  const look = () => built("components/rollout/servers/session").look(rig, rig.clock);
+  const preview = () => look(rig, rig.clock);
   rig.hazard = () => {
     if (rig.now === 0) throw new BlindError("503");
   };
-  expect((await look()).step.kind).toBe("done");
+  expect((await preview()).step.kind).toBe("done");
   show(rig, () => ({ report: undefined, rejection: "403" }), LEADERLESS);
-  await expect(look()).rejects.toThrow(new BlindError("s2 does not accept our credentials: 403"));
+  await expect(preview()).rejects.toThrow(new BlindError("s2 does not accept our credentials: 403"));
 });
 
 test("a configuration that the program rejects stops nobody, and an old one is not tried again", async () => {

@@ -1,11 +1,9 @@
 /** The real loop, observer and planner of a node pool, on simulated workers and servers. */
 import { expect, test } from "vitest";
-import { built } from "../../support/stack";
+import { rollOutPool } from "../../../components/rollout/pool/loop";
 import { generator, holds, seeds } from "../simulation/histories";
 import { Dice } from "../simulation/raft";
 import { Bench, BlindError, FatalError, POLL_MS, StoppedError, withEachCallFailing } from "../simulation/rig";
-
-const { rollOutPool } = built("components/rollout/pool/loop");
 
 interface Worker {
   name: string;

@@ -6,13 +6,12 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Goal } from "../../../components/model/goal";
 import type { Observation } from "../../../components/model/observation";
+import { parseRecord } from "../../../components/model/record";
 import type { Action } from "../../../components/model/step";
-import { built } from "../../support/stack";
+import { raft } from "../../../components/planner/consensus/raft";
+import { nomadVersions } from "../../../components/systems/nomad/versions";
 import { generator, holds, seeds } from "../simulation/histories";
 import { BlindError, FatalError, Rig, withEachCallFailing } from "../simulation/rig";
-
-const { parseRecord } = built("components/model/record");
-const { nomadVersions } = built("components/systems/nomad/versions");
 
 interface Server {
   name: string;
@@ -201,6 +200,7 @@ async function recoverFrom(
     replacement,
     checksPrograms: true,
     versions: nomadVersions,
+    consensus: raft,
     snapshots: { beforeUpgrade: true },
     recover,
   };

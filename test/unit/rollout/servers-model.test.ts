@@ -107,7 +107,9 @@ test.for(CASES)("%s, %s: no step breaks an invariant, and every history ends", a
   const seen = new Set<string>();
   await holds(system === "raft" ? 0.16 : 0.08, seeds, (seed) => history(system, kind, seed, seen));
   const own = system === "raft" ? "configure transfer" : "clearExclusions evacuate";
-  expect([...seen]).toEqual(expect.arrayContaining(`found seal add remove stop rotation ${own}`.split(" ")));
+  expect([...seen]).toEqual(
+    expect.arrayContaining(`found writeRecord add remove stop rotation ${own}`.split(" ")),
+  );
 });
 
 /** A new CA, which takes two rolls. */

@@ -1,19 +1,22 @@
 /** The two cluster models, each on the rig. */
 import type { Goal } from "../../../components/model/goal";
 import type { Replacement } from "../../../components/model/machine";
-import { built } from "../../support/stack";
+import { raft } from "../../../components/planner/consensus/raft";
+import { votingConfiguration } from "../../../components/planner/consensus/voting-configuration";
+import { nomadVersions } from "../../../components/systems/nomad/versions";
+import { opensearchVersions } from "../../../components/systems/search/versions";
 import { generator } from "./histories";
 import { Model, VERSIONS } from "./raft";
 import { Rig } from "./rig";
 import { SearchModel } from "./search";
 
 const SYSTEMS = {
-  raft: { Model, rules: { versions: built("components/systems/nomad/versions").nomadVersions } },
+  raft: { Model, rules: { versions: nomadVersions, consensus: raft } },
   search: {
     Model: SearchModel,
     rules: {
-      versions: built("components/systems/search/versions").opensearchVersions,
-      traits: { choosesVoters: true, namesFounders: true, neverDowngrades: true },
+      versions: opensearchVersions,
+      consensus: votingConfiguration,
     },
   },
 };
@@ -54,9 +57,8 @@ export async function founded(system: System = "raft", replacement: Replacement 
 /** What a resource needs to reach the rig. */
 export function runtimeOf(rig: Rig) {
   return {
-    backend: async () => rig.backend,
+    servers: async () => rig.backend,
     driver: async () => ({ ...rig.driver, snapshotTool: {} }),
-    checkEngine: async () => undefined,
   };
 }
 

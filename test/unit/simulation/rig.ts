@@ -1,14 +1,14 @@
 /** Puts a model behind the platform's and the system's interfaces, so that the real loop runs on it in simulated time. */
+import { BlindError, FatalError } from "../../../components/model/errors";
 import type { Goal } from "../../../components/model/goal";
 import type { Replacement } from "../../../components/model/machine";
 import type { Observation } from "../../../components/model/observation";
+import { requireUnchanged } from "../../../components/model/record";
 import type { Action } from "../../../components/model/step";
-import { built } from "../../support/stack";
+import { raft } from "../../../components/planner/consensus/raft";
+import { rollOut } from "../../../components/rollout/servers/loop";
 
-// The compiled code runs several times faster than the test runner's own transform of it.
-const { rollOut } = built("components/rollout/servers/loop");
-const { requireUnchanged } = built("components/model/unchanged");
-export const { BlindError, FatalError, StoppedError } = built("components/model/errors");
+export { BlindError, FatalError, StoppedError } from "../../../components/model/errors";
 
 export const POLL_MS = 5000;
 
@@ -248,8 +248,11 @@ export class Rig extends Bench {
     };
     return {
       versions: this.goal.versions,
-      traits: this.goal.traits,
-      foundingConfig: () => "",
+      consensus: this.goal.consensus,
+      founding: (_: number, names: string[]) => ({
+        config: "",
+        ...(this.goal.consensus !== raft && { names }),
+      }),
       observe: () =>
         this.read("observe", () => {
           const { record: _, tasks, ...view } = this.seen;

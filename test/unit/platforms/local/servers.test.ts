@@ -14,11 +14,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { clusterScript, FOREIGN_DATA } from "../../../../components/model/cluster-mark";
+import { BlindError } from "../../../../components/model/errors";
+import { BLOCKS, firstWorkerPort } from "../../../../components/platforms/local/pool-layout";
+import { isFree } from "../../../../components/platforms/local/runtime/ports";
+import { terminate } from "../../../../components/platforms/local/runtime/processes";
+import { connect } from "../../../../components/platforms/local/runtime/servers";
+import { hideValues } from "../../../../components/platforms/local/runtime/trial";
 import { reservePorts } from "../../../support/ports";
-import { built, ROOT } from "../../../support/stack";
-
-const { connect } = built("components/platforms/local/runtime/servers");
-const { BlindError } = built("components/model/errors");
+import { ROOT } from "../../../support/stack";
 
 const access = { secrets: { token: "", recoveryToken: "" } };
 const sealed = { format: 1, phase: "sealed", ledVersion: "1.0.0", revision: "a" };
@@ -222,7 +226,6 @@ test.for(["", "data", "data/raft"])("a running member shows that c-0/%s was dele
 });
 
 test("the shell check marks new data, passes its own and stops at any other", () => {
-  const { clusterScript, FOREIGN_DATA } = built("components/model/cluster-mark");
   const data = join(folder(), "a $(b) c");
   const check = (cluster: string) =>
     spawnSync("sh", ["-euc", clusterScript()], { env: { ...process.env, data, cluster }, encoding: "utf8" });
@@ -242,7 +245,6 @@ test("git ignores the data folder, and never the user's own files", async () => 
 });
 
 test("workers' ports follow basePort, stay valid and leave the servers theirs", () => {
-  const { firstWorkerPort, BLOCKS } = built("components/platforms/local/pool-layout");
   expect(firstWorkerPort(17_000)).toBe(26_000);
   const clear = (basePort: number) => {
     const [first, end] = [firstWorkerPort(basePort), firstWorkerPort(basePort) + BLOCKS.size * BLOCKS.count];
@@ -252,7 +254,6 @@ test("workers' ports follow basePort, stay valid and leave the servers theirs", 
 });
 
 test("a program's complaint keeps its keys and loses its values", () => {
-  const { hideValues } = built("components/platforms/local/runtime/trial");
   const texts = [
     '{"max_stale": "hunter2\\"x", "tokens": ["s3cret-one"]}',
     'plugin "raw_exec" { key = "s3cret-two" }',
@@ -287,8 +288,6 @@ test("a whole program is asked its version once, a small shim by every process, 
 });
 
 test("a stop ends only when the last thread is gone, and the port with it", async () => {
-  const { terminate } = built("components/platforms/local/runtime/processes");
-  const { isFree } = built("components/platforms/local/runtime/ports");
   const port = await reservePorts({ onTestFinished });
   // Giving its memory back keeps it busy after its command line has gone.
   const script = `held = Buffer.alloc(2 ** 27, 1); net.createServer().listen(${port}, "127.0.0.1", console.log)`;

@@ -8,14 +8,13 @@ import { compareSync } from "bcryptjs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, stringify } from "yaml";
+import { ConfigError } from "../../../../components/model/agent-config";
+import { upgradeProblem } from "../../../../components/model/version";
+import { readSearchConfig } from "../../../../components/systems/search/config";
+import { VERSIONS } from "../../../../components/systems/search/versions";
 import { writeStandIn } from "../../../search/stand-in/release.cjs";
 import { local, rolloutOf, SearchCluster, useMocks, valueOf } from "../../../support/mocks";
 import { built } from "../../../support/stack";
-
-const { readSearchConfig } = built("components/systems/search/config");
-const { ConfigError } = built("components/model/agent-config");
-const { upgradeProblem } = built("components/model/version");
-const { VERSIONS } = built("components/systems/search/versions");
 
 const BASE = { product: "opensearch", version: "2.19.1" };
 const rollout = (args: object = {}) => rolloutOf(SearchCluster, { ...BASE, ...args });

@@ -114,7 +114,7 @@ async function observe({
     replacement: "in-place",
     checksPrograms: false,
     versions: driver.versions,
-    traits: driver.traits,
+    consensus: driver.consensus,
     ...change,
   });
   return {

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 
 const { name, version, dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const needed = [
-  ...Object.entries(dependencies).filter(([each]) => !/^@(aws-sdk|kubernetes)\//.test(each)),
-  ...["@pulumi/pulumi", "typescript"].map((each) => [each, devDependencies[each]]),
+  ...Object.entries(dependencies),
+  ...["@pulumi/pulumi", "typescript-native"].map((each) => [each, devDependencies[each]]),
 ];
 console.log(JSON.stringify({ name, version, dependencies: Object.fromEntries(needed) }));

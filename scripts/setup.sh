@@ -51,12 +51,12 @@ fi
 
 changed() {
   find . \( -name node_modules -o -name dist -o -name test -o -name '.?*' \) -prune -o \
-    \( -name '*.ts' -o -name '*.mjs' -o -name tsconfig.json -o -name package-lock.json \) -newer dist/.built -print
+    \( -name '*.ts' -o -name '*.m[jt]s' -o -name tsconfig.json -o -name package-lock.json \) -newer dist/.built -print
 }
 if [ ! -f dist/.built ] || [ -n "$(changed)" ]; then
   # Without type checking, which `npm run typecheck` does, the cloud SDKs' large typings are never read.
   node_modules/.bin/tsc --noCheck --noResolve --declaration false
-  [ -f $partial ] || npm run --silent bundle >/dev/null
+  [ -f $partial ] || (npm run --silent bundle && npm run --silent bundle:clients) >/dev/null
   touch dist/.built
 fi
 wait

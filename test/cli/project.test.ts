@@ -48,7 +48,7 @@ function files(type: keyof typeof COMPILER, spec: string) {
     "@pulumi/pulumi": SDK,
     "@types/node": versionOf("@types/node"),
     "ts-node": "10.9.2",
-    typescript: versionOf("typescript"),
+    typescript: "~5.9.3",
   };
   // Otherwise Yarn gives @pulumi/policy the newest SDK, which may not run on this Node.
   const resolutions = { "@pulumi/pulumi": SDK };

@@ -1,11 +1,14 @@
 /** The rollout's AWS clients. */
-import { AutoScaling } from "@aws-sdk/client-auto-scaling";
-import { EC2 } from "@aws-sdk/client-ec2";
-import { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
-import { SSM } from "@aws-sdk/client-ssm";
-import { fromNodeProviderChain, fromTemporaryCredentials } from "@aws-sdk/credential-providers";
 import type { Credentials } from "../layout";
 import { watched } from "./failures";
+import {
+  AutoScaling,
+  EC2,
+  ElasticLoadBalancingV2,
+  fromNodeProviderChain,
+  fromTemporaryCredentials,
+  SSM,
+} from "./sdk";
 
 export interface Clients {
   autoScaling: AutoScaling;

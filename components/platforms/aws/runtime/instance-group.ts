@@ -1,7 +1,6 @@
 /** The instances of one Auto Scaling group, as a rollout lists, launches, reaches and terminates them. */
 import { randomUUID } from "node:crypto";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { paginateDescribeVolumes } from "@aws-sdk/client-ec2";
 import { BlindError, FatalError } from "../../../model/errors";
 import type { Lease } from "../../../rollout/backend";
 import { eventually } from "../../../rollout/retry";
@@ -12,6 +11,7 @@ import { Leases } from "./lease";
 import { describeGroup, type GroupInstance, listGroup, type Listing } from "./listing";
 import type { Run } from "./relay";
 import { runScript } from "./run-command";
+import { paginateDescribeVolumes } from "./sdk";
 import { chooseZone } from "./zones";
 
 /** After this long, an instance that was launched and is not listed has been lost. */

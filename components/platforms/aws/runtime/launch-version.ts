@@ -3,10 +3,10 @@
  * a member has proved that one, the rollout keeps the group on the last good version, except while it launches.
  */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { paginateDescribeLaunchTemplateVersions } from "@aws-sdk/client-ec2";
 import { REVISION_TAG } from "../layout";
 import type { Clients } from "./clients";
 import type { GroupInstance } from "./listing";
+import { paginateDescribeLaunchTemplateVersions } from "./sdk";
 
 interface Version {
   number: string;

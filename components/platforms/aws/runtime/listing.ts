@@ -1,9 +1,10 @@
 /** The group and its instances, as AWS lists them now. */
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
-import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
+import type { Instance } from "@aws-sdk/client-ec2";
 import { eventually } from "../../../rollout/retry";
 import { REVISION_TAG, VERSION_TAG } from "../layout";
 import type { Clients } from "./clients";
+import { paginateDescribeInstances } from "./sdk";
 
 export interface GroupInstance {
   id: string;

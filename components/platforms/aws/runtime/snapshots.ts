@@ -1,7 +1,5 @@
 /** A cluster's snapshots, in S3. Instances move them to and from the bucket by themselves, with their own role. */
 import type { Readable } from "node:stream";
-import { paginateListObjectsV2, S3 } from "@aws-sdk/client-s3";
-import { Upload } from "@aws-sdk/lib-storage";
 import { quote } from "shlex";
 import { FatalError } from "../../../model/errors";
 import type { Machine } from "../../../model/machine";
@@ -21,6 +19,7 @@ import { clientOptions, tolerate } from "./clients";
 import { watched } from "./failures";
 import type { InstanceGroup } from "./instance-group";
 import { literal } from "./run-command";
+import { paginateListObjectsV2, S3, Upload } from "./sdk";
 import { unsealCommand } from "./seal";
 
 const JOB_MS = 3_600_000;

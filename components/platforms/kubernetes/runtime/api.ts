@@ -5,6 +5,7 @@ import type * as client from "@kubernetes/client-node" with { "resolution-mode":
 import { eventually } from "../../../rollout/retry";
 import { INSTANCE_LABEL, type Location, type Place } from "../layout";
 import { answer, lastingBlindness, unlessConflict, unlessGone } from "./failures";
+import type * as Sdk from "./sdk.mjs" with { "resolution-mode": "import" };
 
 export interface Objects {
   ConfigMap: client.V1ConfigMap;
@@ -46,13 +47,13 @@ export class Api<Where extends Place = Location> {
   private readonly objects: client.KubernetesObjectApi;
 
   static async connect<Where extends Place>(location: Where): Promise<Api<Where>> {
-    const library = await import("@kubernetes/client-node");
+    const library = await import("./sdk.mjs");
     return new Api(location, library, loadConfig(new library.KubeConfig(), location));
   }
 
   private constructor(
     readonly location: Where,
-    readonly library: typeof client,
+    readonly library: typeof Sdk,
     readonly config: client.KubeConfig,
   ) {
     const configuration = library.createConfiguration({

@@ -6,7 +6,7 @@ import {
   isObject,
   LimitError,
   parseJson,
-} from "../../components/rules/agent-config";
+} from "../../components/model/agent-config";
 import { dig, entries, isUnknown, items, scalar, UNKNOWN } from "../model/fact";
 import { looksLikeAnsible } from "./ansible";
 import { looksLikeUserData } from "./cloud-init";

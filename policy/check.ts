@@ -30,6 +30,11 @@ export interface CheckOptions extends VerdictOptions {
 /** How much text waits to be judged together. Parsed, it takes many times as much memory. */
 const MAX_WAITING_BYTES = 12 * 1024 * 1024;
 
+/** By default, V8 lets garbage grow the heap fourfold. Its module is slow to load, so small runs do without. */
+function spareMemory(): void {
+  (require("node:v8") as typeof import("node:v8")).setFlagsFromString("--heap-growing-percent=25");
+}
+
 export async function check(paths: string[], options: CheckOptions = {}): Promise<Report> {
   const run = new Run(paths, options);
   for (const path of paths) {
@@ -74,7 +79,9 @@ class Run {
   async add(input: Input): Promise<void> {
     const earlier = this.outcomes.get(resolve(input.file));
     if (earlier && (earlier.named || !input.named || "kind" in earlier)) return;
-    if (this.waitingBytes + (statOf(input.file)?.size ?? 0) > MAX_WAITING_BYTES) await this.judgeWaiting();
+    const bytes = this.waitingBytes + (statOf(input.file)?.size ?? 0);
+    if (bytes > MAX_WAITING_BYTES / 10 || input.file === "-") spareMemory();
+    if (bytes > MAX_WAITING_BYTES) await this.judgeWaiting();
     await this.contain([input], async () => {
       const taken = await take(input, this.options.kind, this.roots);
       if (!("reading" in taken)) {

@@ -1,4 +1,5 @@
-// Bundles the compiled `pulumi-quorum` command with the licences of the libraries in it.
+// Bundles the `pulumi-quorum` command with the licences of the libraries in it. From the source, its modules share one
+// scope, which V8 parses once.
 import { readdirSync, readFileSync } from "node:fs";
 
 function licences({ moduleIds }) {
@@ -11,14 +12,19 @@ function licences({ moduleIds }) {
 /** Most runs need few of these, so each is a bundle of its own. */
 const LIBRARIES = ["yaml", "unbash", "ignore", "picomatch"];
 
+/** As the built command finds it. */
+const MANIFEST = "../../package.json";
+
 function bundle(name, input, external = []) {
   return {
     input,
     platform: "node",
     external,
+    makeAbsoluteExternalsRelative: false,
     output: {
       file: `dist/policy/${name}.bundle.js`,
       format: "cjs",
+      strict: true,
       paths: Object.fromEntries(LIBRARIES.map((library) => [library, `./${library}.bundle.js`])),
       dynamicImportInCjs: false,
       codeSplitting: false,
@@ -30,6 +36,6 @@ function bundle(name, input, external = []) {
 }
 
 export default [
-  bundle("command", "dist/policy/command.js", [...LIBRARIES, "zod"]),
+  bundle("command", "policy/command.ts", [...LIBRARIES, "zod", MANIFEST]),
   ...LIBRARIES.map((library) => bundle(library, library)),
 ];

@@ -12,8 +12,11 @@ import { linkFirewalls } from "./firewall";
 import { partitionOf } from "./partition";
 import { MENTIONS_CLUSTER } from "./recognize";
 import { isRelease, readRelease } from "./release";
+import { tooMany } from "./text";
 import { readWorkload } from "./workload";
 
+/** In one file. Their settings and findings take the memory, not their text. */
+const MAX_AGENTS = 5000;
 const CONSUL = /^(consul:|pulumi:providers:consul$)/;
 export const KUBERNETES_KINDS = [
   ...WORKLOADS,
@@ -61,13 +64,19 @@ export async function readAll(resources: Resource[], onLimit: OnLimit): Promise<
   const inventory = new Inventory(true);
   for (const resource of resources) inventory.add(resource);
   const subjects: Subject[] = [];
-  for (const resource of resources.filter((each) => !holdsFiles(each))) {
-    subjects.push(...(await readResource(resource, inventory, onLimit)));
-  }
+  const agents = new Map<string | undefined, number>();
+  const read = async (resource: Resource): Promise<void> => {
+    const before = agents.get(resource.file) ?? 0;
+    if (before > MAX_AGENTS) return;
+    const found = await readResource(resource, inventory, onLimit);
+    const after = resource.file === undefined ? 0 : before + found.filter(isAgent).length;
+    agents.set(resource.file, after);
+    subjects.push(...(after > MAX_AGENTS ? onLimit(resource, tooMany(MAX_AGENTS, "agents")) : found));
+  };
+  for (const resource of resources.filter((each) => !holdsFiles(each))) await read(resource);
   // A mounted ConfigMap or Secret has been judged as a part of its agent's settings.
-  for (const resource of resources.filter((each) => holdsFiles(each) && !inventory.used.has(each))) {
-    subjects.push(...(await readResource(resource, inventory, onLimit)));
-  }
+  for (const resource of resources.filter((each) => holdsFiles(each) && !inventory.used.has(each)))
+    await read(resource);
   linkSiblings(subjects.filter(isAgent));
   linkFirewalls(subjects, inventory);
   return subjects;

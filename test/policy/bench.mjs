@@ -95,12 +95,12 @@ writeFileSync(
 );
 
 function runNode(args) {
-  const { output, status } = spawnSync(process.execPath, ["--require", probe, ...args], {
+  const { output, status, stderr } = spawnSync(process.execPath, ["--require", probe, ...args], {
     env,
-    stdio: ["ignore", "pipe", "inherit", "pipe"],
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
     maxBuffer: 2 ** 28,
   });
-  if (status === null) throw new Error(`node ${args.join(" ")} was aborted`);
+  if (status === null) throw new Error(`node ${args.join(" ")} was aborted: ${stderr}`);
   const usage = JSON.parse(output[3]);
   return {
     ms: (usage.userCPUTime + usage.systemCPUTime) / 1000,
@@ -156,11 +156,16 @@ function runWalk(count) {
 /** Inputs just under the limit on size, each as costly to parse as its format allows. */
 function largeInputs() {
   const fill = (start, piece, end = "") => start + piece.repeat(9_000_000 / piece.length) + end;
-  const pod = JSON.stringify(objects(100)[2]);
+  const pod = { apiVersion: "v1", kind: "Pod", spec: { containers: [{ image: "consul:1.7.3" }] } };
+  const named = (object, count) =>
+    Array.from({ length: count }, (_, index) =>
+      stringify({ ...object, metadata: { name: `n${index}` } }),
+    ).join("---\n");
   return {
     "list.yaml": fill("cluster.name: a\nb: [", "1,", "1]"),
     "keys.yaml": fill("cluster.name: a\nb:\n", "- a: 1\n"),
-    "documents.yaml": fill("", `${pod}\n---\n`.replace("{", "{ ").replace('"apiVersion"', "apiVersion")),
+    "documents.yaml": named(objects(100)[2], 5000),
+    "pods.yaml": named(pod, 49_000),
     "objects.json": fill('{"bootstrap_expect": 3, "a": [', "{},", "{}]}"),
     "blocks.hcl": fill("bootstrap_expect = 3\n", "a{}"),
     "commands.sh": fill("#!/bin/sh\nconsul agent -server\n", "a;"),
@@ -200,7 +205,7 @@ if (wanted("memory")) {
     const { ms, mb, status } = runNode([cli, "check", join(scratch, name)]);
     const outcome = status === 2 ? "refused" : "judged";
     console.log(
-      `check 9 MB of ${name}: ${outcome} in ${ms.toFixed(0)} ms, ${mb.toFixed(0)} MB (${verdict(mb < 500)})`,
+      `check ${(text.length / 1e6).toFixed(0)} MB of ${name}: ${outcome} in ${ms.toFixed(0)} ms, ${mb.toFixed(0)} MB (${verdict(mb < 500)})`,
     );
   }
 }

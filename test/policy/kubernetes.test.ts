@@ -10,6 +10,7 @@ import {
   hcl,
   messagesOf,
   POD,
+  report,
   rulesOf,
   SETTINGS,
   statefulSet,
@@ -357,4 +358,17 @@ describe("Helm values", () => {
       "server.extraConfig starts like JSON but is not valid JSON",
     );
   });
+});
+
+test("a file with too many agents is refused", async () => {
+  const pod = (index: number) => ({
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: `n${index}` },
+    spec: { containers: [{ image: "hashicorp/nomad:1.10.5", args: ["agent", "-config=/etc"] }] },
+  });
+  const items = Array.from({ length: 5002 }, (_, index) => pod(index));
+  expect(
+    (await report(JSON.stringify({ apiVersion: "v1", kind: "List", items }, null, 1))).errors,
+  ).toMatchObject([{ message: expect.stringContaining("more than 5000 agents") }]);
 });

@@ -106,3 +106,8 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
     ? "is missing; set it"
     : `has the wrong type; give a value of type ${issue.expected}`;
 }
+
+/** Settings within an argument. Unlike `z.strictObject`, its type keeps their comments. */
+export function group<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape) as unknown as z.ZodObject<Shape, z.core.$strict>;
+}

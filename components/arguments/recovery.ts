@@ -1,8 +1,7 @@
 /** The arguments `snapshots`, `fromSnapshot` and `recover`. */
-import * as z from "zod";
 import type { RecoveryRequest } from "../model/goal";
 import { LATEST } from "../rollout/snapshots/store";
-import { field, flag, numeric, wholeNumber } from "./fields";
+import { field, flag, group, numeric, wholeNumber } from "./fields";
 
 const MAX_PLACE = 1024;
 
@@ -17,24 +16,23 @@ function periodProblem(minutes: number): string | undefined {
     : `is ${minutes}, which does not divide an hour, or a day into whole hours; use one such as 15, 60, 360 or 1440`;
 }
 
-export const snapshots = z
-  .strictObject({
-    /**
-     * Whether a snapshot is taken and verified before each change of version.
-     * @default true
-     */
-    beforeUpgrade: flag.default(true),
-    /**
-     * The time between scheduled snapshots. It divides an hour, or a day into whole hours.
-     * @default no schedule
-     */
-    everyMinutes: numeric(periodProblem).optional(),
-    /**
-     * How many scheduled snapshots are kept. No other kind is ever deleted.
-     * @default 24
-     */
-    keep: wholeNumber(1, 1000).optional(),
-  })
+export const snapshots = group({
+  /**
+   * Whether a snapshot is taken and verified before each change of version.
+   * @default true
+   */
+  beforeUpgrade: flag.default(true),
+  /**
+   * The time between scheduled snapshots. It divides an hour, or a day into whole hours.
+   * @default no schedule
+   */
+  everyMinutes: numeric(periodProblem).optional(),
+  /**
+   * How many scheduled snapshots are kept. No other kind is ever deleted.
+   * @default 24
+   */
+  keep: wholeNumber(1, 1000).optional(),
+})
   .refine(
     ({ keep, everyMinutes }) => keep === undefined || everyMinutes !== undefined,
     "has keep, which prunes only scheduled snapshots; set everyMinutes too, or remove it",
@@ -68,15 +66,14 @@ const source = field<"survivors" | "snapshot">((value, reject) => {
   return reject(`is ${JSON.stringify(value) ?? "missing"}; use "survivors" or "snapshot"`);
 });
 
-export const recover = z
-  .strictObject({
-    /** Any text. Each value runs once, however long it stays in the program. */
-    id,
-    /** Rebuilds from the survivor with the longest log, or from `snapshot`. */
-    from: source,
-    /** `"latest"`, a file on the machine that runs Pulumi, or a cluster's `snapshotLocation`, a slash and a name. */
-    snapshot: place.optional(),
-  })
+export const recover = group({
+  /** Any text. Each value runs once, however long it stays in the program. */
+  id,
+  /** Rebuilds from the survivor with the longest log, or from `snapshot`. */
+  from: source,
+  /** `"latest"`, a file on the machine that runs Pulumi, or a cluster's `snapshotLocation`, a slash and a name. */
+  snapshot: place.optional(),
+})
   .superRefine(({ from, snapshot }, context) => {
     if (from === "snapshot" && snapshot === undefined)
       context.addIssue(

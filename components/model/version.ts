@@ -80,7 +80,7 @@ export function hazardsOf(table: VersionTable, version: string): Hazard[] {
   return table.hazards.filter((hazard) => satisfies(release(version), hazard.range));
 }
 
-export function describeHazard(table: VersionTable, version: string, hazard: Hazard): string {
+function describeHazard(table: VersionTable, version: string, hazard: Hazard): string {
   return `version is ${table.title} ${version}, which ${hazard.harm}; use ${hazard.use}`;
 }
 

@@ -5,10 +5,10 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { BlindError, FatalError, messageOf } from "../model/errors";
 import { systemClock } from "../rollout/clock";
+import type { Runtime } from "../rollout/connect";
 import { tearDown } from "../rollout/lease";
 import { outputFor } from "../rollout/output";
 import { briefly } from "../rollout/retry";
-import type { Runtime } from "../rollout/connect";
 import { NO_ACCESS } from "../rollout/secrets";
 import { changeProblems, isUnfounded } from "../rollout/servers/check";
 import { type ClusterInputs, withSession } from "../rollout/servers/open";

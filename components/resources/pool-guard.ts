@@ -2,11 +2,11 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { BlindError, FatalError } from "../model/errors";
 import { systemClock } from "../rollout/clock";
+import type { Runtime } from "../rollout/connect";
 import { tearDown } from "../rollout/lease";
 import type { WorkerBackend } from "../rollout/pool/backend";
 import type { PoolInputs } from "../rollout/pool/open";
 import { briefly } from "../rollout/retry";
-import type { Runtime } from "../rollout/connect";
 import { NO_ACCESS } from "../rollout/secrets";
 import { changedImmutables, inputsChanged, isKnown } from "./props";
 

@@ -1,11 +1,11 @@
 /** The resource whose creation and update are a node pool's rollout. */
 import type { dynamic } from "@pulumi/pulumi";
+import type { Runtime } from "../rollout/connect";
 import { outputFor } from "../rollout/output";
 import { rollOutPool } from "../rollout/pool/loop";
 import { type PoolSessionInputs, refuseOlderServers, withPool } from "../rollout/pool/open";
 import { describeWorkers, observeWorkers, type PoolWorker, previewPool } from "../rollout/pool/preview";
 import { removalOf } from "../rollout/pool/removal";
-import type { Runtime } from "../rollout/connect";
 import { loopOptions } from "./engine";
 import { assumptions, headline, type Outlined } from "./outline";
 import { orEarlier, previews } from "./previews";

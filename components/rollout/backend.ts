@@ -55,24 +55,39 @@ export interface ServerBackendOptions<Location = unknown, Template = unknown> {
 }
 
 /**
- * A cluster's machines. Any call may be cut short by a kill; what it leaves must show in `list`. A call that
- * cannot look throws a `BlindError`.
+ * What a platform does for servers and workers alike. Any call may be cut short by a kill; what it leaves must show
+ * in `list`. A call that cannot look throws a `BlindError`.
  */
-export interface ServerBackend {
-  readonly replacement: Replacement;
+export interface Backend<Member> {
   /** The shortest useful pause between two observations. */
   readonly pollMs: number;
+  /**
+   * Has the real programs try the template's files. Gives what they
+   * reject, in their own words, which may quote a secret. It stops no member and changes none. A platform that
+   * must launch something to find out gives nothing under `preview`.
+   */
+  validate?(options: { preview: boolean }): Promise<string[]>;
+  /** Calls a server, or a worker's first agent. Rejects when it cannot be reached. */
+  request(machine: Member, request: ApiRequest): Promise<ApiResponse>;
+  /** The member's last log lines, and what the platform says about it. */
+  logs(machine: Member): Promise<string>;
+  /** Takes the lease, or gives `undefined` while another rollout holds it. A dead holder's lease expires. */
+  lease(): Promise<Lease | undefined>;
+  /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */
+  tidy?(): Promise<void>;
+  /** Runs at `destroy`, after the template's resources are gone. It removes what the rollout created. */
+  teardown(options: { deleteData: boolean }): Promise<void>;
+  /** Frees connections. */
+  close(): Promise<void>;
+}
+
+export interface ServerBackend extends Backend<Machine> {
+  readonly replacement: Replacement;
   /** Whether the platform itself checks that a member's program has the version that its template names. */
   readonly checksPrograms: boolean;
 
   /** Problems that would stop this size and version from running, each naming its argument and its fix. */
   preflight(wanted: { servers: number; version: string }): Promise<string[]>;
-  /**
-   * Has the real program try the template's files, and those of the agent beside each server. Gives what it
-   * rejects, in its own words, which may quote a secret. It stops no member and changes none. A platform that
-   * must launch something to find out gives nothing under `preview`.
-   */
-  validate?(options: { preview: boolean }): Promise<string[]>;
   /** Every member, in any state. Empty before the template exists. */
   list(): Promise<Machine[]>;
   /** Whether a member of this cluster could have this name, now or in the past. */
@@ -80,15 +95,9 @@ export interface ServerBackend {
   /** The name that the member at this ordinal has or will have. Absent where only a launch tells. */
   nameAt?(ordinal: number): string;
   readRecord(): Promise<StoredRecord>;
-  /** Rejects when the member cannot be reached. */
-  request(machine: Machine, request: ApiRequest): Promise<ApiResponse>;
   /** The file names in a directory below the member's data directory; none if it is missing. */
   listFiles(machine: Machine, directory: string): Promise<string[]>;
-  /** The member's last log lines, and what the platform says about it. */
-  logs(machine: Machine): Promise<string>;
 
-  /** Takes the lease, or gives `undefined` while another rollout holds it. A dead holder's lease expires. */
-  lease(): Promise<Lease | undefined>;
   /**
    * Resolves once a member that starts would read this record. `basis` is the record that it was derived from:
    * if another is stored by now, nothing is written and the call rejects, as `requireUnchanged` does.
@@ -124,10 +133,4 @@ export interface ServerBackend {
   store(tool: SnapshotTool): Promise<SnapshotStore>;
   /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
   repairs?(): Promise<Repair[]>;
-  /** Runs at the end of a rollout that succeeded, for example to drop what no member uses any more. */
-  tidy?(): Promise<void>;
-  /** Runs at `destroy`, after the template's resources are gone. It removes what the rollout created. */
-  teardown(options: { deleteData: boolean }): Promise<void>;
-  /** Frees connections. */
-  close(): Promise<void>;
 }

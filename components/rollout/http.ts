@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import * as http from "node:http";
 import * as https from "node:https";
+import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { buildConnector } from "undici";
 import type { Access, ApiRequest, ApiResponse } from "./backend";
 
 export interface ApiClient {
@@ -11,67 +11,59 @@ export interface ApiClient {
   close(): Promise<void>;
 }
 
-interface Call extends Pick<ApiRequest, "method" | "path" | "headers" | "body"> {
-  origin: string;
-  signal: AbortSignal;
-  servername?: string;
-}
-
-interface Transport extends Pick<ApiClient, "close"> {
-  send(call: Call): Promise<ApiResponse>;
-}
-
 /** A connection is dropped before its member would drop it, which could fail the next call. */
 const IDLE_MS = 4000;
 
-/** What a TLS connection to a member trusts, and what it shows. */
-export function tlsOptions({ tls, secrets }: Access): { ca?: string; cert?: string; key?: string } {
-  return { ca: tls?.caCertificate, cert: secrets.clientCertificate, key: secrets.clientKey };
-}
+/** Opens a stream to a member, in place of a direct connection. */
+export type Tunnel = (host: string, port: number) => Promise<Duplex>;
 
-/** Keeps connections open between calls. `connect` replaces the direct connection, for example with a tunnel. */
-export function apiClient(access: Access, connect?: buildConnector.connector): ApiClient {
-  const { send, close } = connect ? tunnelled(connect) : direct(access);
-  return {
-    async request(origin, { timeoutMs, basicAuth, secrets: _, ...request }) {
-      const signal = AbortSignal.timeout(timeoutMs);
-      const headers = { ...request.headers, ...(basicAuth && { Authorization: `Basic ${btoa(basicAuth)}` }) };
-      // A request may ignore its signal until it has a connection, and a frozen member never completes one.
-      const expiry = new Promise<never>((_, reject) =>
-        signal.addEventListener("abort", () => reject(signal.reason)),
-      );
-      const call = { ...request, headers, origin, signal, servername: access.tls?.serverName };
-      return Promise.race([send(call), expiry]);
-    },
-    close,
-  };
-}
+/** What an agent asks of a socket, and a plain stream lacks. */
+const LIKE_SOCKET = { ref() {}, unref() {}, setKeepAlive() {}, setTimeout() {} };
 
-/** Node's own client. Loading undici takes far longer than all the calls of an update that changes nothing. */
-function direct(access: Access): Transport {
+/** Keeps connections open between calls. TLS runs end to end, through a tunnel too. */
+export function apiClient({ tls, secrets }: Access, tunnel?: Tunnel): ApiClient {
   const pool = { keepAlive: true, timeout: IDLE_MS };
-  const [plain, secure] = [new http.Agent(pool), new https.Agent({ ...pool, ...tlsOptions(access) })];
+  const identity = { ca: tls?.caCertificate, cert: secrets.clientCertificate, key: secrets.clientKey };
+  const [plain, secure] = [new http.Agent(pool), new https.Agent({ ...pool, ...identity })];
+  for (const agent of tunnel ? [plain, secure] : []) {
+    const connect = agent.createConnection.bind(agent);
+    agent.createConnection = (options, done) =>
+      void tunnel?.(String(options.host), Number(options.port))
+        .then((socket) =>
+          agent === secure
+            ? connect({ ...options, socket } as https.RequestOptions)
+            : Object.assign(socket, LIKE_SOCKET),
+        )
+        .then((socket) => done?.(null, socket as Duplex), done as (error: Error) => void);
+  }
+
   return {
-    async send({ origin, body, headers, ...options }) {
+    async request(origin, { method, path, body, timeoutMs, basicAuth, headers: given }) {
       const [library, agent] = origin.startsWith("https:") ? [https, secure] : [http, plain];
-      const length = body === undefined ? {} : { "Content-Length": Buffer.byteLength(body) };
-      const request = library.request(origin, { ...options, headers: { ...headers, ...length }, agent });
+      const headers = {
+        ...given,
+        ...(basicAuth && { Authorization: `Basic ${btoa(basicAuth)}` }),
+        ...(body !== undefined && { "Content-Length": Buffer.byteLength(body) }),
+      };
+      const signal = AbortSignal.timeout(timeoutMs);
+      const request = library.request(origin, {
+        method,
+        path,
+        headers,
+        agent,
+        signal,
+        servername: tls?.serverName,
+      });
       // A failure after the headers also ends the body, and is reported there.
       request.on("error", () => {}).end(body);
-      const [reply] = (await once(request, "response")) as [http.IncomingMessage];
-      return { status: reply.statusCode ?? 0, body: await text(reply) };
+      try {
+        // A request ignores its signal until it has a connection, which a tunnel may never give.
+        const [reply] = (await once(request, "response", { signal })) as [http.IncomingMessage];
+        return { status: reply.statusCode ?? 0, body: await text(reply) };
+      } catch (error) {
+        throw signal.aborted ? signal.reason : error;
+      }
     },
     close: async () => [plain, secure].forEach((agent) => agent.destroy()),
-  };
-}
-
-function tunnelled(connect: buildConnector.connector): Transport {
-  const agent = import("undici").then(({ Agent }) => new Agent({ connect }));
-  return {
-    async send(call) {
-      const { statusCode, body } = await (await agent).request(call);
-      return { status: statusCode, body: await body.text() };
-    },
-    close: async () => (await agent).destroy(),
   };
 }

@@ -37,7 +37,7 @@ export function eventually<Value>(
   return pRetry(attempt, {
     forever: true,
     maxRetryTime: withinMs,
-    minTimeout: 250,
+    minTimeout: Math.min(250, maxPauseMs),
     maxTimeout: maxPauseMs,
     factor: 1.5,
   });

@@ -4,10 +4,10 @@
  */
 import { FatalError } from "../model/errors";
 import type { ServerBackend, ServerBackendOptions } from "../rollout/backend";
+import type { Runtime } from "../rollout/connect";
 import type { Driver, DriverOptions } from "../rollout/driver";
 import { BY_ADDRESS, type Gateway, gateway } from "../rollout/gateway";
 import type { Registry, WorkerBackend, WorkerBackendOptions } from "../rollout/pool/backend";
-import type { Runtime } from "../rollout/connect";
 
 /** As a method, `connect` may narrow the stored data to what its own half in the program wrote. */
 type Table<Args extends unknown[], Result> = Record<

@@ -5,8 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as openpgp from "openpgp";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { ELASTIC_KEY, HASHICORP_KEY } from "../../components/model/signing-keys";
 import { keyLines, VERIFY_SCRIPT } from "../../components/platforms/aws/instance/signature";
+import { ELASTIC_KEY, HASHICORP_KEY } from "../../components/rollout/signing-keys";
 
 const home = mkdtempSync(join(tmpdir(), "quorum-"));
 const SUMS = `${"0".repeat(64)}  consul_1.21.4_linux_amd64.zip\n`;

@@ -3,7 +3,7 @@ import { isIPv4 } from "node:net";
 import type * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { field, wholeNumber } from "../../arguments/fields";
+import { field, group, wholeNumber } from "../../arguments/fields";
 import { type ArgsOf, readArguments, type Resolved } from "../../declare/inputs";
 import { refuse } from "../../declare/refusals";
 import { transformOf } from "../../declare/transform";
@@ -19,12 +19,12 @@ const instanceChildren = {
   group: transformOf<aws.autoscaling.GroupArgs>(),
 };
 
-const workerTransforms = z.object({
+const workerTransforms = group({
   securityGroup: transformOf<aws.ec2.SecurityGroupArgs>(),
   ...instanceChildren,
 });
 
-const transforms = z.object({
+const transforms = group({
   provider: transformOf<aws.ProviderArgs>(),
   serverSecurityGroup: transformOf<aws.ec2.SecurityGroupArgs>(),
   clientSecurityGroup: transformOf<aws.ec2.SecurityGroupArgs>(),

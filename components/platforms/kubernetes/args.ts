@@ -2,7 +2,7 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { checkField, field, plainObject } from "../../arguments/fields";
+import { checkField, field, group, plainObject } from "../../arguments/fields";
 import { type ArgsOf, type Exact, readArguments, type Resolved } from "../../declare/inputs";
 import { refuse } from "../../declare/refusals";
 import { transformOf } from "../../declare/transform";
@@ -71,7 +71,7 @@ const toleration = z.strictObject({
   tolerationSeconds: z.number().optional(),
 });
 
-const loadBalancer = z.strictObject({
+const loadBalancer = group({
   /** Names that you point at the load balancer. The certificate covers them, and `address` uses the first. */
   hostnames: z
     .array(z.string().toLowerCase().pipe(matching(DNS_NAME, "a host name alone, such as consul.example.com")))
@@ -87,7 +87,7 @@ const loadBalancer = z.strictObject({
   annotations,
 });
 
-const transforms = z.strictObject({
+const transforms = group({
   /** A callback runs twice for each cluster: first on a draft, to find changes that would replace the set. */
   statefulSet: transformOf<k8s.apps.v1.StatefulSetArgs>(),
   headlessService: transformOf<k8s.core.v1.ServiceArgs>(),

@@ -4,7 +4,7 @@ import type { Files } from "../../model/files";
 import type { Distribution, Port } from "../../model/profile";
 
 export const HOST = "127.0.0.1";
-export const PORTS_PER_MEMBER = 10;
+const PORTS_PER_MEMBER = 10;
 export const PORTS_PER_SYSTEM = 100;
 
 /** Stands for the member's own directory in `Location.args`. */

@@ -1,6 +1,6 @@
 /** The contracts of a node pool's rollout with its platform and with its servers, in the provider process. */
 import type { AgentStatus, WorkerMachine } from "../../model/worker";
-import type { Access, ApiRequest, ApiResponse, Lease } from "../backend";
+import type { Access, ApiRequest, ApiResponse, Backend } from "../backend";
 
 export interface WorkerBackendOptions<Location = unknown, Template = unknown> {
   /** `PoolSite.location`. */
@@ -13,10 +13,7 @@ export interface WorkerBackendOptions<Location = unknown, Template = unknown> {
   agentPort?: number;
 }
 
-/** A pool's machines. Any call may be cut short by a kill; what it leaves must show in `list`. */
-export interface WorkerBackend {
-  /** The shortest useful pause between two observations. */
-  readonly pollMs: number;
+export interface WorkerBackend extends Backend<WorkerMachine> {
   /** Problems that would stop this many workers, with these programs, from running. */
   preflight(wanted: { workers: number; programs: Record<string, string> }): Promise<string[]>;
   /**
@@ -24,15 +21,6 @@ export interface WorkerBackend {
    * `add` is then never called. `proven` names workers that their servers have just vouched for.
    */
   list(proven: ReadonlySet<string>): Promise<{ machines: WorkerMachine[]; wanted?: number }>;
-  /** Calls the worker's first agent. Rejects when it cannot be reached. */
-  request(machine: WorkerMachine, request: ApiRequest): Promise<ApiResponse>;
-  logs(machine: WorkerMachine): Promise<string>;
-  lease(): Promise<Lease | undefined>;
-  /**
-   * Has the real programs try the template's files. Gives what they reject, in their own words, which may quote a
-   * secret. It changes no worker. A platform that must launch something to find out gives nothing under `preview`.
-   */
-  validate?(options: { preview: boolean }): Promise<string[]>;
   /** After a worker failed on a change of config alone, launches from the last good template again. Gives whether it does. */
   rollBack?(): Promise<boolean>;
   /** Runs at the start of a rollout, for example to store what the template refers to. */
@@ -44,11 +32,6 @@ export interface WorkerBackend {
    * disk is left for `teardown`.
    */
   retire(machine: WorkerMachine, options: { keepDisk: boolean }): Promise<void>;
-  /** Runs at the end of a rollout that succeeded. */
-  tidy?(): Promise<void>;
-  /** Runs at `destroy`, after the template's resources are gone. */
-  teardown(options: { deleteData: boolean }): Promise<void>;
-  close(): Promise<void>;
 }
 
 /** What a worker's agent says when it is asked: nothing if all is well. */

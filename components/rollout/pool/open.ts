@@ -1,9 +1,9 @@
 /** Opens a session on a node pool, from plain data. */
 import { isNewer, release } from "../../model/version";
 import type { Access } from "../backend";
+import type { Runtime } from "../connect";
 import type { Endpoint, Gateway } from "../gateway";
 import { concealing } from "../output";
-import type { Runtime } from "../connect";
 import { secretsOf } from "../secrets";
 import type { Registry } from "./backend";
 import type { PoolSession } from "./perform";

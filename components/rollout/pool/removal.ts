@@ -5,7 +5,7 @@ import { hasNeighbours, type PoolSession } from "./perform";
 /** `destroy` runs no program, so this cannot be an argument. */
 const SKIP_DRAIN = "QUORUM_SKIP_DRAIN";
 
-export function skipsDrain(env: NodeJS.ProcessEnv): boolean {
+function skipsDrain(env: NodeJS.ProcessEnv): boolean {
   const text = (env[SKIP_DRAIN] ?? "").trim().toLowerCase();
   if (["true", "1"].includes(text)) return true;
   if (["false", "0", ""].includes(text)) return false;

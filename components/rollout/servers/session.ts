@@ -49,7 +49,7 @@ export async function read(session: Session, clock = systemClock): Promise<Readi
 }
 
 /** Like `read`, but looks again when a member lags, so that one slow moment is not taken for a change. */
-export async function readSteadily(session: Session, clock = systemClock): Promise<Reading> {
+async function readSteadily(session: Session, clock = systemClock): Promise<Reading> {
   const first = await read(session, clock);
   if (first.step.kind !== "wait") return first;
   await clock.sleep(500);

@@ -1,8 +1,9 @@
 /** Observes a Raft cluster. Consul and Nomad differ only by a `Dialect`. */
-import { messageOf, rethrowIfBlind, unanswered } from "../../model/errors";
+import { messageOf, rethrowIfBlind } from "../../model/errors";
 import type { Machine } from "../../model/machine";
 import type { Member, Peer } from "../../model/observation";
 import type { DriverOptions, View } from "../../rollout/driver";
+import { type Probed, probeMember } from "../../rollout/probe";
 import { adminTokenTasks, type TokenApi } from "./admin-token";
 import { type Call, caller } from "./api";
 import { type AutopilotSettings, autopilotTasks } from "./autopilot";
@@ -20,14 +21,7 @@ export interface RaftSettings {
   primaryRotating?: boolean;
 }
 
-/** A machine and its answer. */
-export interface Probe {
-  machine: Machine;
-  call: Call;
-  status?: Status;
-  silence?: string;
-  rejection?: string;
-}
+export type Probe = Probed<Call, Status>;
 
 /** A server in the leader's gossip pool. */
 export interface GossipMember {
@@ -82,14 +76,8 @@ export async function observeRaft(
   dialect: Dialect,
   machines: Machine[],
 ): Promise<View> {
-  const ask = async (machine: Machine): Promise<Probe> => {
-    const call = caller(options, dialect.tokenHeader, machine);
-    if (machine.state !== "running") return { machine, call };
-    return dialect.status(call, machine).then(
-      (status) => ({ machine, call, status }),
-      (error) => ({ machine, call, ...unanswered(error) }),
-    );
-  };
+  const ask = (machine: Machine): Promise<Probe> =>
+    probeMember(machine, caller(options, dialect.tokenHeader, machine), dialect.status);
   const first = await Promise.all(machines.map(ask));
   const leader = first
     .filter((probe) => probe.status?.leading)

@@ -1,11 +1,12 @@
 /** Observes an Elasticsearch or OpenSearch cluster. */
 import { json } from "../../model/digest";
-import { FatalError, rethrowIfBlind, unanswered } from "../../model/errors";
+import { FatalError, rethrowIfBlind } from "../../model/errors";
 import type { Machine } from "../../model/machine";
 import type { Member, Peer } from "../../model/observation";
 import { release, supports } from "../../model/version";
 import { votingConfiguration } from "../../planner/consensus/voting-configuration";
 import type { Control, Driver, DriverOptions, View } from "../../rollout/driver";
+import { type Probed, probeMember } from "../../rollout/probe";
 import { Allocation } from "./allocation";
 import { type Call, caller } from "./api";
 import { VotingExclusions } from "./exclusions";
@@ -24,12 +25,7 @@ export interface SearchSettings {
 
 type Options = DriverOptions<SearchSettings>;
 
-/** A machine and its answer. */
-interface Probe extends Pick<Member, "silence" | "rejection"> {
-  machine: Machine;
-  call: Call;
-  status?: Status;
-}
+type Probe = Probed<Call, Status>;
 
 /** A connected node that this cluster never launched. */
 interface Outsider extends Holder {
@@ -53,15 +49,9 @@ export function connect(options: Options): Driver {
 }
 
 async function observe(options: Options, machines: Machine[]): Promise<View> {
-  const ask = async (machine: Machine): Promise<Probe> => {
-    const call = caller(options, machine);
-    if (machine.state !== "running") return { machine, call };
-    return readStatus(call, machine.name).then(
-      (status) => ({ machine, call, status }),
-      (error) => ({ machine, call, ...unanswered(error) }),
-    );
-  };
-  const probes = await Promise.all(machines.map(ask));
+  const probes = await Promise.all(
+    machines.map((machine) => probeMember(machine, caller(options, machine), readStatus)),
+  );
   const [leader] = probes
     .filter(({ status }) => status && isLeading(status))
     .toSorted((a, b) => (b.status?.term ?? 0) - (a.status?.term ?? 0));

@@ -53,7 +53,7 @@ const NOT_RECOVERED_BLOCK = "1";
 /** Members answer at different instants, and a busy cluster publishes several states a second. */
 const MAX_LAG = 20;
 
-export async function readStatus(call: Call, name: string): Promise<Status> {
+export async function readStatus(call: Call, { name }: { name: string }): Promise<Status> {
   const [root, state] = await Promise.all([
     call<{ version: { number: string } }>("GET", "/?filter_path=version.number"),
     call<State>("GET", STATE_PATH),

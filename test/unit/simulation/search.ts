@@ -2,12 +2,12 @@
  * A cluster that picks its own voters and holds shards, on any of the three kinds of platform. Like the Raft
  * model, it holds the truth, shows the planner a late and partial view, and judges each step.
  */
-import { chooseVoters, hasQuorum } from "../../search/stand-in/voters.cjs";
 import type { Goal } from "../../../components/model/goal";
 import type { Replacement } from "../../../components/model/machine";
 import type { Observation, ShardState } from "../../../components/model/observation";
 import type { StoredRecord } from "../../../components/model/record";
 import type { Action } from "../../../components/model/step";
+import { chooseVoters, hasQuorum } from "../../search/stand-in/voters.cjs";
 import { Dice, isBad, isStale, VERSIONS } from "./raft";
 
 interface Node {

@@ -12,7 +12,7 @@ import { canonicalJson } from "../../../model/digest";
 import type { Files } from "../../../model/files";
 import type { Access } from "../../../rollout/backend";
 import { ACCESS_DIR, AGENTS_DIR, CONFIG_DIR, parameterName, SECRETS_DIR, SETUP_FILE } from "../layout";
-import { adjust, type Scope } from "./scope";
+import { child, type Scope } from "./scope";
 
 const MAX_PARAMETER_BYTES = 8192;
 
@@ -50,23 +50,20 @@ export function declareBundles(scope: Scope, { agents, ...server }: Contents): B
     files: pulumi.Output<Files>,
     from: string,
   ): aws.ssm.Parameter =>
-    new aws.ssm.Parameter(
-      `${cluster.name}-${part}`,
-      ...adjust<aws.ssm.ParameterArgs>(scope, `${part}Parameter`, {
-        name: group.apply((name) => parameterName(name, part)),
-        type: "SecureString",
-        tier: "Intelligent-Tiering",
-        keyId: settings.kmsKeyArn,
-        value: pulumi.secret(files.apply(pack)).apply(async (value) => {
-          const problem =
-            `${from} take ${value.length} bytes when compressed, but a parameter holds ` +
-            `${MAX_PARAMETER_BYTES}; shorten them`;
-          await refuseLate(value.length > MAX_PARAMETER_BYTES ? [problem] : [], cluster.parent);
-          return value;
-        }),
-        tags,
+    child(scope, `${part}Parameter`, aws.ssm.Parameter, `${cluster.name}-${part}`, {
+      name: group.apply((name) => parameterName(name, part)),
+      type: "SecureString",
+      tier: "Intelligent-Tiering",
+      keyId: settings.kmsKeyArn,
+      value: pulumi.secret(files.apply(pack)).apply(async (value) => {
+        const problem =
+          `${from} take ${value.length} bytes when compressed, but a parameter holds ` +
+          `${MAX_PARAMETER_BYTES}; shorten them`;
+        await refuseLate(value.length > MAX_PARAMETER_BYTES ? [problem] : [], cluster.parent);
+        return value;
       }),
-    );
+      tags,
+    });
   const config = pulumi
     .all([server.files, agents?.files, settings.setupScript])
     .apply(([files = {}, beside, setup]): Files => ({

@@ -6,7 +6,7 @@ import { gzipSync } from "fflate";
 import { refuseLate } from "../../../declare/refusals";
 import { digest } from "../../../model/digest";
 import { archivePath, type Distribution } from "../../../model/profile";
-import { ELASTIC_KEY, HASHICORP_KEY, type SigningKey } from "../../../model/signing-keys";
+import { ELASTIC_KEY, HASHICORP_KEY, HASHICORP_SITE, type SigningKey } from "../../../rollout/signing-keys";
 import { keyLines } from "../instance/signature";
 import { type Service, type Source, userData } from "../instance/user-data";
 import { REVISION_TAG, VERSION_TAG } from "../layout";
@@ -15,7 +15,6 @@ import { checkedImage, type Image } from "./lookups";
 import { adjust, type Scope } from "./scope";
 
 const MAX_USER_DATA_BYTES = 16_384;
-const HASHICORP = "https://releases.hashicorp.com";
 
 const SIGNING_KEYS: Record<string, SigningKey> = {
   consul: HASHICORP_KEY,
@@ -67,7 +66,7 @@ function encodedUserData(
             checksums && !checksums[archive] ? [`checksums has no entry for ${archive}; add it`] : [],
             parent,
           );
-          const releasesUrl = mirror ?? distribution?.site ?? HASHICORP;
+          const releasesUrl = mirror ?? distribution?.site ?? HASHICORP_SITE;
           return { version, folder, archive, checksum: checksums?.[archive], releasesUrl };
         }),
       ),

@@ -3,7 +3,7 @@ import * as aws from "@pulumi/aws";
 import type * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext } from "../../../declare/platform";
 import { COMPANION_PORT } from "./network";
-import { adjust, portNamed, type Scope } from "./scope";
+import { child, portNamed, type Scope } from "./scope";
 
 export interface Balancing {
   loadBalancer: aws.lb.LoadBalancer;
@@ -18,55 +18,47 @@ export function declareLoadBalancer(
 ): Balancing {
   const { cluster, settings, tags } = scope;
   const port = portNamed(cluster, "api").number;
-  const loadBalancer = new aws.lb.LoadBalancer(
-    `${cluster.name}-api`,
-    ...adjust<aws.lb.LoadBalancerArgs>(scope, "loadBalancer", {
-      namePrefix: "quorum",
-      loadBalancerType: "network",
-      internal: true,
-      subnets: subnetIds,
-      securityGroups: [securityGroup.id],
-      enableCrossZoneLoadBalancing: true,
-      tags,
-    }),
-  );
-  const targetGroup = new aws.lb.TargetGroup(
-    `${cluster.name}-api`,
-    ...adjust<aws.lb.TargetGroupArgs>(scope, "targetGroup", {
-      namePrefix: "quorum",
-      vpcId: settings.vpcId,
-      protocol: "TCP",
-      port,
-      deregistrationDelay: 30,
-      connectionTermination: true,
-      healthCheck: {
-        ...(cluster.system.readyPath === undefined
-          ? { protocol: "TCP" }
-          : { protocol: cluster.tls ? "HTTPS" : "HTTP", path: cluster.system.readyPath, matcher: "200-299" }),
-        interval: 5,
-        timeout: 4,
-        healthyThreshold: 2,
-        unhealthyThreshold: 2,
-      },
-      tags,
-    }),
-  );
+  const loadBalancer = child(scope, "loadBalancer", aws.lb.LoadBalancer, `${cluster.name}-api`, {
+    namePrefix: "quorum",
+    loadBalancerType: "network",
+    internal: true,
+    subnets: subnetIds,
+    securityGroups: [securityGroup.id],
+    enableCrossZoneLoadBalancing: true,
+    tags,
+  });
+  const targetGroup = child(scope, "targetGroup", aws.lb.TargetGroup, `${cluster.name}-api`, {
+    namePrefix: "quorum",
+    vpcId: settings.vpcId,
+    protocol: "TCP",
+    port,
+    deregistrationDelay: 30,
+    connectionTermination: true,
+    healthCheck: {
+      ...(cluster.system.readyPath === undefined
+        ? { protocol: "TCP" }
+        : { protocol: cluster.tls ? "HTTPS" : "HTTP", path: cluster.system.readyPath, matcher: "200-299" }),
+      interval: 5,
+      timeout: 4,
+      healthyThreshold: 2,
+      unhealthyThreshold: 2,
+    },
+    tags,
+  });
   const listen = (suffix: string, number: number): aws.lb.Listener =>
-    new aws.lb.Listener(
+    child(
+      scope,
+      "listener",
+      aws.lb.Listener,
       `${cluster.name}-${suffix}`,
-      ...adjust<aws.lb.ListenerArgs>(
-        scope,
-        "listener",
-        {
-          loadBalancerArn: loadBalancer.arn,
-          protocol: "TCP",
-          port: number,
-          defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
-          tags,
-        },
-        // A target group serves one load balancer at a time.
-        { deleteBeforeReplace: true },
-      ),
+      {
+        loadBalancerArn: loadBalancer.arn,
+        protocol: "TCP",
+        port: number,
+        defaultActions: [{ type: "forward", targetGroupArn: targetGroup.arn }],
+        tags,
+      }, // A target group serves one load balancer at a time.
+      { deleteBeforeReplace: true },
     );
   const listener = listen("api", port);
   return {

@@ -12,7 +12,7 @@ import { declareLaunchTemplate } from "./launch-template";
 import { checkedSubnets } from "./lookups";
 import { admissions, networkOf } from "./network";
 import { declareRole } from "./role";
-import { adjust, type Inputs, nameScope, type Scope, withProvider } from "./scope";
+import { child, type Inputs, nameScope, type Scope, withProvider } from "./scope";
 import { openings, sources } from "./security-groups";
 
 export function locatePool(args: AwsArgs, pool: PoolContext): PoolSite {
@@ -89,17 +89,12 @@ function declareSecurityGroup(scope: Scope, { agents }: AgentSet): aws.ec2.Secur
       ];
     }),
   );
-  return new aws.ec2.SecurityGroup(
-    `${cluster.name}-workers`,
-    ...adjust<aws.ec2.SecurityGroupArgs>(scope, "securityGroup", {
-      name: group.apply((name) => `${name}-workers`),
-      description: "workers",
-      vpcId: settings.vpcId,
-      ingress,
-      egress: [
-        { protocol: "-1", fromPort: 0, toPort: 0, cidrBlocks: ["0.0.0.0/0"], description: "workloads" },
-      ],
-      tags,
-    }),
-  );
+  return child(scope, "securityGroup", aws.ec2.SecurityGroup, `${cluster.name}-workers`, {
+    name: group.apply((name) => `${name}-workers`),
+    description: "workers",
+    vpcId: settings.vpcId,
+    ingress,
+    egress: [{ protocol: "-1", fromPort: 0, toPort: 0, cidrBlocks: ["0.0.0.0/0"], description: "workloads" }],
+    tags,
+  });
 }

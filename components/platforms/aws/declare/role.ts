@@ -1,7 +1,7 @@
 /** What an instance may do in AWS. */
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { adjust, type Scope } from "./scope";
+import { child, type Scope } from "./scope";
 
 export interface Permissions {
   role: aws.iam.Role;
@@ -55,39 +55,32 @@ function snapshotStatements(bucket: string, key: string | undefined): object[] {
 export function declareRole(scope: Scope, config: aws.ssm.Parameter, bucket?: aws.s3.Bucket): Permissions {
   const { cluster, settings, group, tags } = scope;
   const name = `${cluster.name}-${scope.role}`;
-  const role = new aws.iam.Role(
-    name,
-    ...adjust<aws.iam.RoleArgs>(scope, "role", {
-      name: group,
-      assumeRolePolicy: policy([{ Action: "sts:AssumeRole", Principal: { Service: "ec2.amazonaws.com" } }]),
-      tags,
+  const role = child(scope, "role", aws.iam.Role, name, {
+    name: group,
+    assumeRolePolicy: policy([{ Action: "sts:AssumeRole", Principal: { Service: "ec2.amazonaws.com" } }]),
+    tags,
+  });
+  const rolePolicy = child(scope, "rolePolicy", aws.iam.RolePolicy, name, {
+    name: scope.role === "servers" ? "server" : "worker",
+    role: role.name,
+    policy: pulumi.all([config.arn, settings.kmsKeyArn, bucket?.arn]).apply(([configArn, key, bucketArn]) => {
+      const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map((part) =>
+        configArn.replace(/config$/, part),
+      );
+      const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
+      return policy([
+        { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },
+        { Sid: "OwnParameters", Action: ["ssm:GetParameters"], Resource: parameters },
+        { Sid: "RunCommand", Action: AGENT_ACTIONS, Resource: "*" },
+        ...(key ? [{ Sid: "OwnKey", Action: ["kms:Decrypt"], Resource: key, Condition: onlyThese }] : []),
+        ...(bucketArn ? snapshotStatements(bucketArn, key) : []),
+      ]);
     }),
-  );
-  const rolePolicy = new aws.iam.RolePolicy(
-    name,
-    ...adjust<aws.iam.RolePolicyArgs>(scope, "rolePolicy", {
-      name: scope.role === "servers" ? "server" : "worker",
-      role: role.name,
-      policy: pulumi
-        .all([config.arn, settings.kmsKeyArn, bucket?.arn])
-        .apply(([configArn, key, bucketArn]) => {
-          const parameters = ["config", "secrets", ...(scope.role === "servers" ? ["genesis"] : [])].map(
-            (part) => configArn.replace(/config$/, part),
-          );
-          const onlyThese = { StringEquals: { "kms:EncryptionContext:PARAMETER_ARN": parameters } };
-          return policy([
-            { Sid: "AutoJoin", Action: ["ec2:DescribeInstances"], Resource: "*" },
-            { Sid: "OwnParameters", Action: ["ssm:GetParameters"], Resource: parameters },
-            { Sid: "RunCommand", Action: AGENT_ACTIONS, Resource: "*" },
-            ...(key ? [{ Sid: "OwnKey", Action: ["kms:Decrypt"], Resource: key, Condition: onlyThese }] : []),
-            ...(bucketArn ? snapshotStatements(bucketArn, key) : []),
-          ]);
-        }),
-    }),
-  );
-  const instanceProfile = new aws.iam.InstanceProfile(
-    name,
-    ...adjust<aws.iam.InstanceProfileArgs>(scope, "instanceProfile", { name: group, role: role.name, tags }),
-  );
+  });
+  const instanceProfile = child(scope, "instanceProfile", aws.iam.InstanceProfile, name, {
+    name: group,
+    role: role.name,
+    tags,
+  });
   return { role, rolePolicy, instanceProfile };
 }

@@ -43,6 +43,17 @@ export function adjust<Args extends object>(
   ];
 }
 
+export function child<Args extends object, Resource>(
+  scope: Scope,
+  kind: Child,
+  Type: new (name: string, args: Args, opts: pulumi.CustomResourceOptions) => Resource,
+  name: string,
+  args: NoInfer<Args>,
+  extra?: pulumi.CustomResourceOptions,
+): Resource {
+  return new Type(name, ...adjust(scope, kind, args, extra));
+}
+
 export function portNamed({ system, tls }: ClusterContext, name: "api" | "peer" | "gossip"): Port {
   const port = system.ports(tls).find((candidate) => candidate.name === name);
   if (!port) throw new Error(`${system.name} has no ${name} port`);

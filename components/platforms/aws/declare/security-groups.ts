@@ -4,7 +4,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext } from "../../../declare/platform";
 import { joinPort, type Port } from "../../../model/profile";
 import { COMPANION_PORT, networkOf } from "./network";
-import { adjust, portNamed, type Scope } from "./scope";
+import { child, portNamed, type Scope } from "./scope";
 
 export interface SecurityGroups {
   serverSecurityGroup: aws.ec2.SecurityGroup;
@@ -62,13 +62,19 @@ export function declareSecurityGroups(
     tags,
   });
 
-  const clients = new aws.ec2.SecurityGroup(
+  const clients = child(
+    scope,
+    "clientSecurityGroup",
+    aws.ec2.SecurityGroup,
     `${cluster.name}-clients`,
-    ...adjust(scope, "clientSecurityGroup", common("clients")),
+    common("clients"),
   );
-  const balancer = new aws.ec2.SecurityGroup(
+  const balancer = child(
+    scope,
+    "loadBalancerSecurityGroup",
+    aws.ec2.SecurityGroup,
     `${cluster.name}-load-balancer`,
-    ...adjust<aws.ec2.SecurityGroupArgs>(scope, "loadBalancerSecurityGroup", {
+    {
       ...common("load-balancer"),
       ingress: [
         ...openings(api).map((opening) =>
@@ -82,48 +88,45 @@ export function declareSecurityGroups(
           securityGroups: [network.apply((data) => networkOf(data).serverSecurityGroupId)],
         })),
       ],
-    }),
+    },
   );
-  const servers = new aws.ec2.SecurityGroup(
-    `${cluster.name}-servers`,
-    ...adjust<aws.ec2.SecurityGroupArgs>(scope, "serverSecurityGroup", {
-      ...common("servers"),
-      ingress: ports.flatMap((port) =>
+  const servers = child(scope, "serverSecurityGroup", aws.ec2.SecurityGroup, `${cluster.name}-servers`, {
+    ...common("servers"),
+    ingress: ports.flatMap((port) =>
+      openings([port]).map((opening) =>
+        pulumi.all([settings.callers, settings.peers]).apply(([callers, peers]) => ({
+          ...opening,
+          self: true,
+          ...sources(
+            port.audience === "callers" ? callers : peers,
+            ...(forAgents.includes(port) ? [clients.id] : []),
+            ...(port.name === "api" ? [balancer.id] : []),
+          ),
+        })),
+      ),
+    ),
+    egress: [
+      ...ports.flatMap((port) =>
         openings([port]).map((opening) =>
-          pulumi.all([settings.callers, settings.peers]).apply(([callers, peers]) => ({
+          settings.peers.apply((peers) => ({
             ...opening,
             self: true,
             ...sources(
-              port.audience === "callers" ? callers : peers,
-              ...(forAgents.includes(port) ? [clients.id] : []),
-              ...(port.name === "api" ? [balancer.id] : []),
+              port.audience === "callers" ? [] : peers,
+              ...(sharedGossip.includes(port) ? [clients.id] : []),
             ),
           })),
         ),
       ),
-      egress: [
-        ...ports.flatMap((port) =>
-          openings([port]).map((opening) =>
-            settings.peers.apply((peers) => ({
-              ...opening,
-              self: true,
-              ...sources(
-                port.audience === "callers" ? [] : peers,
-                ...(sharedGossip.includes(port) ? [clients.id] : []),
-              ),
-            })),
-          ),
-        ),
-        {
-          protocol: "tcp",
-          fromPort: 443,
-          toPort: 443,
-          cidrBlocks: ["0.0.0.0/0"],
-          description: "AWS and releases",
-        },
-      ],
-    }),
-  );
+      {
+        protocol: "tcp",
+        fromPort: 443,
+        toPort: 443,
+        cidrBlocks: ["0.0.0.0/0"],
+        description: "AWS and releases",
+      },
+    ],
+  });
 
   const rules: Record<string, pulumi.Resource> = {};
   const groups = { servers, clients, "load-balancer": balancer };
@@ -131,15 +134,12 @@ export function declareSecurityGroups(
   const allow = (owner: Role, direction: "from" | "to", peer: Role, allowed: Port[]): void => {
     for (const opening of openings(allowed)) {
       const key = `${owner}-${direction}-${peer}-${opening.description}-${opening.protocol}`;
-      rules[key] = new aws.ec2.SecurityGroupRule(
-        `${cluster.name}-${key}`,
-        ...adjust<aws.ec2.SecurityGroupRuleArgs>(scope, "securityGroupRule", {
-          ...opening,
-          type: direction === "from" ? "ingress" : "egress",
-          securityGroupId: groups[owner].id,
-          ...(owner === peer ? { self: true } : { sourceSecurityGroupId: groups[peer].id }),
-        }),
-      );
+      rules[key] = child(scope, "securityGroupRule", aws.ec2.SecurityGroupRule, `${cluster.name}-${key}`, {
+        ...opening,
+        type: direction === "from" ? "ingress" : "egress",
+        securityGroupId: groups[owner].id,
+        ...(owner === peer ? { self: true } : { sourceSecurityGroupId: groups[peer].id }),
+      });
     }
   };
   allow("load-balancer", "to", "servers", api);

@@ -97,7 +97,7 @@ function scratchDir(name: string): string {
 }
 
 /** Runs as root before each start of the server. If it fails, systemd tries again. */
-export function prepareScript(boot: Boot): string {
+function prepareScript(boot: Boot): string {
   const { name } = boot.system;
   return `${preamble(name, boot, placement(boot), true)}
 # Only a record that is read now, and is open, lets this server found a cluster.
@@ -142,7 +142,7 @@ ${clusterScript()}install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.w
 }
 
 /** A server that leaves the cluster exits with 0, and must stay down. */
-export function serviceUnit({ name, env, args, wrapper, stopStatus }: SystemProfile): string {
+function serviceUnit({ name, env, args, wrapper, stopStatus }: SystemProfile): string {
   const directories = [`${HOME}/${CONFIG_DIR}`, `${HOME}/${SECRETS_DIR}`];
   const command = [
     ...(wrapper?.(directories, scratchDir(name)) ?? []),

@@ -3,7 +3,7 @@
  * GnuPG, and because the makers' whole key would take half of the room in user data.
  */
 import { createPublicKey } from "node:crypto";
-import type { SigningKey } from "../../../model/signing-keys";
+import type { SigningKey } from "../../../rollout/signing-keys";
 import { HOME } from "../layout";
 
 export const KEYS_FILE = `${HOME}/signing-keys`;

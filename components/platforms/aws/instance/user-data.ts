@@ -1,6 +1,6 @@
 /** The script that sets up a new instance's services, and the parts that their own scripts share. */
 import { join, quote } from "shlex";
-import { HASHICORP_KEY } from "../../../model/signing-keys";
+import { HASHICORP_KEY } from "../../../rollout/signing-keys";
 import { BOOT_FILE, dataDir, HOME, parameterName, SETUP_FILE } from "../layout";
 import { installVerifier, VERIFY } from "./signature";
 

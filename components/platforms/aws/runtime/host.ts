@@ -117,7 +117,7 @@ printf %s "$log"`;
   }
 }
 
-export function readCondition(output: string): Condition {
+function readCondition(output: string): Condition {
   const facts: Record<string, string | undefined> = Object.fromEntries(
     output.split("\n").map((line) => line.split("=", 2)),
   );

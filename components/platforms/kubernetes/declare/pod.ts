@@ -65,6 +65,19 @@ export function commonPodSpec(
   };
 }
 
+/** Without a path, an open port will do. */
+export function readiness(
+  path: string | undefined,
+  port: number,
+  tls: boolean,
+): k8s.types.input.core.v1.Probe {
+  const check =
+    path === undefined
+      ? { tcpSocket: { port } }
+      : { httpGet: { path, port, scheme: tls ? "HTTPS" : "HTTP" } };
+  return { ...check, periodSeconds: 2, timeoutSeconds: 5 };
+}
+
 /** They share the server's Secret. The ending keeps the server from reading them as its own configuration. */
 export function companionFiles({ companion }: PodFiles): pulumi.Output<Files> {
   return pulumi
@@ -142,7 +155,11 @@ function container(
 ): k8s.types.input.core.v1.Container {
   const { cluster, settings, name, ports } = scope;
   const { system } = cluster;
-  const api = portNumber(ports, "api");
+  const optional = (variable: string, key: typeof epochKey): k8s.types.input.core.v1.EnvVar => ({
+    name: variable,
+    valueFrom: { configMapKeyRef: name.apply((text) => ({ ...key(text), optional: true })) },
+  });
+
   return {
     name: CONTAINER,
     image: pulumi
@@ -162,29 +179,13 @@ function container(
           ),
       },
       { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(memberListKey) } },
-      {
-        name: "QUORUM_GENESIS",
-        valueFrom: { configMapKeyRef: name.apply((text) => ({ ...foundingKey(text), optional: true })) },
-      },
-      ...(system.recoverable
-        ? [
-            {
-              name: "QUORUM_EPOCH",
-              valueFrom: { configMapKeyRef: name.apply((text) => ({ ...epochKey(text), optional: true })) },
-            },
-          ]
-        : []),
+      optional("QUORUM_GENESIS", foundingKey),
+      ...(system.recoverable ? [optional("QUORUM_EPOCH", epochKey)] : []),
     ],
     ports: servicePorts(ports).map(({ port, ...rest }) => ({ ...rest, containerPort: port })),
     resources: settings.resources,
     // There is no liveness probe: a restart cannot bring a leader back, and may cost the last quorum.
-    readinessProbe: {
-      ...(system.readyPath === undefined
-        ? { tcpSocket: { port: api } }
-        : { httpGet: { path: system.readyPath, port: api, scheme: cluster.tls ? "HTTPS" : "HTTP" } }),
-      periodSeconds: 2,
-      timeoutSeconds: 5,
-    },
+    readinessProbe: readiness(system.readyPath, portNumber(ports, "api"), cluster.tls),
     lifecycle: { preStop: { exec: { command: ["sleep", String(DRAIN_SEC)] } } },
     securityContext: CONTAINER_SECURITY,
     volumeMounts: [

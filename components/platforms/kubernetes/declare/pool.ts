@@ -8,20 +8,20 @@ import {
   type PoolSite,
   type Workers,
 } from "../../../declare/pool-platform";
-import { refuse, refuseLate } from "../../../declare/refusals";
-import { applyTransform } from "../../../declare/transform";
+import { refuseLate } from "../../../declare/refusals";
 import type { Agent } from "../../../model/agent";
 import { digest } from "../../../model/digest";
 import { type KubernetesArgs, readSettings } from "../args";
 import { AGENT_CONFIG, type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
 import { AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
-import { commonPodSpec, secretName } from "./pod";
+import { commonPodSpec, readiness, secretName } from "./pod";
 import { declareProvider, placeOf } from "./provider";
 import {
-  changedFields,
-  mergeMetadata,
+  adjust,
+  annotated,
   metadata,
   PATCH_FORCE,
+  refuseChanges,
   type Scope,
   scopeOf,
   SKIP_AWAIT,
@@ -67,19 +67,12 @@ function baseArgs(scope: Scope, set: AgentSet, agent: pulumi.Output<Agent>): Arg
   const { settings, selector, labels } = scope;
   const container = pulumi.all([agent, settings.agentImage]).apply(([own, image]) => ({
     ...agentContainer(own, { name: (pod) => pod, shared: true, image }),
-    readinessProbe: {
-      httpGet: {
-        path: own.joinedPath,
-        port: portNumber(own.ports, "api"),
-        scheme: own.tlsName ? "HTTPS" : "HTTP",
-      },
-      periodSeconds: 2,
-      timeoutSeconds: 5,
-    },
+    readinessProbe: readiness(own.joinedPath, portNumber(own.ports, "api"), own.tlsName !== undefined),
   }));
   // Each field is an output of its own, so that a transform can replace one.
   const { image, command, env, ports, readinessProbe, securityContext, volumeMounts } = container;
   const { resources } = settings;
+  const own = { image, command, env, ports, resources, readinessProbe, securityContext, volumeMounts };
   return {
     metadata: metadata(scope, ""),
     spec: {
@@ -89,19 +82,7 @@ function baseArgs(scope: Scope, set: AgentSet, agent: pulumi.Output<Agent>): Arg
         metadata: { labels, annotations: settings.annotations },
         spec: {
           ...commonPodSpec(settings),
-          containers: [
-            {
-              name: "consul",
-              image,
-              command,
-              env,
-              ports,
-              resources,
-              readinessProbe,
-              securityContext,
-              volumeMounts,
-            } as k8s.types.input.core.v1.Container,
-          ],
+          containers: [{ name: "consul", ...own } as k8s.types.input.core.v1.Container],
           volumes: [
             { name: AGENT_CONFIG, secret: { secretName: secretName(scope, set), defaultMode: 0o440 } },
             AGENT_SCRATCH,
@@ -119,26 +100,10 @@ function declareDaemonSet(
   agent: pulumi.Output<Agent>,
   opts: pulumi.CustomResourceOptions,
 ): { daemonSet: k8s.apps.v1.DaemonSet; revision: pulumi.Output<string> } {
-  const [args, options] = applyTransform(
-    scope.settings.transform.daemonSet,
-    pool.name,
-    baseArgs(scope, set, agent),
-    opts,
-  );
-  const base = baseArgs(scope, set, agent);
-  const meta = mergeMetadata(metadata(scope, ""), args.metadata);
-  const changed = [
-    ...changedFields(base.metadata, meta, ["name", "namespace"]).map((key) => `metadata.${key}`),
-    ...changedFields(base.spec, args.spec, ["selector", "updateStrategy"]).map((key) => `spec.${key}`),
-  ];
-  refuse(
-    changed.map(
-      (what) =>
-        `transform.daemonSet changes ${what}, which could replace every agent at once; leave it as it is`,
-    ),
-    pool.parent,
-  );
-
+  const owned = { metadata: ["name", "namespace"], spec: ["selector", "updateStrategy"] };
+  const base = (): Args => baseArgs(scope, set, agent);
+  const { args, options, changed } = adjust(scope.settings.transform.daemonSet, pool.name, base, opts, owned);
+  refuseChanges("daemonSet", changed, "could replace every agent at once", pool.parent);
   const checked = pulumi.output(args.spec).apply((spec) => {
     const variables = spec?.template.spec?.containers.flatMap(({ env = [] }) => env) ?? [];
     const env = Object.fromEntries(
@@ -156,14 +121,8 @@ function declareDaemonSet(
     return { ...rest, template: { ...template, metadata: { ...template.metadata, labels, annotations } } };
   });
   // The rollout may have put the last good configuration back in the template.
-  const annotations = pulumi
-    .output(meta.annotations)
-    .apply((given) => ({ ...given, ...SKIP_AWAIT, ...PATCH_FORCE }));
-  const daemonSet = new k8s.apps.v1.DaemonSet(
-    `${pool.name}-agents`,
-    { metadata: { ...meta, annotations }, spec },
-    options,
-  );
+  const meta = annotated(args.metadata, { ...SKIP_AWAIT, ...PATCH_FORCE });
+  const daemonSet = new k8s.apps.v1.DaemonSet(`${pool.name}-agents`, { metadata: meta, spec }, options);
   return { daemonSet, revision };
 }
 
@@ -174,28 +133,22 @@ function declareService(
   agent: pulumi.Output<Agent>,
   opts: pulumi.CustomResourceOptions,
 ): k8s.core.v1.Service {
-  const ours = (): k8s.types.input.meta.v1.ObjectMeta => metadata(scope, "", SKIP_AWAIT);
   const ports = agent.apply((own) =>
     servicePorts(own.ports.filter(({ audience }) => audience === "callers")),
   );
-  const [args, options] = applyTransform<k8s.core.v1.ServiceArgs>(
+  const base = (): k8s.core.v1.ServiceArgs => ({
+    metadata: metadata(scope, "", SKIP_AWAIT),
+    spec: { selector: { ...scope.selector }, internalTrafficPolicy: "Local", ports },
+  });
+  const owned = { metadata: ["name", "namespace"] };
+  const { args, options, changed } = adjust(
     scope.settings.transform.agentService,
     pool.name,
-    { metadata: ours(), spec: { selector: { ...scope.selector }, internalTrafficPolicy: "Local", ports } },
+    base,
     opts,
+    owned,
   );
-  const meta = mergeMetadata(ours(), args.metadata);
-  refuse(
-    changedFields(ours(), meta, ["name", "namespace"]).map(
-      (key) =>
-        `transform.agentService changes metadata.${key}, which the agents' certificate names; leave it as it is`,
-    ),
-    pool.parent,
-  );
-  const annotations = pulumi.output(meta.annotations).apply((given) => ({ ...given, ...SKIP_AWAIT }));
-  return new k8s.core.v1.Service(
-    `${pool.name}-agents`,
-    { ...args, metadata: { ...meta, annotations } },
-    options,
-  );
+  refuseChanges("agentService", changed, "the agents' certificate names", pool.parent);
+  const meta = annotated(args.metadata, SKIP_AWAIT);
+  return new k8s.core.v1.Service(`${pool.name}-agents`, { ...args, metadata: meta }, options);
 }

@@ -3,6 +3,8 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { isPending } from "../../../declare/inputs";
 import type { ClusterContext } from "../../../declare/platform";
+import { refuse } from "../../../declare/refusals";
+import { applyTransform, type Transform } from "../../../declare/transform";
 import type { Port } from "../../../model/profile";
 import { type KubernetesArgs, readSettings, type Settings } from "../args";
 import { INSTANCE_LABEL } from "../layout";
@@ -75,12 +77,49 @@ export function changedFields(before: unknown, after: unknown, fields: string[])
   return fields.filter((key) => !same(Object(before)[key], Object(after)[key]));
 }
 
-export function isLiteral(value: unknown): value is Record<string, unknown> {
+function isLiteral(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !isPending(value);
 }
 
-/** The metadata after a transform, which may have replaced the whole object and so left fields out. */
-export function mergeMetadata(ours: ObjectMeta, given: unknown): ObjectMeta {
+export interface Adjusted<Args> {
+  /** Its metadata has any field that the transform left out. */
+  args: Args & { metadata: ObjectMeta };
+  options: pulumi.CustomResourceOptions;
+  /** The paths among `owned` that the transform changed. */
+  changed: string[];
+}
+
+/** A child after the user's transform. `base` makes its arguments anew each time, since a transform edits them. */
+export function adjust<Args extends { metadata?: unknown; spec?: unknown }>(
+  transform: Transform<Args> | undefined,
+  name: string,
+  base: () => Args,
+  opts: pulumi.CustomResourceOptions,
+  owned: { metadata: string[]; spec?: string[] },
+): Adjusted<Args> {
+  const [edited, options] = applyTransform(transform, name, base(), opts);
+  const [ours, given] = [base(), edited.metadata];
   // An output hides the name, and is then refused as a change to it.
-  return given === undefined || isLiteral(given) ? { ...ours, ...given } : {};
+  const args = {
+    ...edited,
+    metadata: given === undefined || isLiteral(given) ? { ...Object(ours.metadata), ...given } : {},
+  };
+  const changed = (["metadata", "spec"] as const).flatMap((part) =>
+    changedFields(ours[part], args[part], owned[part] ?? []).map((key) => `${part}.${key}`),
+  );
+  return { args, options, changed };
+}
+
+export function annotated(meta: ObjectMeta, further: Record<string, string>): ObjectMeta {
+  return {
+    ...meta,
+    annotations: pulumi.output(meta.annotations).apply((given) => ({ ...given, ...further })),
+  };
+}
+
+export function refuseChanges(child: string, changed: string[], harm: string, parent: pulumi.Resource): void {
+  refuse(
+    changed.map((what) => `transform.${child} changes ${what}, which ${harm}; leave it as it is`),
+    parent,
+  );
 }

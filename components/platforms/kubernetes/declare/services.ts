@@ -2,9 +2,8 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { refuse } from "../../../declare/refusals";
-import { applyTransform } from "../../../declare/transform";
 import { portNumber, servicePorts } from "../layout";
-import { changedFields, type ClusterScope, mergeMetadata, metadata, SKIP_AWAIT } from "./scope";
+import { adjust, type ClusterScope, metadata, refuseChanges, SKIP_AWAIT } from "./scope";
 
 export interface Services {
   nodes: Record<string, k8s.core.v1.Service>;
@@ -92,26 +91,19 @@ function declareService(
   spec: pulumi.Output<pulumi.Unwrap<k8s.types.input.core.v1.ServiceSpec>>;
 } {
   const { cluster, settings, selector } = scope;
-  const base = (): k8s.types.input.meta.v1.ObjectMeta => metadata(scope, SUFFIXES[role], annotations);
-  const [args, options] = applyTransform<k8s.core.v1.ServiceArgs>(
-    settings.transform[role],
-    cluster.name,
-    { metadata: base(), spec: { ...spec, selector: { ...selector } } },
-    opts,
-  );
-  const merged = mergeMetadata(base(), args.metadata);
-  const owned = role === "headlessService" ? ["name", "namespace"] : ["namespace"];
-  const problems = changedFields(base(), merged, owned).map(
-    (key) => `transform.${role} changes metadata.${key}, which the servers depend on; leave it as it is`,
-  );
-  if (!Object(args.spec).selector)
-    problems.push(
-      `transform.${role} drops spec.selector; an object replaces whole fields, so use a function that edits them`,
-    );
-  refuse(problems, cluster.parent);
+  const base = (): k8s.core.v1.ServiceArgs => ({
+    metadata: metadata(scope, SUFFIXES[role], annotations),
+    spec: { ...spec, selector: { ...selector } },
+  });
+  const owned = { metadata: role === "headlessService" ? ["name", "namespace"] : ["namespace"] };
+  const { args, options, changed } = adjust(settings.transform[role], cluster.name, base, opts, owned);
+  refuseChanges(role, changed, "the servers depend on", cluster.parent);
+  const dropped = `transform.${role} drops spec.selector; an object replaces whole fields, so use a function that edits them`;
+  refuse(Object(args.spec).selector ? [] : [dropped], cluster.parent);
+
   const wait = role === "loadBalancer" ? AWAIT_ADDRESS : SKIP_AWAIT;
   const meta = pulumi
-    .output(merged)
+    .output<k8s.types.input.meta.v1.ObjectMeta>(args.metadata)
     .apply((given) => ({ ...given, name: given.name ?? "", annotations: { ...given.annotations, ...wait } }));
   const finalSpec = pulumi.output(args.spec).apply((given) => given ?? {});
   const child = `${cluster.name}${SUFFIXES[role] || "-headless"}`;

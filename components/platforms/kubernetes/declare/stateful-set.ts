@@ -2,11 +2,18 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { refuse } from "../../../declare/refusals";
-import { applyTransform } from "../../../declare/transform";
 import { canonicalJson, digest } from "../../../model/digest";
 import { CONTAINER, DATA_CLAIM, HOLD_ALL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "../layout";
 import { type PodFiles, podTemplate } from "./pod";
-import { changedFields, type ClusterScope, mergeMetadata, metadata, PATCH_FORCE, SKIP_AWAIT } from "./scope";
+import {
+  adjust,
+  changedFields,
+  type ClusterScope,
+  metadata,
+  PATCH_FORCE,
+  refuseChanges,
+  SKIP_AWAIT,
+} from "./scope";
 
 type Args = k8s.apps.v1.StatefulSetArgs;
 type Plain = pulumi.Unwrap<Args>;
@@ -62,30 +69,16 @@ function transformed(
   opts: pulumi.CustomResourceOptions,
 ): [pulumi.Output<Plain>, pulumi.CustomResourceOptions] {
   const { cluster, settings } = scope;
-  const [args, options] = applyTransform(
-    settings.transform.statefulSet,
-    cluster.name,
-    baseArgs(scope, serverFiles),
-    opts,
-  );
-  const base = baseArgs(scope, serverFiles);
-  const edited = { ...args, metadata: mergeMetadata(metadata(scope, ""), args.metadata) };
-  const changed = [
-    ...changedFields(base.metadata, edited.metadata, ["name", "namespace"]).map((key) => `metadata.${key}`),
-    ...changedFields(base.spec, edited.spec, OWNED_FIELDS).map((key) => `spec.${key}`),
-    ...changedFields(opts, options, OWNED_OPTIONS).map((key) => `the option ${key}`),
-  ];
-  const problems = isComplete(edited.spec)
-    ? changed.map(
-        (what) =>
-          `transform.statefulSet changes ${what}, which could replace the StatefulSet or roll it unguarded; leave it as it is`,
-      )
-    : [
-        `transform.statefulSet drops the container "${CONTAINER}" or the claim "${DATA_CLAIM}", or hides it in an output; ` +
-          "an object replaces whole fields, so use a function that edits them in place",
-      ];
-  refuse(problems, cluster.parent);
-  return [pulumi.output(edited as Args), options];
+  const base = (): Args => baseArgs(scope, serverFiles);
+  const owned = { metadata: ["name", "namespace"], spec: OWNED_FIELDS };
+  const { args, options, changed } = adjust(settings.transform.statefulSet, cluster.name, base, opts, owned);
+  const dropped =
+    `transform.statefulSet drops the container "${CONTAINER}" or the claim "${DATA_CLAIM}", or hides it in an output; ` +
+    "an object replaces whole fields, so use a function that edits them in place";
+  refuse(isComplete(args.spec) ? [] : [dropped], cluster.parent);
+  changed.push(...changedFields(opts, options, OWNED_OPTIONS).map((key) => `the option ${key}`));
+  refuseChanges("statefulSet", changed, "could replace the StatefulSet or roll it unguarded", cluster.parent);
+  return [pulumi.output(args as Args), options];
 }
 
 function isComplete(spec: unknown): boolean {

@@ -199,3 +199,21 @@ export async function report(api: Api<Place>, member: string): Promise<string> {
     ...events,
   ].join("\n");
 }
+
+export type PodSpec = NonNullable<Pod["spec"]>;
+
+/** What a pod that runs once takes from a member's, to run where and as whom that does. */
+export function runningLike(like: PodSpec): Omit<PodSpec, "containers"> {
+  const { securityContext, imagePullSecrets, nodeSelector, tolerations, serviceAccountName } = like;
+  const once = { restartPolicy: "Never", terminationGracePeriodSeconds: 1 };
+  const closed = { automountServiceAccountToken: false, enableServiceLinks: false };
+  return {
+    securityContext,
+    imagePullSecrets,
+    nodeSelector,
+    tolerations,
+    serviceAccountName,
+    ...once,
+    ...closed,
+  };
+}

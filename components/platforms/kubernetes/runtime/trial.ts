@@ -3,11 +3,10 @@ import { join as shellJoin } from "shlex";
 import { messageOf } from "../../../model/errors";
 import { PLACEMENT_FILE } from "../../../model/files";
 import { type Place, type PoolTemplate, type Trial, trialName } from "../layout";
-import { type Api, type Objects, until } from "./api";
+import { type Api, until } from "./api";
 import { hasStatus } from "./failures";
-import { lastWords } from "./pods";
+import { lastWords, type PodSpec, runningLike } from "./pods";
 
-type PodSpec = NonNullable<Objects["Pod"]["spec"]>;
 type Container = PodSpec["containers"][number];
 
 /** No program exits with this, so it tells a verdict from a container that could not run at all. */
@@ -38,7 +37,7 @@ ${shellJoin(command)} || exit ${REJECTED}`;
 }
 
 /** `undefined` where only a member could tell: its files may come from an init container. */
-export function trialSpec(like: PodSpec, trials: Trial[]): PodSpec | undefined {
+function trialSpec(like: PodSpec, trials: Trial[]): PodSpec | undefined {
   const containers = trials.flatMap((trial) =>
     like.containers.filter(({ name }) => name === trial.container).map((own) => container(own, trial)),
   );
@@ -46,19 +45,10 @@ export function trialSpec(like: PodSpec, trials: Trial[]): PodSpec | undefined {
   const mounted = new Set(
     containers.flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)),
   );
-  const { securityContext, imagePullSecrets, nodeSelector, tolerations, serviceAccountName } = like;
   return {
-    securityContext,
-    imagePullSecrets,
-    nodeSelector,
-    tolerations,
-    serviceAccountName,
+    ...runningLike(like),
     containers,
-    automountServiceAccountToken: false,
-    enableServiceLinks: false,
-    restartPolicy: "Never",
     activeDeadlineSeconds: DEADLINE_SEC,
-    terminationGracePeriodSeconds: 1,
     affinity: { nodeAffinity: like.affinity?.nodeAffinity },
     volumes: [...mounted].map((name) => {
       const volume = like.volumes?.find((each) => each.name === name);

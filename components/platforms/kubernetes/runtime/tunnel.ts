@@ -1,19 +1,14 @@
 /** Reaches into a pod through the API server. */
-import type { Socket } from "node:net";
 import { Duplex, PassThrough } from "node:stream";
-import { connect as connectTls } from "node:tls";
-import type { buildConnector } from "undici";
 import { BlindError, rethrowIfBlind } from "../../../model/errors";
 import type { Access } from "../../../rollout/backend";
-import { type ApiClient, apiClient, tlsOptions } from "../../../rollout/http";
+import { type ApiClient, apiClient } from "../../../rollout/http";
 import type { Place } from "../layout";
 import type { Api } from "./api";
 import { ApiError, blindnessOf, unreachable } from "./failures";
 
 /** The time allowed for a port-forward to open, on top of a request's own. */
 const TUNNEL_MS = 3000;
-
-const HANDSHAKE_MS = 15_000;
 
 /** Why a stream to a pod did not open. A WebSocket rejects with an event, which is no `Error`. */
 export function openingError(
@@ -33,16 +28,13 @@ export function openingError(
 export function podClient(api: Api<Place>, access: Access): ApiClient {
   /** The port-forwards that have yet to open. */
   const opening = new Set<{ pod: string }>();
-  const client = apiClient(
-    access,
-    tunnel(access, (pod, port) => {
-      const attempt = { pod };
-      opening.add(attempt);
-      return forward(api, pod, port)
-        .catch((event) => Promise.reject(openingError(api, "portforward", pod, event)))
-        .finally(() => opening.delete(attempt));
-    }),
-  );
+  const client = apiClient(access, (hostname, port) => {
+    const attempt = { pod: podOf(hostname) };
+    opening.add(attempt);
+    return forward(api, attempt.pod, port)
+      .catch((event) => Promise.reject(openingError(api, "portforward", attempt.pod, event)))
+      .finally(() => opening.delete(attempt));
+  });
   return {
     close: () => client.close(),
     request: (origin, request) =>
@@ -60,39 +52,7 @@ function podOf(hostname: string): string {
   return hostname.split(".")[0] ?? "";
 }
 
-/**
- * Connects by port-forward to the pod that the host name starts with. Unlike the API server's proxy, it keeps
- * TLS end to end, so the member's certificate is verified and the token is seen by nobody else.
- */
-function tunnel(
-  access: Access,
-  open: (pod: string, port: number) => Promise<Duplex>,
-): buildConnector.connector {
-  const { tls } = access;
-  return ({ hostname, port }, callback) => {
-    open(podOf(hostname), Number(port)).then(
-      (stream) => {
-        if (!tls) return callback(null, Object.assign(stream, { ref() {}, unref() {} }) as Socket);
-        const socket = connectTls({ socket: stream, ...tlsOptions(access), servername: tls.serverName });
-        const fail = (error: Error): void => {
-          stream.destroy();
-          callback(error, null);
-        };
-        const timer = setTimeout(
-          () => socket.destroy(new Error("the TLS handshake timed out")),
-          HANDSHAKE_MS,
-        );
-        socket.once("error", fail).once("close", () => clearTimeout(timer));
-        socket.once("secureConnect", () => {
-          clearTimeout(timer);
-          callback(null, socket.off("error", fail));
-        });
-      },
-      (error) => callback(error, null),
-    );
-  };
-}
-
+/** Unlike the API server's proxy, a port-forward keeps TLS end to end, so nobody else sees the token. */
 async function forward(
   { library, config, location }: Api<Place>,
   pod: string,
@@ -109,6 +69,7 @@ async function forward(
   );
   const socket = typeof opened === "function" ? opened() : opened;
   const stream = new Duplex({
+    allowHalfOpen: false,
     read() {},
     write: (chunk, _, done) => outgoing.write(chunk, done),
     destroy(error, done) {

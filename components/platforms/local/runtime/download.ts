@@ -5,8 +5,8 @@ import { join, posix } from "node:path";
 import execa from "execa";
 import { messageOf } from "../../../model/errors";
 import { archivePath, type Distribution } from "../../../model/profile";
-import { HASHICORP_SITE, SIGNERS, type SigningKey } from "../../../model/signing-keys";
 import { outputFor } from "../../../rollout/output";
+import { HASHICORP_SITE, SIGNERS, type SigningKey } from "../../../rollout/signing-keys";
 import { verifySignature } from "./signature";
 
 /** The site has no such file. A bucket says so with 403. */

@@ -1,6 +1,6 @@
 /** Checks a detached OpenPGP signature. */
 import { Readable } from "node:stream";
-import type { SigningKey } from "../../../model/signing-keys";
+import type { SigningKey } from "../../../rollout/signing-keys";
 
 /**
  * Makers renew a key by signing it anew, and let a subkey expire, after the releases that it has signed. So the

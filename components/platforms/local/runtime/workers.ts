@@ -3,12 +3,12 @@ import { randomBytes } from "node:crypto";
 import { copyFile, mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import pMap from "p-map";
-import pRetry from "p-retry";
 import writeFileAtomic from "write-file-atomic";
 import { FatalError, rethrowIfBlind } from "../../../model/errors";
 import { PLACEMENT_FILE } from "../../../model/files";
 import type { WorkerMachine } from "../../../model/worker";
 import type { WorkerBackend, WorkerBackendOptions } from "../../../rollout/pool/backend";
+import { eventually } from "../../../rollout/retry";
 import { type AgentLaunch, homeOf, HOST } from "../layout";
 import { BLOCKS, fillPlacement, type PoolLocation, type PoolTemplate } from "../pool-layout";
 import { accountFor, closedFolder, folderMode } from "./account";
@@ -70,14 +70,10 @@ export function connect({
 
   /** Nomad looks for Consul at its start, and then only every 15 seconds. */
   function awaitJoin(agent: LocalAgent, address: string, path: string): Promise<unknown> {
-    const ask = async (): Promise<void> => {
-      if (!agent.running) return;
-      const { status } = await client.request(address, { method: "GET", path, headers: {}, timeoutMs: 2000 });
-      if (status !== 200) throw new Error(`${address} has not joined`);
-    };
-    return pRetry(ask, { forever: true, factor: 1, minTimeout: 100, maxRetryTime: HEAD_START_MS }).catch(
-      () => {},
-    );
+    const request = { method: "GET", path, headers: {}, timeoutMs: 2000 } as const;
+    const joined = async (): Promise<boolean> =>
+      !agent.running || (await client.request(address, request).catch(() => undefined))?.status === 200;
+    return eventually(`${address} to join`, joined, HEAD_START_MS, 100).catch(() => {});
   }
 
   async function launch({ revision, agents, tls, firstPort: lowest }: PoolTemplate): Promise<void> {

@@ -9,9 +9,9 @@ import { join } from "node:path";
 import { strToU8, zipSync } from "fflate";
 import { createMessage, generateKey, readKey, reformatKey, sign as signMessage } from "openpgp";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { ELASTIC_KEY, HASHICORP_KEY } from "../../../../components/model/signing-keys";
 import { obtainProgram } from "../../../../components/platforms/local/runtime/programs";
 import { verifySignature } from "../../../../components/platforms/local/runtime/signature";
+import { ELASTIC_KEY, HASHICORP_KEY } from "../../../../components/rollout/signing-keys";
 import { sign, standInForMakers } from "./signers";
 
 const cache = mkdtempSync(join(tmpdir(), "quorum-cache-"));

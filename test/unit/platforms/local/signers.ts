@@ -1,6 +1,6 @@
 /** Throwaway keys for the release sites of the tests. */
 import * as openpgp from "openpgp";
-import { SIGNERS } from "../../../../components/model/signing-keys";
+import { SIGNERS } from "../../../../components/rollout/signing-keys";
 
 const generate = (name: string) => openpgp.generateKey({ userIDs: [{ name }], format: "object" });
 const pairs = { maker: generate("maker"), stranger: generate("stranger") };

@@ -1,12 +1,13 @@
 /** The pod that reaches a snapshot volume. It runs as the servers do, from their image. */
 import { CONTAINER, memberName, snapshotsName, VOLUME_PATH } from "../../layout";
-import type { Api, Objects } from "../api";
+import type { Api } from "../api";
 import { claimName } from "../claims";
-
-type PodSpec = NonNullable<Objects["Pod"]["spec"]>;
+import { type PodSpec, runningLike } from "../pods";
 
 export const STORE_PATH = "/quorum/snapshots";
 export const CREDENTIALS_PATH = "/quorum/credentials";
+
+type Mount = { name: string; mountPath: string; readOnly?: boolean; source: object };
 
 export interface SnapshotPod {
   /** The spec of a server's pod. */
@@ -21,14 +22,6 @@ export function snapshotPodSpec(
   { location }: Api,
   { like, claim, command, besideMember }: SnapshotPod,
 ): PodSpec {
-  const {
-    securityContext,
-    imagePullSecrets,
-    nodeSelector,
-    tolerations,
-    serviceAccountName,
-    priorityClassName,
-  } = like;
   const server = like.containers.find(({ name }) => name === CONTAINER);
   const first = memberName(location.name, 0);
   const near = {
@@ -36,41 +29,22 @@ export function snapshotPodSpec(
     topologyKey: "kubernetes.io/hostname",
   };
   const own = claim === snapshotsName(location.name);
-  const mounts = [
-    {
-      name: "store",
-      mountPath: STORE_PATH,
-      readOnly: !own,
-      source: { persistentVolumeClaim: { claimName: claim } },
-    },
+  const secret = { secretName: snapshotsName(location.name), defaultMode: 0o440 };
+  const onClaim = (name: string, mountPath: string, claimName: string, readOnly: boolean): Mount => ({
+    name,
+    mountPath,
+    readOnly,
+    source: { persistentVolumeClaim: { claimName } },
+  });
+  const mounts: Mount[] = [
+    onClaim("store", STORE_PATH, claim, !own),
     { name: "tmp", mountPath: "/tmp", source: { emptyDir: {} } },
-    {
-      name: "credentials",
-      mountPath: CREDENTIALS_PATH,
-      source: { secret: { secretName: snapshotsName(location.name), defaultMode: 0o440 } },
-    },
-    ...(besideMember
-      ? [
-          {
-            name: "member",
-            mountPath: VOLUME_PATH,
-            readOnly: true,
-            source: { persistentVolumeClaim: { claimName: claimName(first) } },
-          },
-        ]
-      : []),
+    { name: "credentials", mountPath: CREDENTIALS_PATH, source: { secret } },
+    ...(besideMember ? [onClaim("member", VOLUME_PATH, claimName(first), true)] : []),
   ];
   return {
-    securityContext,
-    imagePullSecrets,
-    nodeSelector,
-    tolerations,
-    serviceAccountName,
-    priorityClassName,
-    automountServiceAccountToken: false,
-    enableServiceLinks: false,
-    restartPolicy: "Never",
-    terminationGracePeriodSeconds: 1,
+    ...runningLike(like),
+    priorityClassName: like.priorityClassName,
     // The first pod to mount the volume decides its zone, and a later one may need the first member's volume too.
     affinity: {
       nodeAffinity: like.affinity?.nodeAffinity,

@@ -4,14 +4,14 @@ import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { parseJson } from "../components/model/agent-config";
 import { normalizeVersion } from "../components/model/version";
-import { applyBaseline, type Baseline, baselineText, readBaseline, recordBaseline } from "./baseline";
+import { applyBaseline, type Baseline, baselineText, readBaseline, recordBaseline } from "./check/baseline";
 import { check, covers } from "./check";
 import { readPolicyConfig } from "./config";
 import { directoryOf, explain, isInside, pathFrom, readBytes, statOf, upToRoot } from "./files";
-import { FORMATS, printable } from "./formats";
+import { FORMATS, printable } from "./report/formats";
 import { KINDS } from "./read/reading";
 import { counted, exitCode } from "./report";
-import { MERGES } from "./together";
+import { MERGES } from "./check/together";
 
 const CONFIG_FILE = ".pulumi-quorum.json";
 const BASELINE_FILE = ".pulumi-quorum-baseline.json";

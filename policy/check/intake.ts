@@ -1,13 +1,13 @@
 /** Reads one file, and decides whether one that cannot be judged is an error or is skipped. */
 import { dirname, resolve, sep } from "node:path";
-import { ConfigError, LimitError } from "../components/model/agent-config";
-import { explain, isInside, readBytes, readTexts, statOf } from "./files";
-import { isAgent } from "./model/subjects";
-import { readFileText } from "./read/file";
-import { type Kind, NotOurs, type Reading, Unrecognised } from "./read/reading";
-import { MENTIONS_CLUSTER } from "./read/recognize";
-import { TEMPLATE_SUFFIX } from "./read/template/dialects";
-import { unpack } from "./read/text";
+import { ConfigError, LimitError } from "../../components/model/agent-config";
+import { explain, isInside, readBytes, readTexts, statOf } from "../files";
+import { isAgent } from "../model/subjects";
+import { readFileText } from "../read/file";
+import { type Kind, NotOurs, type Reading, Unrecognised } from "../read/reading";
+import { MENTIONS_CLUSTER } from "../read/recognize";
+import { TEMPLATE_SUFFIX } from "../read/template/dialects";
+import { unpack } from "../read/text";
 
 export interface Input {
   file: string;

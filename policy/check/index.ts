@@ -1,21 +1,21 @@
 /** Judges files, with no stack. Every file that it meets ends as judged, skipped or an error. */
 import { dirname, resolve } from "node:path";
 import { type Baseline, applyBaseline } from "./baseline";
-import { idleSuppressions, levelOf, type Suppression } from "./config";
-import { directoryOf, explain, isInside, statOf, upToRoot } from "./files";
+import { idleSuppressions, levelOf, type Suppression } from "../config";
+import { directoryOf, explain, isInside, statOf, upToRoot } from "../files";
 import { type Input, type Passed, type Read, take } from "./intake";
 import { kustomizePatches } from "./kustomize";
-import { isLoadedWhole } from "./merge";
-import { append } from "./model/inventory";
-import type { OnLimit } from "./read";
-import type { Kind } from "./read/reading";
-import { counted, isOpen, type Report, type Result } from "./report";
-import { ALL_RULES, NOT_CHECKED } from "./rules";
+import { isLoadedWhole } from "./agent-files";
+import { append } from "../model/inventory";
+import type { OnLimit } from "../read";
+import type { Kind } from "../read/reading";
+import { counted, isOpen, type Report, type Result } from "../report";
+import { ALL_RULES, NOT_CHECKED } from "../rules";
 import { isLayered, layeredBranches, manifestBranch, type Merge, ownBranches, unitsOf } from "./together";
 import { type Branch, judge, type Verdict, type VerdictOptions } from "./verdicts";
 import { walk } from "./walk";
 
-export { exitCode, type Report, type Result } from "./report";
+export { exitCode, type Report, type Result } from "../report";
 
 export interface CheckOptions extends VerdictOptions {
   kind?: Kind;

@@ -1,7 +1,7 @@
 /** Tells which files of Helm values are laid over which, by the names that people give them. */
 import { basename, dirname, join, resolve } from "node:path";
-import { flatten } from "./model/settings";
-import { sharesChart } from "./read/helm";
+import { flatten } from "../model/settings";
+import { sharesChart } from "../read/helm";
 
 export interface ValuesFile {
   file: string;

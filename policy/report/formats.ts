@@ -1,9 +1,9 @@
 /** A report as text, JSON, SARIF or annotations for GitHub. */
 import { isAbsolute, sep } from "node:path";
 import { pathToFileURL } from "node:url";
-import { pathFrom } from "./files";
-import { isOpen, type Report, type Result } from "./report";
-import { ALL_RULES } from "./rules";
+import { pathFrom } from "../files";
+import { isOpen, type Report, type Result } from ".";
+import { ALL_RULES } from "../rules";
 import { statusOf, type Style, summary } from "./summary";
 
 const LEVELS = { mandatory: "error", advisory: "warning" };

@@ -6,11 +6,11 @@ import {
   suppressionOf,
   SUPPRESSIONS_SCHEMA,
   suppressionsFor,
-} from "./config";
-import type { Finding } from "./judge";
-import { isRelevant } from "./read";
+} from "../config";
+import type { Finding } from "../judge";
+import { isRelevant } from "../read";
 import { Review } from "./review";
-import { ALL_RULES } from "./rules";
+import { ALL_RULES } from "../rules";
 
 export type Policy = ResourceValidationPolicy & Partial<Pick<StackValidationPolicy, "validateStack">>;
 

@@ -1,8 +1,8 @@
 /** Copies a resource out of the SDK's view of it. */
 import type { PolicyResource } from "@pulumi/policy";
-import { type ConfigObject, MAX_CONFIG_DEPTH } from "../components/model/agent-config";
-import { UNKNOWN } from "./model/fact";
-import type { Resource } from "./model/resource";
+import { type ConfigObject, MAX_CONFIG_DEPTH } from "../../components/model/agent-config";
+import { UNKNOWN } from "../model/fact";
+import type { Resource } from "../model/resource";
 
 export type Declared = Pick<PolicyResource, "type" | "name" | "urn" | "props">;
 

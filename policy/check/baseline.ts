@@ -1,8 +1,8 @@
 /** The findings that a repository already has, so that only new ones fail. */
 import { dirname } from "node:path";
-import { ConfigError, isObject } from "../components/model/agent-config";
-import { pathFrom } from "./files";
-import type { Result } from "./report";
+import { ConfigError, isObject } from "../../components/model/agent-config";
+import { pathFrom } from "../files";
+import type { Result } from "../report";
 
 /** A finding without its line or wording, so that it outlasts edits elsewhere in the file, and new releases. */
 export interface Known {

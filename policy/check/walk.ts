@@ -2,7 +2,7 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import type { Ignore } from "ignore";
-import { pathFrom, readTexts, statOf, upToRoot } from "./files";
+import { pathFrom, readTexts, statOf, upToRoot } from "../files";
 
 export const IGNORE_FILE = ".pulumi-quorumignore";
 const IGNORE_FILES = [".gitignore", IGNORE_FILE];

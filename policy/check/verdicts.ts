@@ -1,13 +1,13 @@
 /** Runs the rules on what was read, and gives each finding its level, line and suppression. */
-import { isEnterprise } from "../components/model/version";
-import { hasExpired, levelOf, type PolicyConfig, type Suppression, suppressionsFor } from "./config";
-import { type Finding, Judgement } from "./judge";
+import { isEnterprise } from "../../components/model/version";
+import { hasExpired, levelOf, type PolicyConfig, type Suppression, suppressionsFor } from "../config";
+import { type Finding, Judgement } from "../judge";
 import { locator } from "./locate";
-import { isAgent, type Subject } from "./model/subjects";
-import { withPartitions } from "./read";
-import type { Result } from "./report";
-import { ALL_RULES, NOT_CHECKED } from "./rules";
-import type { Rule } from "./rules/rule";
+import { isAgent, type Subject } from "../model/subjects";
+import { withPartitions } from "../read";
+import type { Result } from "../report";
+import { ALL_RULES, NOT_CHECKED } from "../rules";
+import type { Rule } from "../rules/rule";
 
 export interface VerdictOptions {
   config?: PolicyConfig;

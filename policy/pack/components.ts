@@ -1,6 +1,6 @@
 /** Tells which of the user's components a resource of this package belongs to. */
-import type { Resource } from "./model/resource";
-import { GUARD, POOL_GUARD } from "./read/component";
+import type { Resource } from "../model/resource";
+import { GUARD, POOL_GUARD } from "../read/component";
 
 /** A URN is the stack, the project, the chain of types and the name. */
 function partsOf(urn: string): { types: string; name: string } {

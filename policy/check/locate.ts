@@ -1,5 +1,5 @@
 /** Gives a finding in a file its line. Parsers keep no positions, so this follows the setting's keys through the text. */
-import type { Finding } from "./judge";
+import type { Finding } from "../judge";
 
 /** How many lines with the same key are tried at each level. */
 const MAX_CANDIDATES = 8;

@@ -1,7 +1,7 @@
 /** Tells which of the agent files in one directory make one agent. A folder may also hold those of several. */
 import { basename, dirname, resolve } from "node:path";
-import { append } from "./model/inventory";
-import { flatten } from "./model/settings";
+import { append } from "../model/inventory";
+import { flatten } from "../model/settings";
 
 export interface AgentFile {
   file: string;

@@ -1,9 +1,9 @@
 /** Tells the manifests that a kustomization uses as patches. Judged as whole objects, they would lack most settings. */
 import { dirname, join, resolve } from "node:path";
-import { explain, readTexts } from "./files";
-import { dig, items, scalar } from "./model/fact";
-import { MENTIONS_CLUSTER } from "./read/recognize";
-import { readYaml } from "./read/yaml";
+import { explain, readTexts } from "../files";
+import { dig, items, scalar } from "../model/fact";
+import { MENTIONS_CLUSTER } from "../read/recognize";
+import { readYaml } from "../read/yaml";
 
 export function kustomizePatches(): (file: string, text: string) => "unread" | "foreign" | undefined {
   const known = new Map<string, Set<string>>();

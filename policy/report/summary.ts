@@ -1,6 +1,6 @@
 /** The lines that end a run: what was judged, what only in part, and what was skipped and why. */
-import { append } from "./model/inventory";
-import { counted, type Report, type Result, unjudged } from "./report";
+import { append } from "../model/inventory";
+import { counted, type Report, type Result, unjudged } from ".";
 
 export interface Style {
   strict?: boolean;

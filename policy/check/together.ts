@@ -1,18 +1,18 @@
 /** Puts together the files that are judged as one: an agent's, a release's, and manifests. */
 import { basename, dirname, resolve } from "node:path";
-import { isObject } from "../components/model/agent-config";
+import { isObject } from "../../components/model/agent-config";
 import { type Passed, type Read, SIGNS } from "./intake";
-import { agentsOf, isLoadedWhole } from "./merge";
-import { isUnknown } from "./model/fact";
-import { append } from "./model/inventory";
-import type { Resource } from "./model/resource";
-import type { Subject } from "./model/subjects";
+import { agentsOf, isLoadedWhole } from "./agent-files";
+import { isUnknown } from "../model/fact";
+import { append } from "../model/inventory";
+import type { Resource } from "../model/resource";
+import type { Subject } from "../model/subjects";
 import { baseFinder, releasesOf } from "./overlays";
-import { isRelevant, type OnLimit, readAll } from "./read";
-import { standaloneAgent } from "./read/config-file";
-import { readValues, sharesChart } from "./read/helm";
-import { fileResource, type Kind, type Variant } from "./read/reading";
-import { systemOf } from "./read/recognize";
+import { isRelevant, type OnLimit, readAll } from "../read";
+import { standaloneAgent } from "../read/config-file";
+import { readValues, sharesChart } from "../read/helm";
+import { fileResource, type Kind, type Variant } from "../read/reading";
+import { systemOf } from "../read/recognize";
 import type { Branch } from "./verdicts";
 
 export const MERGES = ["auto", "all", "none"] as const;

@@ -1,16 +1,16 @@
 /** Judges a stack as it is declared: each resource before it changes, and then all together. */
 import type { PolicyResource } from "@pulumi/policy";
-import type { LimitError } from "../components/model/agent-config";
+import type { LimitError } from "../../components/model/agent-config";
 import { Components } from "./components";
 import { type Declared, settle, toResource } from "./declared";
-import { type Finding, Judgement, keyOf } from "./judge";
-import { scalar } from "./model/fact";
-import { Inventory } from "./model/inventory";
-import { holdsFiles, type Resource } from "./model/resource";
-import type { Subject } from "./model/subjects";
-import { isRelevant, readAll, readResource } from "./read";
-import { NOT_CHECKED } from "./rules";
-import type { Rule } from "./rules/rule";
+import { type Finding, Judgement, keyOf } from "../judge";
+import { scalar } from "../model/fact";
+import { Inventory } from "../model/inventory";
+import { holdsFiles, type Resource } from "../model/resource";
+import type { Subject } from "../model/subjects";
+import { isRelevant, readAll, readResource } from "../read";
+import { NOT_CHECKED } from "../rules";
+import type { Rule } from "../rules/rule";
 
 /** What the pack has learnt in one preview or update. The SDK asks each policy in turn about the same input. */
 export class Review {

@@ -15,8 +15,6 @@ import { isLayered, layeredBranches, manifestBranch, type Merge, ownBranches, un
 import { type Branch, judge, type Verdict, type VerdictOptions } from "./verdicts";
 import { walk } from "./walk";
 
-export { exitCode, type Report, type Result } from "../report";
-
 export interface CheckOptions extends VerdictOptions {
   kind?: Kind;
   merge?: Merge;

@@ -4,8 +4,7 @@ import { basename, join, resolve } from "node:path";
 import type { Ignore } from "ignore";
 import { pathFrom, readTexts, statOf, upToRoot } from "../files";
 
-export const IGNORE_FILE = ".pulumi-quorumignore";
-const IGNORE_FILES = [".gitignore", IGNORE_FILE];
+const IGNORE_FILES = [".gitignore", ".pulumi-quorumignore"];
 
 /** What tools fetch or generate, whether or not a `.gitignore` says so. */
 const FETCHED = /^(node_modules|\.terraform|\.terragrunt-cache|\.venv|\.quorum)$/;

@@ -5,18 +5,18 @@ import { compose } from "./docker";
 import { launch } from "./launch";
 import { splitAssignment } from "./machine";
 import { editFile, editText } from "./sed";
-import type { Shell } from "./shell";
+import type { Runner } from "./runner";
 import { orUnparsed, unpack } from "./text";
 
 /** Takes a command's arguments and input, and returns what it prints. */
-type Command = (shell: Shell, args: string[], input: string) => string;
+type Command = (shell: Runner, args: string[], input: string) => string;
 
 const WRAPPERS = /^(sudo|exec|nohup|env|command|time|setsid|nice|dumb-init|tini)$/;
 /** Commands that name a path without changing what is in it. */
 const HARMLESS =
   /^(mkdir|chown|chmod|chgrp|chcon|restorecon|setfacl|touch|ls|stat|grep|pgrep|pkill|head|tail|find|logger|useradd|adduser|usermod|systemctl|service|consul|nomad|mount|set|diff|which)$/;
 
-export function perform(shell: Shell, argv: string[], input: string): string {
+export function perform(shell: Runner, argv: string[], input: string): string {
   const [path = "", ...args] = argv;
   const name = posix.basename(path);
   shell.machine.commands.push(argv);
@@ -40,7 +40,7 @@ export function perform(shell: Shell, argv: string[], input: string): string {
   return `${UNKNOWN}\n`;
 }
 
-function unwrap(shell: Shell, args: string[], input: string): string {
+function unwrap(shell: Runner, args: string[], input: string): string {
   let start = 0;
   for (; /^-|^\w+=/.test(args[start] ?? ""); start++) {
     declare(shell, [String(args[start])], "");

@@ -11,8 +11,6 @@ import { IDENTITY_KEYS, productOf, systemOf } from "./recognize";
 import { orUnparsed } from "./text";
 import { readYaml } from "./yaml";
 
-export type { Layer };
-
 export function standaloneAgent(resource: Resource, system: System, layers: Layer[]): Agent {
   const settings = new Settings(system, resource);
   for (const layer of layers)
@@ -29,7 +27,7 @@ export function standaloneAgent(resource: Resource, system: System, layers: Laye
 }
 
 /** Merges files that lie together. Where some are a server's and some a client's, they make two agents. */
-export function mergedAgents(resource: Resource, system: System, layers: Layer[]): Agent[] {
+function mergedAgents(resource: Resource, system: System, layers: Layer[]): Agent[] {
   const roles = layers.map(({ settings }) =>
     valuesAt(settings, system === "nomad" ? "server.enabled" : "server")
       .map(String)

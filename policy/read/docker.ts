@@ -4,7 +4,7 @@ import { isObject } from "../../components/model/agent-config";
 import { dig, entries, items, scalar, UNKNOWN } from "../model/fact";
 import { programOf } from "./builds";
 import { isWithin, splitAssignment, type Variables } from "./machine";
-import type { Shell } from "./shell";
+import type { Runner } from "./runner";
 import { orUnparsed } from "./text";
 import { readYaml } from "./yaml";
 
@@ -51,7 +51,7 @@ export function boundPath(binds: Container["binds"], path: string): string | und
 }
 
 /** Follows `up` as one `docker run` for each service. */
-export function compose(shell: Shell, args: string[]): string {
+export function compose(shell: Runner, args: string[]): string {
   const { files, gaps } = shell.machine;
   const named = args.find((_, index) => /^(-f|--file)$/.test(args[index - 1] ?? ""));
   const path = (named ? [named] : COMPOSE_FILES)

@@ -15,7 +15,6 @@ import { readPlan } from "./plan";
 import {
   fileResource,
   type Kind,
-  KINDS,
   type Neighbours,
   NotOurs,
   type Reading,
@@ -31,8 +30,6 @@ import { checkSize } from "./text";
 import { isEnvironmentFile, readUnit } from "./unit";
 import { readUserData } from "./user-data";
 import type { YamlDocument } from "./yaml";
-
-export { fileResource, KINDS, type Kind, Unrecognised };
 
 const OPERATED = /:(Elasticsearch|ElasticsearchCluster|OpenSearchCluster|ConsulCluster|NomadCluster)$/i;
 

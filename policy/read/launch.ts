@@ -1,10 +1,10 @@
 /** Tells the command lines that start a Consul or Nomad agent. */
 import { OFFICIAL_CONSUL, programOf } from "./builds";
 import { dockerRun } from "./docker";
-import type { Shell } from "./shell";
+import type { Runner } from "./runner";
 
 /** Records the start of an agent, if that is what this command line is. */
-export function launch(shell: Shell, line: string[]): boolean {
+export function launch(shell: Runner, line: string[]): boolean {
   const container = dockerRun(line, shell.cwd);
   // Given no command, HashiCorp's Consul image runs a development server.
   const bare =

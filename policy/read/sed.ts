@@ -1,7 +1,7 @@
 /** Follows `sed` for substitutions with simple patterns. After any other edit, the lines that it may touch are unknown. */
 import { UNKNOWN } from "../model/fact";
 import type { File } from "./machine";
-import type { Shell } from "./shell";
+import type { Runner } from "./runner";
 import { MAX_INPUT_BYTES, tooLarge } from "./text";
 
 interface Substitution {
@@ -32,7 +32,7 @@ function substitutionOf(script: string): Substitution | undefined {
   return simple ? { pattern: new RegExp(pieces.map(translate).join(""), flags), replacement } : undefined;
 }
 
-export function editText(shell: Shell, text: string, script: string): string {
+export function editText(shell: Runner, text: string, script: string): string {
   shell.spend(text.length);
   const lines = text.replace(/\n$/, "").split("\n");
   const substitution = substitutionOf(script);
@@ -50,7 +50,7 @@ export function editText(shell: Shell, text: string, script: string): string {
   return edited.join("\n") + (text.endsWith("\n") ? "\n" : "");
 }
 
-export function editFile(shell: Shell, path: string, script: string): void {
+export function editFile(shell: Runner, path: string, script: string): void {
   const { machine } = shell;
   if (!machine.files.has(path)) machine.obscure(path, `${path} comes with the image`);
   const file = machine.files.get(path) as File;

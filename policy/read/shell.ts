@@ -6,6 +6,7 @@ import { TOKEN_KEY, UNKNOWN, unknownCalled } from "../model/fact";
 import { perform } from "./commands";
 import { replace, trim } from "./expansions";
 import type { Machine, Variables } from "./machine";
+import type { Runner } from "./runner";
 import { checkSize, MAX_INPUT_BYTES, tooLarge } from "./text";
 
 const MAX_STEPS = 2_000_000;
@@ -15,7 +16,7 @@ const MAX_LOOPS = 20;
 /** Marks where an unquoted expansion splits a word. */
 const SPLIT = "\0";
 
-export class Shell {
+export class Shell implements Runner {
   cwd = "/";
   /** Whether the current command runs only on a condition that cannot be decided here. */
   conditional = false;

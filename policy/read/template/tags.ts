@@ -103,7 +103,7 @@ function tagAt(text: string, start: number, mark: string, dialects: Dialects): F
 }
 
 /** Where the closing mark is, past any strings and nested braces. */
-export function closeOf(text: string, closing: string): number {
+function closeOf(text: string, closing: string): number {
   let depth = 0;
   for (const { 0: token, index } of text.matchAll(/\\.|"(?:[^"\\\n]|\\.){0,300}"|'[^'\n]{0,300}'|[{}%]/g)) {
     if (depth === 0 && text.startsWith(closing, index)) return index;

@@ -9,7 +9,7 @@ import { check, covers } from "./check";
 import { readPolicyConfig } from "./config";
 import { directoryOf, explain, isInside, pathFrom, readBytes, statOf, upToRoot } from "./files";
 import { FORMATS, printable } from "./report/formats";
-import { KINDS } from "./read/reading";
+import { KINDS } from "./read/file/reading";
 import { counted, exitCode } from "./report";
 import { MERGES } from "./check/together";
 

@@ -8,7 +8,7 @@ import { kustomizePatches } from "./kustomize";
 import { isLoadedWhole } from "./agent-files";
 import { append } from "../model/inventory";
 import type { OnLimit } from "../read";
-import type { Kind } from "../read/reading";
+import type { Kind } from "../read/file/reading";
 import { counted, isOpen, type Report, type Result } from "../report";
 import { ALL_RULES, NOT_CHECKED } from "../rules";
 import { isLayered, layeredBranches, manifestBranch, type Merge, ownBranches, unitsOf } from "./together";

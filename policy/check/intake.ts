@@ -4,7 +4,7 @@ import { ConfigError, LimitError } from "../../components/model/agent-config";
 import { explain, isInside, readBytes, readTexts, statOf } from "../files";
 import { isAgent } from "../model/subjects";
 import { readFileText } from "../read/file";
-import { type Kind, NotOurs, type Reading, Unrecognised } from "../read/reading";
+import { type Kind, NotOurs, type Reading, Unrecognised } from "../read/file/reading";
 import { MENTIONS_CLUSTER } from "../read/recognize";
 import { TEMPLATE_SUFFIX } from "../read/template/dialects";
 import { unpack } from "../read/text";

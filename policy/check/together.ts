@@ -11,7 +11,7 @@ import { baseFinder, releasesOf } from "./overlays";
 import { isRelevant, type OnLimit, readAll } from "../read";
 import { standaloneAgent } from "../read/config-file";
 import { readValues, sharesChart } from "../read/helm";
-import { fileResource, type Kind, type Variant } from "../read/reading";
+import { fileResource, type Kind, type Variant } from "../read/file/reading";
 import { systemOf } from "../read/recognize";
 import type { Branch } from "./verdicts";
 

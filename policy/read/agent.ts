@@ -4,7 +4,7 @@ import { UNKNOWN } from "../model/fact";
 import type { Resource } from "../model/resource";
 import { Settings } from "../model/settings";
 import type { Agent, Build } from "../model/subjects";
-import { boundPath } from "./docker";
+import { boundPath } from "./script/docker";
 import { loadFile, lookUp } from "./layers";
 import { type Launch, type Machine } from "./machine";
 

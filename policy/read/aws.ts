@@ -6,7 +6,7 @@ import { type Group, isAgent, type Subject } from "../model/subjects";
 import { FIREWALL_TYPES, readIngress } from "./firewall";
 import { MENTIONS_CLUSTER, namesCluster } from "./recognize";
 import { orUnparsed, unpack } from "./text";
-import { readUserData } from "./user-data";
+import { readUserData } from "./script/user-data";
 
 const TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate";
 const CONFIGURATION = "aws:ec2/launchConfiguration:LaunchConfiguration";

@@ -11,9 +11,9 @@ import { readConfigMap } from "./config-file";
 import { linkFirewalls } from "./firewall";
 import { partitionOf } from "./partition";
 import { MENTIONS_CLUSTER } from "./recognize";
-import { isRelease, readRelease } from "./release";
+import { isRelease, readRelease } from "./helm/release";
 import { tooMany } from "./text";
-import { readWorkload } from "./workload";
+import { readWorkload } from "./kubernetes/workload";
 
 /** In one file. Their settings and findings take the memory, not their text. */
 const MAX_AGENTS = 5000;

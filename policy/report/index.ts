@@ -1,5 +1,5 @@
 /** What a check found, and how much of its input it judged. */
-import type { Kind } from "../read/reading";
+import type { Kind } from "../read/file/reading";
 
 export interface Result {
   rule: string;

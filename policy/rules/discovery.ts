@@ -3,7 +3,7 @@ import { quorumOf } from "../../components/model/servers";
 import { asCount, asList, asText, ifKnown, isSet, mayEqual } from "../model/fact";
 import { founderCount, founders, isPart, isSingleNode, isVoter, SEED_KEYS, voterCount } from "../model/roles";
 import type { Agent } from "../model/subjects";
-import { POD_NAME } from "../read/pod";
+import { POD_NAME } from "../read/kubernetes/pod";
 import { usesZen } from "./releases";
 import { on, problem, type Rule } from "./rule";
 

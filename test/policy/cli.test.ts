@@ -3,7 +3,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { check, exitCode } from "../../policy/check";
+import { check } from "../../policy/check";
+import { exitCode } from "../../policy/report";
 import { built, ROOT } from "../support/stack";
 import {
   budget,

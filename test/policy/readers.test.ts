@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { check } from "../../policy/check";
 import { readFileText } from "../../policy/read/file";
-import { KINDS, NotOurs, Unrecognised } from "../../policy/read/reading";
+import { KINDS, NotOurs, Unrecognised } from "../../policy/read/file/reading";
 import {
   broken,
   configMap,

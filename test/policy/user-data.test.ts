@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { fileResource } from "../../policy/read/file";
+import { fileResource } from "../../policy/read/file/reading";
 import { Machine } from "../../policy/read/machine";
-import { Shell } from "../../policy/read/shell";
+import { Shell } from "../../policy/read/script/shell";
 import {
   broken,
   CLIENT,

@@ -1,5 +1,5 @@
 /** Tells which template languages a text is written in. */
-import { looksLikeUserData } from "../cloud-init";
+import { looksLikeUserData } from "../script/cloud-init";
 
 export const TEMPLATE_SUFFIX =
   /\.(j2|jinja2?|erb|epp|tftpl|tpl|tmpl|ctmpl|gotmpl|template|in|example|sample)$/i;

@@ -40,7 +40,7 @@ describe.skipIf(isCore)("SearchCluster", () => {
       "add",
       "add",
       "name",
-      "writeRecord",
+      "seal",
     ]);
     await expectWhole(3);
     expect(outputs.join.settings).toMatchObject({

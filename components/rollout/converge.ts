@@ -43,14 +43,16 @@ export interface WaitTurn {
 export type Turn<Result> =
   ActTurn | WaitTurn | { kind: "fail"; failure(): Promise<Error> } | { kind: "end"; result: Result };
 
+export type Doing = (purpose: string) => void;
+
 export interface Task<Result> {
   /** What `next` does, to follow "could not". */
   purpose: string;
   /** The shortest and the longest pause between two turns. */
   pollMs: number;
   maxPollMs?: number;
-  /** Chooses the turn from what it observes now. */
-  next(): Promise<Turn<Result>>;
+  /** Chooses the turn from what it observes now. Before any other work, it says what that is. */
+  next(doing: Doing): Promise<Turn<Result>>;
   /** Throws once the right to act is gone. */
   mayAct?(): Promise<unknown>;
 }
@@ -125,7 +127,7 @@ class Loop<Result> {
       let purpose = this.task.purpose;
       let ending: (() => Promise<Error>) | undefined;
       try {
-        const turn = this.afterPatience(await this.task.next());
+        const turn = this.afterPatience(await this.task.next((work) => (purpose = work)));
         if (turn.kind === "end") return turn.result;
         if (turn.kind === "act") purpose = turn.line;
         ending =

@@ -50,3 +50,8 @@ export function tearDown(
     backend.teardown(inputs),
   );
 }
+
+export interface StepOptions extends LoopOptions {
+  /** Throws once the right to act is gone, which long work may outlast. */
+  mayAct(): Promise<unknown>;
+}

@@ -2,26 +2,31 @@
 import { FatalError } from "../model/errors";
 import type { ServerBackend } from "./backend";
 import { describeWait, systemClock } from "./clock";
-import type { LoopOptions } from "./converge";
+import type { Doing, Turn } from "./converge";
+import type { StepOptions } from "./lease";
 
 export class Validation {
   private problems?: string[];
 
   constructor(
     private readonly platform: Pick<ServerBackend, "validate">,
-    private readonly options: LoopOptions,
+    private readonly options: StepOptions,
   ) {}
 
   get pending(): boolean {
     return this.platform.validate !== undefined && this.problems === undefined;
   }
 
-  /** Gives the error that ends the rollout, if any. It may take long enough for an observation to go stale. */
-  async run(): Promise<Error | undefined> {
-    const { log, stepTimeoutMs, clock = systemClock } = this.options;
+  /** Gives the turn that ends the rollout, if any. It may take long enough for an observation to go stale. */
+  async run(doing: Doing): Promise<Turn<never> | undefined> {
+    const { log, stepTimeoutMs, clock = systemClock, mayAct } = this.options;
+    doing("validate the new configuration");
+    await mayAct();
     log(describeWait("the new configuration to be validated", clock.now() + stepTimeoutMs));
-    this.problems = (await this.platform.validate?.({ preview: false })) ?? [];
-    return this.problems.length > 0 ? new FatalError(this.problems.join("\n")) : undefined;
+    const problems = (this.problems = (await this.platform.validate?.({ preview: false })) ?? []);
+    return problems.length > 0
+      ? { kind: "fail", failure: async () => new FatalError(problems.join("\n")) }
+      : undefined;
   }
 }
 

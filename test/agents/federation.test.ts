@@ -1,7 +1,8 @@
 import { beforeAll, expect, test, vi } from "vitest";
+import { CORE } from "../support/stack";
 import { buildConsul, CONSUL, consulPlugin } from "./programs";
 import { Service, webJob } from "./service";
-import { consul, CORE, nomad, pool, Site } from "./site";
+import { consul, nomad, pool, Site } from "./site";
 
 beforeAll(buildConsul);
 

@@ -2,9 +2,10 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { rpcAdmits } from "../recovery/certificates";
 import { Api } from "../support/api";
+import { CORE } from "../support/stack";
 import { buildConsul, CONSUL } from "./programs";
 import { Service, webJob } from "./service";
-import { CLIENT, consul, CORE, nomad, pool, Site } from "./site";
+import { CLIENT, consul, nomad, pool, Site } from "./site";
 
 beforeAll(buildConsul);
 

@@ -2,9 +2,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test, type TestContext } from "vitest";
 import { Api } from "../support/api";
+import { CORE } from "../support/stack";
 import { buildConsul, CONSUL, consulPlugin, installEnterprise } from "./programs";
 import { Service, webJob } from "./service";
-import { consul, CORE, nomad, pool, Site } from "./site";
+import { consul, nomad, pool, Site } from "./site";
 
 beforeAll(buildConsul);
 

@@ -1,9 +1,10 @@
 import { X509Certificate } from "node:crypto";
 import { existsSync } from "node:fs";
 import { beforeAll, expect, test, vi } from "vitest";
+import { CORE } from "../support/stack";
 import { buildConsul, CONSUL } from "./programs";
 import { Service, webJob } from "./service";
-import { actions, CLIENT, consul, CORE, nomad, pool, Site } from "./site";
+import { actions, CLIENT, consul, nomad, pool, Site } from "./site";
 
 beforeAll(buildConsul);
 

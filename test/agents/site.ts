@@ -1,13 +1,10 @@
 /** A stack of clusters and pools on the `local` platform, and a user's view of it. */
-import { once } from "node:events";
 import { chmodSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, type TestContext } from "vitest";
 import { Api } from "../support/api";
+import { reservePorts } from "../support/ports";
 import { type RunOptions, TestStack } from "../support/stack";
-
-export const CORE = process.env.QUORUM_SUITE === "core";
 
 const QUICK = { servers: 1, autopilot: { serverStabilizationTimeSec: 1 }, stepTimeoutSec: 150 };
 
@@ -22,17 +19,6 @@ export const pool = (args: any) => ({
   ...(args.nomad && { nomadConfig: CLIENT }),
   ...args,
 });
-
-/** Room for two clusters of each system, in ports that no other site has, in this run or in another. */
-async function reservePorts(context: TestContext) {
-  for (let basePort = 16_400; basePort >= 12_400; basePort -= 600) {
-    const claim = createServer().listen(basePort + 599, "127.0.0.1");
-    if (!(await once(claim, "listening").catch(() => false))) continue;
-    context.onTestFinished(() => void claim.close());
-    return basePort;
-  }
-  throw new Error("every block of ports is taken");
-}
 
 export class Site {
   outputs: Record<string, any> = {};
@@ -52,7 +38,7 @@ export class Site {
     chmodSync(stack.directory, 0o711);
     const site = new Site(stack, components, {
       directory: join(stack.directory, "machines"),
-      basePort: await reservePorts(context),
+      basePort: await reservePorts(context, "site"),
     });
     context.onTestFinished(async () => {
       if (context.task.result?.state === "fail") site.printErrors();

@@ -1,9 +1,10 @@
 /** Recovery and rotation where a cluster has secondaries. */
 import { join } from "node:path";
 import { expect, test, type TestContext } from "vitest";
-import { actions, consul, CORE, nomad, Site } from "../agents/site";
+import { actions, consul, nomad, Site } from "../agents/site";
 import { moves, SYSTEMS, VERSIONS } from "../local/cluster";
 import type { SystemName } from "../support/api";
+import { CORE } from "../support/stack";
 import { rpcAdmits, serverPair } from "./certificates";
 import { expectFederated, restoreFrom } from "./state";
 

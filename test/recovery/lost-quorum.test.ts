@@ -1,8 +1,8 @@
 import { cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { CORE } from "../agents/site";
 import { LocalCluster, moves, SYSTEMS } from "../local/cluster";
+import { CORE } from "../support/stack";
 import { expectFurnished, furnish } from "./state";
 
 const recover = { id: "first", from: "survivors" };

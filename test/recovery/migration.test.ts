@@ -8,10 +8,9 @@ import execa from "execa";
 import { expect, test, vi } from "vitest";
 import { obtainProgram } from "../../components/platforms/local/runtime/programs";
 import { createAuthority, issueCertificate } from "../../components/resources/pki";
-import { CORE } from "../agents/site";
 import { LocalCluster, moves } from "../local/cluster";
 import { Api } from "../support/api";
-import { ROOT } from "../support/stack";
+import { CORE, ROOT } from "../support/stack";
 import { expectFurnished, furnish } from "./state";
 
 const guide = readFileSync(join(ROOT, "docs/migration.md"), "utf8");

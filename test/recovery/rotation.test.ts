@@ -7,8 +7,9 @@ import { connect } from "node:tls";
 import { promisify } from "node:util";
 import { expect, test, vi } from "vitest";
 import { obtainProgram } from "../../components/platforms/local/runtime/programs";
-import { actions, consul, CORE, pool, Site } from "../agents/site";
+import { actions, consul, pool, Site } from "../agents/site";
 import { LocalCluster, moves, restarts, SYSTEMS } from "../local/cluster";
+import { CORE } from "../support/stack";
 
 const newKey = () => randomBytes(32).toString("base64");
 const MOVE = "move every agent to the new gossip key";

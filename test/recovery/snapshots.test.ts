@@ -3,8 +3,9 @@ import { join } from "node:path";
 import execa from "execa";
 import { expect, test, vi } from "vitest";
 import { webJob } from "../agents/service";
-import { actions, consul, CORE, nomad, pool, Site } from "../agents/site";
+import { actions, consul, nomad, pool, Site } from "../agents/site";
 import { LocalCluster, moves } from "../local/cluster";
+import { CORE } from "../support/stack";
 import { expectFurnished, expectRevoked, furnish, restoreFrom } from "./state";
 
 const stored = ({ outputs: { snapshotLocation } }: LocalCluster) =>

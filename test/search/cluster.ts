@@ -21,8 +21,6 @@ import { Writer } from "../support/writer";
 import { SearchApi } from "./api";
 import { Releases, THRIFTY } from "./releases";
 
-export const CORE = process.env.QUORUM_SUITE === "core";
-
 export const names = (count: number) => Array.from({ length: count }, (_, ordinal) => `search-${ordinal}`);
 
 /** The steps that change something. */

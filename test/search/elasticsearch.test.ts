@@ -2,8 +2,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, type TestContext } from "vitest";
+import { CORE } from "../support/stack";
 import { SearchApi } from "./api";
-import { actions, CORE, eventually, LocalSearch, names, restarts } from "./cluster";
+import { actions, eventually, LocalSearch, names, restarts } from "./cluster";
 
 async function start({ onTestFinished }: TestContext, args: object, ...versions: string[]) {
   const cluster = await LocalSearch.declare(26_800, {

@@ -2,8 +2,9 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { CORE } from "../support/stack";
 import { INDEX } from "./api";
-import { actions, CORE, eventually, LocalSearch, names, restarts } from "./cluster";
+import { actions, eventually, LocalSearch, names, restarts } from "./cluster";
 import { NEW, OLD } from "./releases";
 
 const USERS_OWN = {

@@ -1,7 +1,8 @@
 /** Real OpenSearch with its security plugin: dedicated masters, and a data node that joins from outside. */
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { CORE } from "../support/stack";
 import { SearchApi } from "./api";
-import { CORE, eventually, LocalSearch } from "./cluster";
+import { eventually, LocalSearch } from "./cluster";
 import { OLD } from "./releases";
 
 let cluster: LocalSearch;

@@ -17,6 +17,9 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 
+/** A slow suite runs only its core. */
+export const CORE = process.env.QUORUM_SUITE === "core";
+
 export const ROOT = resolve(__dirname, "../..");
 
 /** Loads a compiled script or stack. They find other files by their own place in `dist`. */

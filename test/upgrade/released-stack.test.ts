@@ -6,7 +6,7 @@ import { buildConsul, CONSUL } from "../agents/programs";
 import { Api } from "../support/api";
 import { Project } from "../support/project";
 import { buildRelease } from "../support/release";
-import { ROOT } from "../support/stack";
+import { CORE, ROOT } from "../support/stack";
 
 const SYSTEMS = ["consul", "nomad"] as const;
 
@@ -14,7 +14,7 @@ const SYSTEMS = ["consul", "nomad"] as const;
 const VERSIONS = [
   { consul: CONSUL, nomad: "1.11.3" },
   { consul: "1.7.3", nomad: "1.6.3" },
-].slice(0, process.env.QUORUM_SUITE === "core" ? 1 : undefined);
+].slice(0, CORE ? 1 : undefined);
 
 test.for(VERSIONS)(
   "Consul $consul and Nomad $nomad are opened with no restart, resized and destroyed",

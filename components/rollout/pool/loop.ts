@@ -1,7 +1,7 @@
 /** Runs the pool planner's steps until the workers match the goal. */
 import { messageOf } from "../../model/errors";
 import { describePoolStep, planPool, type PoolStep, type Worker } from "../../planner/pool";
-import { closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
+import { closingLine, converge, type Doing, type LoopOptions, STOP, type Turn } from "../converge";
 import { rightToAct, withLease } from "../lease";
 import { Validation } from "../validation";
 import { PoolObserver, type PoolView } from "./observer";
@@ -17,24 +17,24 @@ export function rollOutPool(session: PoolSession, options: LoopOptions): Promise
     const close = closingLine(options);
     const observer = new PoolObserver(backend, registries, goal);
     const mayAct = rightToAct(lease, options);
-    const validation = new Validation(backend, options);
+    const validation = new Validation(backend, { ...options, mayAct });
     let prepared = false;
     let acted = false;
 
-    async function next(): Promise<Turn<Worker[]>> {
+    async function next(doing: Doing): Promise<Turn<Worker[]>> {
+      doing("prepare the pool");
       if (!prepared) await mayAct().then(() => preparePool(session));
       prepared = true;
+      doing("observe the pool");
       const view = await observer.observe();
       const planned = planPool(view.workers, view.goal);
       const step = options.stopRequested?.() ? windDown(view, planned, acted) : planned;
       if (!step) return STOP;
-      if (validation.pending && needsValidation(session, view, step)) {
-        await mayAct();
-        const error = await validation.run();
-        return error ? { kind: "fail", failure: async () => error } : next();
-      }
+      if (validation.pending && needsValidation(session, view, step))
+        return (await validation.run(doing)) ?? next(doing);
       switch (step.kind) {
         case "done":
+          doing("tidy up");
           await mayAct();
           await performPoolStep(session, view, step);
           return { kind: "end", result: view.workers };

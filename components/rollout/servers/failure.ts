@@ -5,7 +5,8 @@ import { discarding, lastGoodRevision } from "../../planner/roll-back";
 import { awaitMember } from "../../planner/safety";
 import { clusterState } from "../../planner/state";
 import { converge, type Turn } from "../converge";
-import { perform, type StepOptions } from "./perform";
+import type { StepOptions } from "../lease";
+import { perform } from "./perform";
 import { type Reading, readOnce, type Session } from "./session";
 
 /** The error, with the log of the member that held the rollout up. That member is first put back or retired. */

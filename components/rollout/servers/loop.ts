@@ -3,11 +3,19 @@ import { progressOf } from "../../model/record";
 import { type Action, describeStep, type Step } from "../../model/step";
 import { WindDown } from "../../planner/wind-down";
 import type { Lease } from "../backend";
-import { type ActTurn, closingLine, converge, type LoopOptions, STOP, type Turn } from "../converge";
-import { rightToAct, withLease } from "../lease";
+import {
+  type ActTurn,
+  closingLine,
+  converge,
+  type Doing,
+  type LoopOptions,
+  STOP,
+  type Turn,
+} from "../converge";
+import { rightToAct, type StepOptions, withLease } from "../lease";
 import { Validation } from "../validation";
 import { failure } from "./failure";
-import { perform, type StepOptions } from "./perform";
+import { perform } from "./perform";
 import { read, type Reading, type Session } from "./session";
 
 /** Resolves with the last reading, whose step is `done`. */
@@ -22,7 +30,7 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
   const acting: StepOptions = { ...options, mayAct: rightToAct(lease, options) };
   const nextRepair = repairs(session);
   const windDown = new WindDown(goal);
-  const validation = new Validation(backend, options);
+  const validation = new Validation(backend, acting);
 
   function act(reading: Reading, step: Action): ActTurn {
     const run = (): Promise<unknown> => {
@@ -32,7 +40,8 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
     return { kind: "act", line: describeStep(step), context: contextOf(reading), run };
   }
 
-  async function next(): Promise<Turn<Reading>> {
+  async function next(doing: Doing): Promise<Turn<Reading>> {
+    doing("observe the cluster");
     const repair = options.stopRequested?.() ? undefined : await nextRepair();
     if (repair) return repair;
     const reading = await read(session, options.clock);
@@ -41,13 +50,11 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
       ? windDown.restrict(reading.observation, reading.step)
       : reading.step;
     if (!step) return STOP;
-    if (validation.pending && needsValidation(session, reading, step)) {
-      await acting.mayAct();
-      const error = await validation.run();
-      return error ? { kind: "fail", failure: async () => error } : next();
-    }
+    if (validation.pending && needsValidation(session, reading, step))
+      return (await validation.run(doing)) ?? next(doing);
     switch (step.kind) {
       case "done":
+        doing("tidy up");
         await acting.mayAct();
         await backend.tidy?.();
         return { kind: "end", result: reading };

@@ -4,8 +4,9 @@ import type { GenesisRecord } from "../../model/record";
 import type { Action, SideEffect } from "../../model/step";
 import { afterRestart } from "../../model/trust";
 import { describeWait, systemClock } from "../clock";
-import { type LoopOptions, note } from "../converge";
+import { note } from "../converge";
 import type { View } from "../driver";
+import type { StepOptions } from "../lease";
 import type { Reading, Session } from "./session";
 
 function required<Value>(value: Value | undefined): Value {
@@ -15,11 +16,6 @@ function required<Value>(value: Value | undefined): Value {
 
 function memberOf({ members }: View, name: string): Member {
   return required(members.find((candidate) => candidate.name === name));
-}
-
-export interface StepOptions extends LoopOptions {
-  /** Throws once the right to act is gone, which long work may outlast. */
-  mayAct(): Promise<unknown>;
 }
 
 export async function perform(

@@ -240,3 +240,14 @@ test("a canary may have led if a term of the pause went unseen, and then it cann
     expect("paused" in model.record).toBe(!revertible);
   }
 });
+
+test.for([
+  ["validate", "validate the new configuration"],
+  ["tidy", "tidy up"],
+])("an error in %s names that work", async ([failing, work]) => {
+  const { rig, goal } = await founded();
+  rig.hazard = (call) => {
+    if (call === failing) throw new Error("503");
+  };
+  expect((await rig.up(goal({ config: "b" }))).message).toContain(`could not ${work}: 503`);
+});

@@ -32,14 +32,14 @@ function providerStub(kind: ResourceKind): string {
 };`;
 }
 
-/** What tells the provider where its messages go. Pulumi shows no property whose name starts with `__`. */
+/** Inputs that no provider sees. Pulumi shows no property whose name starts with `__`, not even to a policy pack. */
 export interface Display {
   /** The URN of the user's component. */
   __component?: string;
   /** Only `check` sees it, and it is never stored. */
   __preview?: boolean;
   /** On a guard: the user's agent settings, for the policy pack alone. */
-  __configs?: unknown;
+  agentConfigs?: unknown;
 }
 
 const withheld = new WeakSet<pulumi.Resource>();

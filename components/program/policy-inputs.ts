@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type { AgentConfig } from "../model/agent-config";
 import { canonicalJson } from "../model/digest";
 
-/** One entry of a guard's `__configs`, which has them by the name of their argument. */
+/** One entry of a guard's `agentConfigs`, which has them by the name of their argument. */
 export function configForPolicy(
   program: string,
   version: pulumi.Input<string | undefined>,

@@ -11,7 +11,7 @@ import { userError } from "./props";
 export const componentUrn = new AsyncLocalStorage<string | undefined>();
 
 /** What a provider itself sees, so that a component's new URN is no change to it. */
-function plain({ __component, __preview, __configs, ...props }: Display): object {
+function plain({ __component, __preview, agentConfigs, ...props }: Display): object {
   return props;
 }
 
@@ -54,7 +54,7 @@ export function attributed(provider: dynamic.ResourceProvider): dynamic.Resource
         return {
           inputs: {
             ...stored(inputs, news),
-            ...(news.__configs !== undefined && { __configs: news.__configs }),
+            ...(news.agentConfigs !== undefined && { agentConfigs: news.agentConfigs }),
           },
           failures: reasons ? [{ property: "", reason: blame(news, reasons) }] : [],
         };

@@ -9,7 +9,7 @@ export const GUARD = "pulumi-nodejs:dynamic/quorum:Guard";
 export const POOL_GUARD = "pulumi-nodejs:dynamic/quorum:PoolGuard";
 
 export function readComponent(resource: Resource): Subject[] {
-  const configs = entries(resource.props.__configs).flatMap(([argument, given]): Subject[] => {
+  const configs = entries(resource.props.agentConfigs).flatMap(([argument, given]): Subject[] => {
     const text = dig(given, "settings");
     if (text === undefined || text === "{}") return [];
     if (isUnknown(text) && !scalar(text).startsWith("{"))

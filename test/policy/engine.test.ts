@@ -98,8 +98,7 @@ test("this package's own cluster is judged under its own name", async () => {
   expect((await stack.resources()).map(({ type }) => type).join()).not.toMatch(/Guard|Rollout/);
 });
 
-// The engine keeps every property whose name starts with two underscores from a pack, and the guard's is one.
-test.fails("this package's own cluster is judged with its config", async () => {
+test("this package's own cluster is judged with its config", async () => {
   const cluster = { version: "1.7.3", servers: 1, config: "enable_script_checks = true" };
   expect(await (await open()).run("preview", { cluster }, using(PACK))).toMatchObject({
     ok: false,

@@ -228,7 +228,7 @@ describe("this package's own components", () => {
       platform: "aws",
       version: "1.21.4",
       access: { secrets: { token: TOKEN } },
-      __configs: { config: config("consul", "1.21.4", settings) },
+      agentConfigs: { config: config("consul", "1.21.4", settings) },
     });
 
   test.each([
@@ -253,11 +253,11 @@ describe("this package's own components", () => {
   });
 
   test("have both of a pool's configs judged", async () => {
-    const __configs = {
+    const agentConfigs = {
       consulConfig: config("consul", "1.21.4", { enable_script_checks: true }),
       nomadConfig: config("nomad", "1.10.5", { vault: { tls_skip_verify: true } }),
     };
-    const found = await preview([guard("NodePool", "PoolGuard", { __configs })]);
+    const found = await preview([guard("NodePool", "PoolGuard", { agentConfigs })]);
     expect(found.map(({ message }) => message.split(" is ")[0]).sort()).toEqual([
       "main: enable_script_checks in consulConfig",
       "main: vault.tls_skip_verify in nomadConfig",

@@ -57,7 +57,7 @@ export function declareGuard<Settings extends CommonSettings>(
     acl,
     gossipEncryption,
     disposable: platform.disposable,
-    __configs: { config: configForPolicy(system.profile.name, values.version, values.config) },
+    agentConfigs: { config: configForPolicy(system.profile.name, values.version, values.config) },
   };
   const guard = (nodes.guard = declare<Labelled>("Guard", `${name}-guard`, props, keep(["access"])));
 

@@ -73,7 +73,7 @@ export function declarePoolGuard(
     location: draft.location,
     fixed,
     deleteData,
-    __configs: {
+    agentConfigs: {
       consulConfig: configForPolicy("consul", plan.consulVersion, values.consulConfig),
       nomadConfig: configForPolicy("nomad", plan.nomadVersion, values.nomadConfig),
     },

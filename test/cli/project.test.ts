@@ -28,6 +28,7 @@ const nomad = new NomadCluster("nomad", {
   version: "1.11.3",
   servers: config.get("servers") ?? 1,
   restart: config.get("restart"),
+  acl: config.getBoolean("acl"),
 });
 export const { members, token, caCertificate } = nomad;
 export const loadedAs = typeof require === "undefined" ? "module" : "commonjs";
@@ -62,6 +63,8 @@ function files(type: keyof typeof COMPILER, spec: string) {
       dependencies,
       resolutions,
     }),
+    // pnpm wants a decision on the one install script, which comes with Pulumi's SDK.
+    "pnpm-workspace.yaml": "allowBuilds:\n  protobufjs: false\n",
     "tsconfig.json": JSON.stringify({
       compilerOptions: { strict: true, skipLibCheck: true, ...COMPILER[type] },
     }),
@@ -106,14 +109,12 @@ test("a cluster's whole life: preview, policy pack, up, output, Ctrl-C, refresh 
   const { project, text: installing } = await install(context, "npm install --no-audit --no-fund", PACKED);
   expect(installing).not.toMatch(/warn.*pulumi-quorum/);
 
-  project.write({ "strict.json": JSON.stringify({ all: "mandatory" }) });
-  const blocked = await project.attempt(`pulumi up --yes ${PACK} --policy-pack-config strict.json`);
-  expect([blocked.code === 0, blocked.text]).toEqual([false, expect.stringContaining("voter-count")]);
+  const blocked = await project.attempt(`pulumi up --yes ${PACK} -c acl=false`);
+  expect([blocked.code === 0, blocked.text]).toEqual([false, expect.stringContaining("nomad: acl is false")]);
   // The types have been checked by now.
   project.env.PULUMI_NODEJS_TRANSPILE_ONLY = "true";
-  expect((await project.run("pulumi config set servers 3 && pulumi preview")).text).toContain(
-    "found a new cluster of 3",
-  );
+  await project.run("pulumi config rm acl && pulumi config set servers 3");
+  expect((await project.run("pulumi preview")).text).toContain("found a new cluster of 3");
   expect(project.processes()).toEqual({});
 
   expect((await project.run(`pulumi up --yes --skip-preview ${PACK}`)).text).not.toMatch(/warning/);

@@ -91,7 +91,8 @@ test("a bad config stops at one new instance, before any member does", async () 
   const failed = await consul.stack.run("up", consul.with({ config: { log_levl: "debug" } }));
   expect(failed.ok).toBe(false);
   expect(failed.text).toMatch(/invalid config key log_levl[^]*never voted, and was retired/);
-  expect(failed.steps.filter((step) => /^(remove|stop) /.test(step))).toEqual([]);
+  const newcomer = /(\S+) never voted/.exec(failed.text)![1];
+  expect(failed.steps.filter((step) => /^(remove|stop) /.test(step))).toEqual([`stop ${newcomer} for good`]);
   await expectSettled(consul, 3);
   expect(consul.ids).toEqual(before);
 });

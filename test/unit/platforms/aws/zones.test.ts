@@ -1,10 +1,11 @@
 /** Where members end up when the planner's choices meet the platform's. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { clusterState } from "../../components/planner/state";
-import { surge } from "../../components/planner/surge";
-import { chooseZone } from "../../components/platforms/aws/runtime/zones";
-import { nomadVersions } from "../../components/systems/nomad/versions";
+import { raft } from "../../../../components/planner/consensus/raft";
+import { clusterState } from "../../../../components/planner/state";
+import { surge } from "../../../../components/planner/surge";
+import { chooseZone } from "../../../../components/platforms/aws/runtime/zones";
+import { nomadVersions } from "../../../../components/systems/nomad/versions";
 
 type Member = { name: string; zone: string; revision: string };
 
@@ -30,7 +31,7 @@ function roll(start: string[], leading: number, zones: string[], servers: number
     const step = surge(
       clusterState(
         observation as any,
-        { servers, revision, replacement: "surge", versions: nomadVersions } as any,
+        { servers, revision, replacement: "surge", versions: nomadVersions, consensus: raft } as any,
       ),
     );
     if (!step) return history;

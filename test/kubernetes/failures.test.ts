@@ -22,16 +22,15 @@ beforeAll(async () => {
 afterEach(async () => expect(await consul.expectVoters(3)).toEqual(founders));
 afterAll(() => consul.dispose());
 
-async function expectStopsAtOnePod(change: object, evidence: RegExp[]) {
+async function expectPutsOnePodBack(change: object, evidence: string) {
   const before = await consul.namespace.lives();
-  await consul.writing(async () => {
-    const failed = await consul.try("up", change);
-    expect(failed.ok).toBe(false);
-    for (const text of [`${consul.member(2)} cannot start`, `Events of ${consul.member(2)}`, ...evidence]) {
-      expect(failed.text).toMatch(text);
-    }
-    expect(consul.ordinals((await consul.up()).steps, "restart")).toEqual([2]);
-  });
+  const pod = consul.member(2);
+  const { result: failed } = await consul.writing(() => consul.try("up", change));
+  expect(failed.ok).toBe(false);
+  for (const text of [`${pod} cannot start`, `Events of ${pod}`, evidence, `${pod} was put back`])
+    expect(failed.text).toContain(text);
+  expect(await consul.expectVoters(3)).toEqual(founders);
+  expect(consul.ordinals((await consul.up()).steps, "restart")).toEqual([]);
   expect((await consul.namespace.lives()).slice(0, 2)).toEqual(before.slice(0, 2));
 }
 
@@ -77,16 +76,8 @@ const inPod = (ordinal: number, script: string) =>
 test("a config that the program rejects stops nobody", () =>
   expectStopsNobody({ config: { no_such_setting: true } }, /invalid config key no_such_setting/));
 
-test("a config that fails only at the start stops at one pod, which goes back to its last good one", async () => {
-  const before = await consul.namespace.lives();
-  const failed = await consul.try("up", { config: { ...PATIENT, pid_file: "/missing/pid" } });
-  expect(failed.ok).toBe(false);
-  for (const text of [`${consul.member(2)} cannot start`, `Events of ${consul.member(2)}`, "/missing/pid"])
-    expect(failed.text).toContain(text);
-  expect(await consul.expectVoters(3)).toEqual(founders);
-  expect(consul.ordinals((await consul.up()).steps, "restart")).toEqual([]);
-  expect((await consul.namespace.lives()).slice(0, 2)).toEqual(before.slice(0, 2));
-});
+test("a config that fails only at the start stops at one pod, which goes back to its last good one", () =>
+  expectPutsOnePodBack({ config: { ...PATIENT, pid_file: "/missing/pid" } }, "/missing/pid"));
 
 describe("what cannot be seen is an error that names its cause", () => {
   const PING = { method: "GET", path: "/v1/status/leader", headers: {}, timeoutMs: 5000 };
@@ -214,8 +205,8 @@ describe.skipIf(CORE)("beyond the core", () => {
   test("a bad image stops nobody", () =>
     expectStopsNobody({ platform: { image: "localhost/missing" } }, /image "localhost\/missing:1\./));
 
-  test("a pod that cannot start stops the rollout with its events, and the revert repairs that pod", () =>
-    expectStopsAtOnePod({ edit: "badInit" }, [/Failed to pull image "localhost\/missing/]));
+  test("a pod that cannot start stops the rollout with its events, and is put back", () =>
+    expectPutsOnePodBack({ edit: "badInit" }, 'Failed to pull image "localhost/missing'));
 
   test("other changes that would replace the StatefulSet are refused before anything is written", async () => {
     await expectRefused({ platform: { namespace: "elsewhere" } }, /namespace goes from/);

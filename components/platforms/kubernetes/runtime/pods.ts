@@ -1,5 +1,5 @@
 /** Reads members off the StatefulSet and its pods. */
-import { rethrowIfBlind } from "../../../model/errors";
+import { type BlindError, rethrowIfBlind } from "../../../model/errors";
 import type { Machine } from "../../../model/machine";
 import type { SealedRecord } from "../../../model/record";
 import {
@@ -190,8 +190,13 @@ export async function report(api: Api<Place>, member: string): Promise<string> {
   const events = lists
     .flatMap(({ items }) => items.slice(-10))
     .map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
+  // A pod without a node has no log. One whose kubelet does not answer is best explained by its events.
   const logs = await Promise.all(
-    (pod?.spec?.containers ?? []).map(({ name }) => lastWords(api, member, name)),
+    (pod?.spec?.nodeName ? pod.spec.containers : []).map(({ name }) =>
+      lastWords(api, member, name).catch((error: BlindError) =>
+        error.lasting ? Promise.reject(error) : `(not available: ${error.message})`,
+      ),
+    ),
   );
   return [
     logs.filter(Boolean).join("\n") || "(the server has not started)",

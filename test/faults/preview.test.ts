@@ -3,7 +3,8 @@ import { expect, test } from "vitest";
 import { LocalCluster, restarts } from "../local/cluster";
 
 const count = (text: string, part: string) => text.split(part).length - 1;
-const diagnostics = (text: string) => text.slice(text.indexOf("Diagnostics:")).split("\nerror: ")[0]!;
+/** The first such section. The Automation API's error repeats the whole output. */
+const diagnostics = (text: string) => /^Diagnostics:.*?(?=^\S)/ms.exec(text)![0];
 
 test("a plan says how the cluster is and why it changes", async (context) => {
   const cluster = await LocalCluster.declare(context, "consul", { config: { log_level: "info" } });

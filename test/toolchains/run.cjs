@@ -22,6 +22,9 @@ const TOOLCHAINS = {
 /** The unit tests declare resources through the SDK. The other file has a cluster's life under the command line. */
 const CORE = ["--project", "unit", "--project", "cli", "test/unit", "test/cli/project.test.ts"];
 
+/** They touch neither the SDK nor the engine. */
+const MODELS = "**/*-model.test.ts";
+
 function copyWorkingTree(copy) {
   const files = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], {
     cwd: ROOT,
@@ -53,12 +56,12 @@ async function passes(name, extra) {
       ...process.env,
       PATH: `${bin}:${process.env.PATH}`,
       PULUMI_SKIP_UPDATE_CHECK: "true",
-      // The model does not touch the toolchain.
-      QUORUM_HISTORIES: "20",
       QUORUM_SUITE: "toolchain",
     };
     const options = { cwd: copy, env, stdio: "inherit" };
-    return spawnSync("sh", ["-ec", script, "sh", ...CORE, ...extra], options).status === 0;
+    return (
+      spawnSync("sh", ["-ec", script, "sh", ...CORE, "--exclude", MODELS, ...extra], options).status === 0
+    );
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }

@@ -33,6 +33,7 @@ export default defineConfig({
           name: "bench",
           include: ["test/bench/*.bench.ts"],
           exclude: [START_BENCH],
+          fileParallelism: false,
           testTimeout: minutes(30),
         },
       },

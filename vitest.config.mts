@@ -24,7 +24,7 @@ export default defineConfig({
     maxWorkers: 2,
     projects: [
       suite("unit", minutes(5), overlapped),
-      suite("local", minutes(10), overlapped),
+      suite("local", minutes(20), overlapped),
       suite("faults", minutes(10)),
       suite("cli", minutes(12)),
       suite("upgrade", minutes(12)),

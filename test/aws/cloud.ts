@@ -1,4 +1,5 @@
 /** The emulated cloud, as a test sees it. */
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
@@ -42,8 +43,12 @@ export async function withFault<Result>(
   return work().finally(() => harness("fault", { key }));
 }
 
-/** The access key of the clients that a test's own process makes from the environment. */
-export const OWN_KEY = process.env.AWS_ACCESS_KEY_ID!;
+/**
+ * The access key of the clients that a test's own process makes from the environment. Test files run side by
+ * side, so each has its own: one's faults and counts of calls must not reach another.
+ */
+export const OWN_KEY = `tests-${randomUUID()}`;
+process.env.AWS_ACCESS_KEY_ID = OWN_KEY;
 
 /** What Run Command has kept. */
 export const commandHistory = (): Promise<

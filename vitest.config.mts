@@ -17,6 +17,7 @@ const suite = (name: string, timeout: number, options: object = {}) => ({
 /** `npm test`. Real servers spend much of their time waiting, which the unit tests and other servers fill. */
 const overlapped = { maxWorkers: 4, sequence: { groupOrder: 1 } };
 
+const NODE_TESTS = "test/kubernetes/nodes.test.ts";
 const START_BENCH = "test/bench/clone.bench.ts";
 
 export default defineConfig({
@@ -38,7 +39,13 @@ export default defineConfig({
         },
       },
       { test: { name: "start-bench", include: [START_BENCH], testTimeout: minutes(30) } },
-      suite("kubernetes", minutes(15)),
+      suite("kubernetes", minutes(15), { exclude: [NODE_TESTS] }),
+      // These cordon and drain nodes, so nothing else may run meanwhile.
+      suite("kubernetes-nodes", minutes(15), {
+        include: [NODE_TESTS],
+        fileParallelism: false,
+        sequence: { groupOrder: 2 },
+      }),
       suite("aws", minutes(15)),
       suite("policy", minutes(3)),
       suite("agents", minutes(12)),

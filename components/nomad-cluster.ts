@@ -1,4 +1,4 @@
-import type { ComponentResourceOptions } from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { ConsulCluster } from "./consul-cluster";
 import type { ArgsOf } from "./declare/inputs";
 import { Cluster } from "./program/cluster";
@@ -20,10 +20,14 @@ export interface NomadClusterArgs extends ClusterArgs, ArgsOf<typeof nomadShape>
 
 /** Nomad servers that keep quorum through every change. */
 export class NomadCluster extends Cluster<NomadSettings> {
-  constructor(name: string, args: NomadClusterArgs, opts?: ComponentResourceOptions) {
+  /** What a client of your own takes as `server_join.retry_join`. */
+  readonly retryJoin: pulumi.Output<string[]>;
+
+  constructor(name: string, args: NomadClusterArgs, opts?: pulumi.ComponentResourceOptions) {
     super("quorum:index:NomadCluster", name, nomad, args, opts, {
       primary: nomadPrimary,
       consul: nomadConsul,
     });
+    this.retryJoin = pulumi.output(this.parts.join.peer ?? []);
   }
 }

@@ -11,6 +11,7 @@ import { grantProvider } from "./resources/consul-grant";
 import { followEngine } from "./resources/engine";
 import { guardProvider } from "./resources/guard";
 import { handoverProvider } from "./resources/handover";
+import { keepingHome } from "./resources/home";
 import { identityProvider } from "./resources/identity";
 import { adminTokenProvider, gossipKeyProvider } from "./resources/keyring";
 import { keepingLabel, labelProvider } from "./resources/label";
@@ -30,7 +31,7 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   AdminToken: adminTokenProvider,
   GossipKey: gossipKeyProvider,
   Certificate: certificateProvider,
-  Guard: keepingLabel(guardProvider(runtime)),
+  Guard: keepingLabel(keepingHome(runtime.servers, guardProvider(runtime))),
   Rollout: rolloutProvider(runtime),
   Restoration: restorationProvider,
   Refusal: refusalProvider,
@@ -40,7 +41,7 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Grant: grantProvider(runtime.gateway),
   Presence: presenceProvider(runtime.gateway),
   Handover: handoverProvider(runtime),
-  PoolGuard: keepingLabel(poolGuardProvider(runtime)),
+  PoolGuard: keepingLabel(keepingHome(runtime.workers, poolGuardProvider(runtime))),
   PoolRollout: poolRolloutProvider(runtime),
 };
 

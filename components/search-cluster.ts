@@ -11,6 +11,7 @@ import { type Product, PRODUCTS } from "./systems/search/versions";
 
 type Unused =
   | "autopilot"
+  | "prometheus"
   | "acl"
   | "gossipEncryption"
   | "gossipKey"

@@ -2,7 +2,7 @@
 import type * as z from "zod";
 import type { AgentConfig, ConfigObject } from "../model/agent-config";
 import type { Files } from "../model/files";
-import type { Placement, SystemProfile } from "../model/profile";
+import type { Placement, ServerTraits, SystemProfile } from "../model/profile";
 import type { VersionTable } from "../model/version";
 
 /** The settings that every cluster has, and that shape what its servers run with. */
@@ -52,6 +52,9 @@ export interface System<Settings extends CommonSettings = CommonSettings> {
   unrolledConfig?(settings: Settings, servers: number): object | undefined;
   /** Files that `SystemProfile.wrapper` runs. A change to them restarts nobody. */
   scripts?: Files;
+  traits(settings: Settings): ServerTraits;
+  /** The scripts of `HOOK_FILES`. */
+  hooks(settings: Settings): { started: string; stopping: string };
   /** Further files for `Placement.secretsDir`. */
   secretFiles?(settings: Settings, secrets: Secrets): Files;
   /** Absent in a system without gossip. */

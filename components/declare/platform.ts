@@ -1,7 +1,7 @@
 /** The contract between a cluster component and a platform, in the user's Pulumi program. */
 import type * as pulumi from "@pulumi/pulumi";
 import type { Files } from "../model/files";
-import type { Placement, Port, SystemProfile } from "../model/profile";
+import type { Placement, Port, ServerTraits, SystemProfile } from "../model/profile";
 import type { Access } from "../rollout/backend";
 import type { AgentSet, PoolHost } from "./pool-platform";
 import { refuse } from "./refusals";
@@ -19,6 +19,9 @@ export interface ServerFiles {
   fingerprint: pulumi.Output<string>;
   /** Renders `PLACEMENT_FILE`. It holds no secret, and no text but the placement's. */
   place: pulumi.Output<(placement: Placement) => string>;
+  traits: pulumi.Output<ServerTraits>;
+  /** `HOOK_FILES`, as a secret. A change to them restarts nobody. */
+  hooks: pulumi.Output<Files>;
   /** One client agent of another cluster, which runs beside each server under the name `companionName` gives. */
   companion?: AgentSet;
 }
@@ -31,8 +34,11 @@ export interface ClusterContext {
   label: pulumi.Input<string>;
   /** Eight random hex digits. Storage is named after them, so a new cluster never finds old data. */
   id: pulumi.Output<string>;
+  /** `Backend.home`, as the guard keeps it. Absent until there is a guard. */
+  home?: pulumi.Output<string>;
   system: SystemProfile;
   tls: boolean;
+  acl: boolean;
   deleteData: pulumi.Output<boolean>;
   deletionProtection: boolean;
   /** `Servers.network` of the cluster that the servers' companions belong to, if they have any. */
@@ -73,10 +79,25 @@ export interface Servers {
   companionAddress?: pulumi.Input<string>;
   /** Where a node from outside finds this port of the servers, now and later: `host:port`, or a cloud auto-join string. */
   join(port: Port): pulumi.Input<string[]>;
+  /** The same for agents on another platform. Present exactly if `Platform.reachable` is true. */
+  joinFromOutside?(port: Port): pulumi.Input<string[]>;
+  /** The IP address at which the servers answer DNS on port 53, if there is one. */
+  dnsAddress?: pulumi.Input<string>;
+  /** Only where a Helm chart can run beside the servers. */
+  chart?: ChartSite;
   /** Plain data that a machine of this platform needs to be let in, such as a security group. */
   network?: Record<string, pulumi.Input<string>>;
   /** The child resources. The rollout runs after all of them. */
   nodes: Record<string, pulumi.Resource>;
+}
+
+/** What a Helm chart in the servers' namespace needs of their platform. */
+export interface ChartSite {
+  /** A name that resolves to every server. */
+  host: pulumi.Output<string>;
+  openshift: pulumi.Output<boolean>;
+  /** Declares the Secret that the chart reads. Gives its name once it exists. */
+  declareSecret(content: pulumi.Output<Files>): pulumi.Output<string>;
 }
 
 /** Where servers run: the result of `local()`, or of another platform function. */
@@ -89,6 +110,10 @@ export interface Platform {
   readonly replacesDisks?: boolean;
   /** What the user gave it, so that a plan can name the one that changed. */
   readonly arguments?: object;
+  /** Agents on another platform can reach its servers. */
+  readonly reachable?: boolean;
+  /** The last change that a release made to its templates. A plan gives it as the cause of that one rollout. */
+  readonly correction?: string;
   /** The version to run when the user names none. Without this method, `version` is required. */
   installedVersion?(system: SystemProfile, component: pulumi.Resource): Promise<string>;
   /** Validates and names things. It declares no resource, and may be called more than once. */

@@ -23,6 +23,8 @@ export interface PoolContext {
   label: pulumi.Input<string>;
   /** Eight random hex digits. Each worker's name starts with `<label>-<id>-`. */
   id: pulumi.Output<string>;
+  /** `Backend.home`, as the guard keeps it. Absent until there is a guard. */
+  home?: pulumi.Output<string>;
   deleteData: pulumi.Output<boolean>;
   /** What is wrong with these variables in the agents' environment. */
   envProblems(env: pulumi.Input<Record<string, string>>, argument: string): pulumi.Output<string[]>;
@@ -56,6 +58,8 @@ export interface Workers {
 export interface PoolHost {
   /** It runs one Consul agent on each machine that it already has, so a pool has no size and no workloads. */
   readonly onEveryNode: boolean;
+  /** Its agents listen on loopback, so they cannot gossip with another machine. */
+  readonly onLoopback?: boolean;
   /** Validates and names things. It declares no resource, and may be called more than once. */
   locate(pool: PoolContext): PoolSite;
 }

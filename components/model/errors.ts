@@ -16,6 +16,24 @@ export class BlindError extends Error {
   }
 }
 
+/** The credentials lead to another place than the one that the stack is tied to. */
+export class ElsewhereError extends BlindError {
+  constructor(message: string) {
+    super(message, { lasting: true });
+  }
+}
+
+/** A step cannot be taken yet. The message follows "wait for", and the step is then planned afresh. */
+export class NotYet extends Error {
+  constructor(
+    what: string,
+    /** `Holdup.underWay`. */
+    readonly underWay: boolean = false,
+  ) {
+    super(what);
+  }
+}
+
 /** Whether trying again is of no use. */
 export function isLasting(error: unknown): boolean {
   return error instanceof FatalError || (error instanceof BlindError && error.lasting);

@@ -30,3 +30,17 @@ export const SECRET_FILES = {
 
 /** `SECRET_FILES` for a client agent, whose certificate no server accepts as a server's. */
 export const CLIENT_FILES = { ...SECRET_FILES, certificate: "client.pem", key: "client-key.pem" };
+
+/**
+ * For a platform that stops and starts servers by itself, as in a node drain: two scripts, and the credentials that
+ * they read beside themselves. Each script is given the member's name and its API port.
+ */
+export const HOOK_FILES = {
+  /** Fails while a server that has just started is still catching up. It never fails only because it cannot tell. */
+  started: "hook-started",
+  /** Hands leadership over, where the server has it and can. */
+  stopping: "hook-stopping",
+  token: "hook-token",
+  clientCertificate: "hook-client.pem",
+  clientKey: "hook-client-key.pem",
+};

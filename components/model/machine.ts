@@ -9,6 +9,13 @@ export type Replacement =
   /** It launches a new member, and then any old one retires. */
   | "surge";
 
+/** Why the platform has not started a member that it was asked to run. */
+export interface Holdup {
+  cause: string;
+  /** The platform is at work on it, as on a new node or a large image, which may take long. */
+  underWay?: boolean;
+}
+
 /** One member as its platform sees it: a process, a pod or an instance. */
 export interface Machine {
   /** Also the server's node name. */
@@ -22,6 +29,7 @@ export interface Machine {
    * - `failed`: it was launched and cannot stay up.
    */
   state: "running" | "stopped" | "failed";
+  holdup?: Holdup;
   /** The template that it was launched from. */
   revision: string;
   /** The version that this template names. */

@@ -51,6 +51,10 @@ export interface SystemProfile {
   ports(tls: boolean): Port[];
   /** The makers' container image. */
   image(version: string): string;
+  /** Why the makers have no image of this version, if they have none. */
+  imageProblem?(version: string): string | undefined;
+  /** The directories of that image, other than `/tmp`, that the program must be able to write to. */
+  imageWrites?(version: string): string[];
   /** The arguments that run a server on the configuration in these directories. */
   args(configDirs: string[]): string[];
   /**
@@ -69,6 +73,10 @@ export interface SystemProfile {
   unprivileged?: { imageUser: number };
   /** The exit status of a server that was asked to stop, where that is not 0. */
   stopStatus?: number;
+  /** How long a server may take to stop, where half a minute is too short. */
+  stopSec?: number;
+  /** It can give client agents another address than its peers use: `Placement.agentAddress`. */
+  hasAgentAddress?: boolean;
   /** The program does not understand cloud auto-join strings, so `Placement.join` holds only addresses. */
   joinsByAddress?: boolean;
   /** Command-line flags, without their dashes, that would override a setting that the component owns. */
@@ -84,11 +92,20 @@ export interface SystemProfile {
   readyPath?: string;
 }
 
+/** What follows from a cluster's settings, and matters to the platform that runs its servers. */
+export interface ServerTraits {
+  heapMiB?: number;
+  /** The API path at which each server gives Prometheus metrics, when asked with `format=prometheus`. */
+  metricsPath?: string;
+}
+
 /** Where one member runs. A platform that learns a text value only at start may pass a marker and fill it in. */
 export interface Placement {
   name: string;
   bindAddress: string;
   advertiseAddress: string;
+  /** Where client agents reach it, if not at `advertiseAddress`. */
+  agentAddress?: string;
   /** A number for each of the system's ports, by name. */
   ports: Record<string, number>;
   /** Gossip addresses (`host:port`) or cloud auto-join strings. They must not depend on the member count. */

@@ -61,7 +61,7 @@ function apply(world: Observation, goal: Goal, step: Action): void {
   const launch = (name: string, change: Partial<Member>): void => {
     world.members = world.members.map((member) =>
       member.name === name
-        ? { ...member, ...change, state: "running", blank: false, report: undefined }
+        ? { ...member, ...change, state: "running", holdup: undefined, blank: false, report: undefined }
         : member,
     );
   };

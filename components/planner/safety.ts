@@ -9,7 +9,8 @@ import { awaitAcceptance } from "./unproven";
 /** Waits for this member to be a caught-up voter. One that has crashed ends the rollout. */
 export function awaitMember(member: MemberState): Blocked {
   if (member.state === "failed") {
-    const reason = `${member.name} cannot start, so the rollout stopped there; fix or revert the change`;
+    const cause = member.holdup ? ` (${member.holdup.cause})` : "";
+    const reason = `${member.name} cannot start${cause}, so the rollout stopped there; fix or revert the change`;
     return { kind: "refuse", reason, member: member.name };
   }
   if (member.rejection) return awaitAcceptance(member);

@@ -20,6 +20,8 @@ export interface ClusterFacts {
   /** The system's settings that are fixed for life, such as `datacenter`. */
   fixed: Record<string, string>;
   federationProblem?: string;
+  /** `Platform.reachable`. */
+  reachable?: true;
   /** The cluster whose ACLs it follows, if it is a secondary. */
   primary?: ClusterFacts;
   /** The Consul cluster that it uses. */
@@ -42,6 +44,7 @@ export interface ClusterWiring {
   license?: string;
   /** `Servers.join` for each port, by name. */
   join: Record<string, string[]>;
+  joinFromOutside?: Record<string, string[]>;
   network: Record<string, string>;
   companionAddress: string;
   consul?: ClusterConnection;
@@ -145,4 +148,13 @@ export function platformProblems(argument: string, facts: ClusterFacts, platform
     : [
         `${argument} runs on ${facts.platform}, but platform is ${platform}, whose agents could not find it; use one platform for both`,
       ];
+}
+
+/** A cluster as the agents of a pool on this platform reach it. */
+export function seenFrom(
+  platform: string,
+  cluster: AgentConnection | undefined,
+): AgentConnection | undefined {
+  const join = cluster?.wiring.facts.platform !== platform && cluster?.wiring.joinFromOutside;
+  return cluster && join ? { ...cluster, wiring: { ...cluster.wiring, join } } : cluster;
 }

@@ -4,9 +4,12 @@ import { DEFAULT_PARTITION } from "../model/partition";
 import { type Endpoint, type OpenGateway, withGateway } from "../rollout/gateway";
 import { outputFor } from "../rollout/output";
 import {
+  type AnonymousGrant,
+  installAnonymous,
   installLogin,
   installToken,
   type LoginGrant,
+  revokeAnonymous,
   revokeLogin,
   revokeToken,
   type TokenGrant,
@@ -21,6 +24,11 @@ export interface Grants {
   partition?: string;
   tokens: TokenGrant[];
   logins: LoginGrant[];
+  anonymous?: AnonymousGrant[];
+}
+
+function allOf({ tokens, logins, anonymous = [] }: Grants): { name: string }[] {
+  return [...tokens, ...logins, ...anonymous];
 }
 
 /** `grants` is absent where there is no Consul, or it has no ACLs. */
@@ -30,11 +38,15 @@ export interface GrantInputs {
 
 export function grantProvider(open: OpenGateway): dynamic.ResourceProvider<GrantInputs, GrantInputs> {
   async function each(grants: Grants | undefined, verb: "install" | "revoke"): Promise<void> {
-    if (!grants || grants.tokens.length + grants.logins.length === 0) return;
-    const [token, login] = verb === "install" ? [installToken, installLogin] : [revokeToken, revokeLogin];
+    if (!grants || allOf(grants).length === 0) return;
+    const [token, login, anonymous] =
+      verb === "install"
+        ? [installToken, installLogin, installAnonymous]
+        : [revokeToken, revokeLogin, revokeAnonymous];
     await withConsul(open, grants, `${verb} tokens in Consul`, async (call) => {
       for (const grant of grants.tokens) await token(call, grant);
       for (const grant of grants.logins) await login(call, grant);
+      for (const grant of grants.anonymous ?? []) await anonymous(call, grant);
     });
   }
 
@@ -68,9 +80,14 @@ export function grantProvider(open: OpenGateway): dynamic.ResourceProvider<Grant
       await each(grants, "install");
       const gone = <Item extends { name: string }>(before: Item[], now: Item[] = []): Item[] =>
         before.filter(({ name }) => !now.some((item) => item.name === name));
-      const { tokens = [], logins = [] } = olds.grants ?? {};
+      const { tokens = [], logins = [], anonymous = [] } = olds.grants ?? {};
       await each(
-        grants && { ...grants, tokens: gone(tokens, grants.tokens), logins: gone(logins, grants.logins) },
+        grants && {
+          ...grants,
+          tokens: gone(tokens, grants.tokens),
+          logins: gone(logins, grants.logins),
+          anonymous: gone(anonymous, grants.anonymous),
+        },
         "revoke",
       );
       return { outs: { grants } };
@@ -80,8 +97,7 @@ export function grantProvider(open: OpenGateway): dynamic.ResourceProvider<Grant
       if (!grants) return;
       const cause = await withGateway(open, grants.reach, deadEnd);
       if (!cause) return each(grants, "revoke");
-      for (const { name } of [...grants.tokens, ...grants.logins])
-        outputFor(name).note(`not revoked, because ${cause}`);
+      for (const { name } of allOf(grants)) outputFor(name).note(`not revoked, because ${cause}`);
     },
   };
 }

@@ -44,11 +44,15 @@ export function causesOf(olds: Outline = {}, news: Outline = {}): string[] {
 export interface Outlined {
   revision: string;
   outline?: Outline;
+  /** `Platform.correction`. */
+  correction?: string;
 }
 
 /** The line that opens a plan: how things are now, and why they change. `outdated` are the names to be replaced. */
 export function headline(state: string, olds: Outlined, news: Outlined, outdated: string[]): string {
   const causes = causesOf(olds.outline, news.outline);
+  if (news.correction && news.correction !== olds.correction && outdated.length > 0)
+    causes.unshift(news.correction);
   if (causes.length === 0 && outdated.length > 0 && isKnown(news.revision)) {
     causes.push(
       olds.revision === news.revision

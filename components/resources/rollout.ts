@@ -9,6 +9,7 @@ import { rollOut } from "../rollout/servers/loop";
 import { type ClusterInputs, type SessionInputs, withSession } from "../rollout/servers/open";
 import { type ClusterMember, membersOf, observeMembers, previewServers } from "../rollout/servers/preview";
 import { loopOptions } from "./engine";
+import { refuseElsewhere } from "./home";
 import { assumptions, causesOf, headline, type Outlined } from "./outline";
 import { orEarlier, previews } from "./previews";
 import { inputsChanged, isKnown, same, userError } from "./props";
@@ -132,5 +133,6 @@ export function rolloutProvider(runtime: Runtime): dynamic.ResourceProvider<Roll
       const members = await withSession(runtime, since(props, props), observeMembers);
       return { id, props: { ...props, members } };
     },
+    delete: (_id, olds) => refuseElsewhere(runtime.servers, olds),
   };
 }

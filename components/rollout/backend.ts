@@ -67,6 +67,12 @@ export interface Backend<Member> {
    * must launch something to find out gives nothing under `preview`.
    */
   validate?(options: { preview: boolean }): Promise<string[]>;
+  /**
+   * Names the place that the credentials lead to, on a platform whose location has the field `home`. Empty if it
+   * cannot tell. Where that field names another place, this and every other call throw an `ElsewhereError`.
+   * `existing` says that the stack had the cluster or pool before it had a home, so only a trace of it counts.
+   */
+  home?(existing: boolean): Promise<string>;
   /** Calls a server, or a worker's first agent. Rejects when it cannot be reached. */
   request(machine: Member, request: ApiRequest): Promise<ApiResponse>;
   /** The member's last log lines, and what the platform says about it. */
@@ -131,6 +137,8 @@ export interface ServerBackend extends Backend<Machine> {
   writeFile(machine: Machine, path: string, text: string): Promise<void>;
   /** The store of the cluster's snapshots. */
   store(tool: SnapshotTool): Promise<SnapshotStore>;
+  /** The settings of that store, where the user has any. A schedule is installed anew when they change. */
+  readonly storeSettings?: object;
   /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
-  repairs?(): Promise<Repair[]>;
+  repairs?(wanted: { servers: number }): Promise<Repair[]>;
 }

@@ -1,5 +1,5 @@
 /** The one loop behind every rollout, of servers or of workers: look, take a step or wait, and look again. */
-import { BlindError, FatalError, messageOf, StoppedError } from "../model/errors";
+import { BlindError, FatalError, messageOf, NotYet, StoppedError } from "../model/errors";
 import { type Clock, describeWait, systemClock } from "./clock";
 
 export interface LoopOptions {
@@ -67,6 +67,9 @@ const PATIENCE_MS = 60_000;
 
 /** An error that comes when time is nearly up still gets this many tries. */
 const MIN_TRIES = 3;
+
+/** How much longer a platform gets for work that it is seen to do. A forced detach of a disk takes six minutes. */
+export const UNDER_WAY_MS = 600_000;
 
 /** Takes turns until one ends the task. Every error is tried again until the timeout, unless it says that it lasts. */
 export function converge<Result>(task: Task<Result>, options: Options): Promise<Result> {
@@ -136,7 +139,8 @@ class Loop<Result> {
             : await (turn.kind === "act" ? this.act(turn) : this.wait(turn));
         this.errors = 0;
       } catch (error) {
-        await this.retry(purpose, error);
+        if (error instanceof NotYet) ending = await this.putOff(error);
+        else await this.retry(purpose, error);
       }
       if (ending) throw await ending();
     }
@@ -208,6 +212,10 @@ class Loop<Result> {
       note(this.options, advice);
     }
     return void (await this.pause());
+  }
+
+  private putOff({ message: reason, underWay }: NotYet): Promise<(() => Promise<Error>) | undefined> {
+    return this.wait({ kind: "wait", reason, progress: reason, extraMs: underWay ? UNDER_WAY_MS : 0 });
   }
 
   private async retry(purpose: string, error: unknown): Promise<void> {

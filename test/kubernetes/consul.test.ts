@@ -110,7 +110,8 @@ test("3 to 5 restarts no pod and fails no write", async () => {
 
 test("5 to 3 removes one voter at a time, and keeps the disks", async () => {
   const before = await consul.namespace.lives();
-  const { result } = await consul.writing(() => consul.up({ servers: 3 }));
+  const { result, writes } = await consul.writing(() => consul.up({ servers: 3 }));
+  expect(writes.failures).toEqual([]);
   expect([...new Set(result.steps.filter((step) => /^(remove|stop) (?!the departed)/.test(step)))]).toEqual(
     [4, 3].flatMap((ordinal) => [
       `remove ${consul.member(ordinal)} from the voter set`,

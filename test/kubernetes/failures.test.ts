@@ -243,7 +243,7 @@ describe.skipIf(CORE)("beyond the core", () => {
     await consul.namespace.kubectl("delete", "storageclass", consul.namespace.name);
     const { writes } = await consul.writing(async () => {
       const stuck = await consul.try("up", { servers: 5, stepTimeoutSec: 15 });
-      expect(stuck.text).toMatch(/FailedScheduling/);
+      expect(stuck.text).toMatch(/storageClass is "\S+", which does not exist/);
       expect((await consul.namespace.servers())[3].status.phase).toBe("Pending");
       const claim = await consul.namespace.get("pvc", `data-${consul.member(3)}`);
       expect(claim.spec.resources.requests.storage).toBe(consul.args.platform.storageSize ?? "10Gi");

@@ -23,10 +23,10 @@ describe.skipIf(CORE)("SearchCluster", () => {
     await search?.dispose();
   });
 
-  /** The only node gets a pod that will not share it with these ordinals. */
+  /** A pod that will share no node of this operating system with these ordinals. */
   function keepPending(...ordinals: string[]) {
     const matchExpressions = [{ key: "apps.kubernetes.io/pod-index", operator: "In", values: ordinals }];
-    const apart = { labelSelector: { matchExpressions }, topologyKey: "kubernetes.io/hostname" };
+    const apart = { labelSelector: { matchExpressions }, topologyKey: "kubernetes.io/os" };
     const spec = {
       affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [apart] } },
       containers: [{ name: "pause", image: "localhost/pause:lab", securityContext: RESTRICTED }],

@@ -7,10 +7,12 @@ import { memberName, ordinalOf } from "../../components/platforms/kubernetes/lay
 import { bytesOf } from "../../components/platforms/kubernetes/quantity";
 import { connect } from "../../components/platforms/kubernetes/runtime/servers";
 import { consulProfile } from "../../components/systems/consul/profile";
+import { nomadProfile } from "../../components/systems/nomad/profile";
+import { searchProfile } from "../../components/systems/search/profile";
 
 const resolved = (value: unknown): Promise<any> => (pulumi.output(value as object) as any).promise();
 
-async function locate(args: object) {
+async function locate(args: object, change: object = {}) {
   const declared: Record<string, any> = {};
   await pulumi.runtime.setMocks({
     newResource({ type, name, inputs }) {
@@ -28,19 +30,24 @@ async function locate(args: object) {
     id: pulumi.output("0123abcd"),
     system: consulProfile,
     tls: true,
+    acl: true,
+    ...change,
   };
   return { declared, site: kubernetes(args).locate({ ...cluster, deleteData: pulumi.output(false) }) };
 }
 
-async function declare(args: object = {}) {
-  const { site, declared } = await locate(args);
+async function declare(args: object = {}, cluster: object = {}, files: object = {}) {
+  const { site, declared } = await locate(args, cluster);
   let hostnames: unknown;
   const serverFiles = {
     version: "1.21.4",
     fingerprint: "f1",
     files: {},
     secretFiles: {},
+    hooks: {},
+    traits: {},
     place: JSON.stringify,
+    ...files,
   };
   const servers = site.declare((names: unknown) => {
     hostnames = names;
@@ -68,6 +75,7 @@ test("names and the template stay as released, since a change would replace or r
   ).toEqual([
     "kubernetes:apps/v1:StatefulSet consul-servers consul-0123abcd",
     "kubernetes:core/v1:Service consul-client consul-0123abcd-client",
+    "kubernetes:core/v1:Service consul-dns consul-0123abcd-dns",
     "kubernetes:core/v1:Service consul-headless consul-0123abcd",
     "kubernetes:core/v1:Service consul-lb consul-0123abcd-lb",
     "kubernetes:policy/v1:PodDisruptionBudget consul-budget consul-0123abcd",
@@ -78,11 +86,94 @@ test("names and the template stay as released, since a change would replace or r
 
 test("by default the servers run the makers' image, never share a node, and spread over zones", async () => {
   const { pod } = await declare();
-  expect(pod.containers[0].image).toBe("hashicorp/consul:1.21.4");
+  expect(pod.containers[0].image).toBe("docker.io/hashicorp/consul:1.21.4");
   expect(pod.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution).toMatchObject([
     { topologyKey: "kubernetes.io/hostname" },
   ]);
   expect(pod.topologySpreadConstraints).toMatchObject([{ topologyKey: "topology.kubernetes.io/zone" }]);
+});
+
+test("no mesh puts a proxy beside a server, unless the user asks for it", async () => {
+  const metadata = async (...given: object[]) => (await declare(...given)).set.spec.template.metadata;
+  expect(await metadata()).toMatchObject({
+    labels: { app: "consul", "sidecar.istio.io/inject": "false" },
+    annotations: { "consul.hashicorp.com/connect-inject": "false", "linkerd.io/inject": "disabled" },
+  });
+  expect((await metadata({}, { system: nomadProfile })).labels).not.toHaveProperty("app");
+  const asked = await metadata({
+    annotations: { "sidecar.istio.io/inject": true, "linkerd.io/inject": "enabled" },
+  });
+  expect(Object.keys(asked.labels).join()).not.toContain("istio");
+  expect(asked.annotations["linkerd.io/inject"]).toBe("enabled");
+});
+
+test("a server asks for what Autopilot and its heap need, and has time to stop", async () => {
+  const { pod } = await declare();
+  expect(pod.containers[0].resources).toEqual({ requests: { cpu: "500m", memory: "256Mi" } });
+  expect(pod.terminationGracePeriodSeconds).toBe(33);
+  expect((await declare({ loadBalancer: {} })).pod.terminationGracePeriodSeconds).toBe(45);
+  const search = await declare(
+    {},
+    { system: searchProfile("opensearch") },
+    { version: "2.8.0", traits: { heapMiB: 1024 } },
+  );
+  expect(search.pod.containers[0].resources.requests.memory).toBe("2048Mi");
+  expect(search.pod.terminationGracePeriodSeconds).toBe(183);
+  expect(search.pod.containers[0].volumeMounts.at(-1).mountPath).toBe("/usr/share/opensearch/extensions");
+  expect((await declare({}, { system: searchProfile("elasticsearch") })).pod.containers[0].image).toMatch(
+    /^docker.elastic.co\//,
+  );
+});
+
+test("on OpenShift a pod names no user or group", async () => {
+  expect(Object.keys((await declare({ openshift: "True" })).pod.securityContext).toSorted()).toEqual([
+    "fsGroupChangePolicy",
+    "runAsNonRoot",
+    "seccompProfile",
+  ]);
+});
+
+test("a load balancer before an open API admits only private addresses, unless told otherwise", async () => {
+  const ranges = async (loadBalancer: object, cluster: object) =>
+    (await declare({ loadBalancer }, cluster)).declared["kubernetes:core/v1:Service consul-lb"].spec
+      .loadBalancerSourceRanges;
+  expect(await ranges({}, {})).toEqual([]);
+  for (const open of [{ acl: false }, { tls: false }]) expect(await ranges({}, open)).toContain("10.0.0.0/8");
+  expect(await ranges({ sourceRanges: ["0.0.0.0/0"] }, { acl: false })).toEqual(["0.0.0.0/0"]);
+});
+
+test("a NetworkPolicy lets the members talk, callers use only their ports, and an empty list lets nobody in", async () => {
+  const policy = async (networkPolicy: object) =>
+    (await declare({ networkPolicy })).declared[
+      "kubernetes:networking.k8s.io/v1:NetworkPolicy consul-network"
+    ].spec;
+  const { podSelector, ingress, egress } = await policy({ callers: [{ namespaceSelector: {} }], peers: [] });
+  expect(podSelector.matchExpressions[0].values).toEqual(["consul-0123abcd", "consul-0123abcd-snapshots"]);
+  expect(ingress[0]).toEqual({ from: [{ podSelector }] });
+  expect(ingress[1].ports.map(({ port, protocol }: any) => `${port}/${protocol}`).join(" ")).toBe(
+    "8501/TCP 8503/TCP 8600/TCP 8600/UDP",
+  );
+  expect(egress).toEqual([{}]);
+  const closed = await policy({ callers: [], peers: [], egress: [] });
+  expect(closed.ingress).toHaveLength(1);
+  expect(closed.egress).toEqual([
+    { to: [{ podSelector }] },
+    { ports: expect.arrayContaining([{ port: 53, protocol: "UDP" }]) },
+  ]);
+});
+
+test("a kubeconfig may be an object, as that of an EKS cluster is", async () => {
+  const { declared } = await declare({ kubeconfig: pulumi.output({ apiVersion: "v1" }) });
+  expect(declared["pulumi:providers:kubernetes consul-kubernetes"].kubeconfig.value).toBe(
+    '{"apiVersion":"v1"}',
+  );
+});
+
+test("the certificate follows another cluster domain", async () => {
+  const { hostnames } = await declare({ clusterDomain: "Prod.Internal", hostnames: ["*.example.com"] });
+  expect(hostnames).toEqual(
+    expect.arrayContaining(["consul-0123abcd-client.default.svc.prod.internal", "*.example.com"]),
+  );
 });
 
 test("the user's settings reach the pod and the claim", async () => {
@@ -175,6 +266,12 @@ test.for([
     { loadBalancer: { hostnames: ["https://example.com"] } },
     /loadBalancer.hostnames.0 is .* a host name alone/,
   ],
+  [{ memberLoadBalancer: {} }, /memberLoadBalancer would be open to the internet/],
+  [{ zoneSpread: true }, /zoneSpread has the wrong type/],
+  [{ drainSec: "0" }, /drainSec is 0, which is out of range/],
+  [{ snapshotBucket: { name: "s3://backups" } }, /snapshotBucket.name is .* without s3:/],
+  [{ snapshotBucket: { name: "backups", prefix: "$(id)" } }, /snapshotBucket.prefix is/],
+  [{ snapshotBucket: { name: "backups", prefix: "../up" } }, /snapshotBucket.prefix is/],
   [{ loadBalancer: pulumi.output({}) }, /loadBalancer is an output/],
   [{ transform: { statefulSet: { spec: { minReadySeconds: 5 } } } }, /drops the container "server"/],
   [

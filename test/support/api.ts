@@ -20,6 +20,10 @@ export class Api {
     return text === "" ? undefined : JSON.parse(text);
   }
 
+  async text(address: string, path: string, token?: string) {
+    return (await this.send(address, "GET", path, undefined, token)).text();
+  }
+
   async saveSnapshot(address: string, file: string, query = "") {
     const path = this.system === "consul" ? "/v1/snapshot" : "/v1/operator/snapshot";
     await writeFile(file, await this.send(address, "GET", path + query));

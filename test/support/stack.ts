@@ -63,6 +63,9 @@ function childrenOf(pid: number) {
 }
 
 export class TestStack {
+  /** A command, such as `nsenter`, under which each operation runs. */
+  within: string[] = [];
+
   private constructor(
     readonly directory: string,
     readonly env: NodeJS.ProcessEnv,
@@ -107,10 +110,12 @@ export class TestStack {
     args: object = {},
     settings: RunOptions = {},
   ) {
+    const [execPath, ...execArgv] = [...this.within, process.execPath];
     const child = fork(join(__dirname, "run-stack.cjs"), {
       env: this.env,
       cwd: this.directory,
-      execArgv: [],
+      execPath,
+      execArgv,
       silent: true,
     });
     const request = { operation, stackName: this.name, workDir: this.directory, program: this.program, args };

@@ -6,6 +6,10 @@ import type { Port } from "../../model/profile";
 export interface Place {
   kubeconfig?: string;
   context?: string;
+  /** The kubeconfig's cluster, in place of the context's own. */
+  cluster?: string;
+  /** `Backend.home`: the Kubernetes cluster that it is tied to. Empty until that is known. */
+  home?: string;
   namespace: string;
   /** The name of the StatefulSet or DaemonSet, and of its Service. It starts every other name. */
   name: string;
@@ -17,9 +21,32 @@ export interface Location extends Place {
   ports: Port[];
   /** The size that each member's claim should have. */
   storageSize: string;
-  /** From `SystemProfile`. Both are absent in what an earlier release stored. */
+  /** Absent for the default class. All from here on are absent in what an earlier release stored. */
+  storageClass?: string;
+  /** From `SystemProfile`. */
   stateDir?: string;
   recoverable?: boolean;
+  hasAgentAddress?: boolean;
+  drainSec?: number;
+  /** No new member may give one zone a majority. */
+  spreadsZones?: boolean;
+  memberLoadBalancer?: { sourceRanges: string[]; annotations: Record<string, string> };
+  bucket?: Bucket;
+}
+
+/** The argument `snapshotBucket`. */
+export interface Bucket {
+  name: string;
+  prefix: string;
+  region?: string;
+  endpoint?: string;
+  credentialsSecret?: string;
+  image?: string;
+}
+
+export interface PodMetadata {
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
 }
 
 /** How one container's program checks its files. */
@@ -38,7 +65,8 @@ export interface PoolTemplate {
   secret: string;
   files: Files;
   labels: Record<string, string>;
-  /** Both are absent in what an earlier release stored for a pool. */
+  /** For the pods that the rollout starts by itself. All from here on may be absent in what an earlier release stored. */
+  podMetadata?: PodMetadata;
   revision?: string;
   trials?: Trial[];
 }
@@ -60,6 +88,9 @@ export const VOLUME_PATH = "/quorum/volume";
 export const DATA_DIR = `${VOLUME_PATH}/data`;
 
 export const INSTANCE_LABEL = "app.kubernetes.io/instance";
+export const COMPONENT_LABEL = "app.kubernetes.io/component";
+/** The value of `COMPONENT_LABEL` by which Services send callers to a member. */
+export const SERVING = "server";
 export const REVISION_ANNOTATION = "pulumi-quorum/revision";
 export const VERSION_ANNOTATION = "pulumi-quorum/version";
 
@@ -83,10 +114,23 @@ export function epochKey(name: string): ConfigMapKey {
 }
 
 export const CLAIM_SCHEME = "pvc://";
+export const BUCKET_SCHEME = "s3://";
 
 /** The name of the claim that holds the snapshots, and of the Secret and the CronJob that fill it. */
 export function snapshotsName(name: string): string {
   return `${name}-snapshots`;
+}
+
+/** `SnapshotStore.location`. */
+export function snapshotLocation(name: string, bucket: Bucket | undefined): string {
+  return bucket
+    ? BUCKET_SCHEME + [bucket.name, bucket.prefix, name].filter(Boolean).join("/")
+    : CLAIM_SCHEME + snapshotsName(name);
+}
+
+/** The name of the pod that has the scheduler choose where a new volume goes. */
+export function placerName(name: string): string {
+  return `${name}-placer`;
 }
 
 /** The name of the pod that tries a template's files. */
@@ -97,6 +141,11 @@ export function trialName(name: string): string {
 /** One line for each member, lowest ordinal first: its name, its stable address and its incarnation. */
 export function memberListKey(name: string): ConfigMapKey {
   return { name: `${name}-members`, key: "members" };
+}
+
+/** One line for each member that has a load balancer: its name and that address. */
+export function outsideListKey(name: string): ConfigMapKey {
+  return { ...memberListKey(name), key: "outside" };
 }
 
 /** The name of a member, of its pod and of its own Service. */

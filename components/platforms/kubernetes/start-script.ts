@@ -9,12 +9,13 @@ import { CONTAINER, DATA_DIR, portNumber, type Trial, VOLUME_PATH } from "./layo
 export const CONFIG_DIR = "/quorum/config";
 export const RUN_DIR = "/quorum/run";
 
-/** The placement of every member. The script fills in the markers. */
-export function placement(ports: Port[]): Placement {
+/** The placement of every member. The script fills in the markers. `outside` says that each has a load balancer. */
+export function placement({ hasAgentAddress }: SystemProfile, ports: Port[], outside: boolean): Placement {
   return {
     name: "@NAME@",
     bindAddress: "0.0.0.0",
-    advertiseAddress: "@ADDRESS@",
+    advertiseAddress: outside && !hasAgentAddress ? "@OUTSIDE@" : "@ADDRESS@",
+    ...(outside && hasAgentAddress && { agentAddress: "@OUTSIDE@" }),
     ports: Object.fromEntries(ports.map(({ name, number }) => [name, number])),
     join: ["@JOIN@"],
     dataDir: DATA_DIR,
@@ -77,6 +78,7 @@ if [ -z "$address" ]; then
   echo "$QUORUM_NAME is not a member; change servers and run pulumi up instead of scaling the StatefulSet" >&2
   exit 1
 fi
+outside=$(echo "\${QUORUM_OUTSIDE:-}" | sed -n "s/^$QUORUM_NAME //p")
 
 cd ${VOLUME_PATH}
 if [ -n "$incarnation" ]; then
@@ -89,7 +91,7 @@ fi
 ${system.recoverable ? recovery : ""}mkdir -p ${DATA_DIR}
 
 printf %s "$QUORUM_PLACEMENT" |
-  sed "s/@NAME@/$QUORUM_NAME/g; s/@ADDRESS@/$address/g; s/@JOIN@/\${join:-127.0.0.1:${gossip}}/g" >${RUN_DIR}/${PLACEMENT_FILE}
+  sed "s/@NAME@/$QUORUM_NAME/g; s/@ADDRESS@/$address/g; s/@OUTSIDE@/\${outside:-$address}/g; s/@JOIN@/\${join:-127.0.0.1:${gossip}}/g" >${RUN_DIR}/${PLACEMENT_FILE}
 rm -f ${RUN_DIR}/${GENESIS_FILE}
 [ -z "\${QUORUM_GENESIS:-}" ] || printf %s "$QUORUM_GENESIS" >${RUN_DIR}/${GENESIS_FILE}
 exec ${shellJoin(command)} "$@"

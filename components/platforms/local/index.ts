@@ -44,6 +44,7 @@ export function local({ transform, ...args }: LocalArgs = {}): Platform {
     arguments: { transform },
     pools: {
       onEveryNode: false,
+      onLoopback: true,
       locate(pool) {
         refuse(problems, pool.parent);
         return locatePool(pool, values.directory, values.basePort);

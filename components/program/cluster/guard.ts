@@ -57,12 +57,18 @@ export function declareGuard<Settings extends CommonSettings>(
     acl,
     gossipEncryption,
     disposable: platform.disposable,
+    home: undefined,
     agentConfigs: { config: configForPolicy(system.profile.name, values.version, values.config) },
   };
-  const guard = (nodes.guard = declare<Labelled>("Guard", `${name}-guard`, props, keep(["access"])));
+  const guard = (nodes.guard = declare<Labelled & { home: string }>(
+    "Guard",
+    `${name}-guard`,
+    props,
+    keep(["access"]),
+  ));
 
   const { label } = guard;
-  const site = identified.locate(label);
+  const site = identified.locate(label, guard.home);
   const labelled = <Value>(value: pulumi.Output<Value>): pulumi.Output<Value> =>
     pulumi.all([value, label]).apply(([data, text]) => fillLabel(data, text) as Value);
   // Any of the system's own arguments may default to the label.

@@ -31,7 +31,7 @@ export interface Identified<Settings extends CommonSettings> {
   /** The rollout's own certificate, where the system has one. */
   client?: pulumi.Output<KeyPair>;
   secrets: pulumi.Output<Access["secrets"]>;
-  locate(label: pulumi.Input<string>): Site;
+  locate(label: pulumi.Input<string>, home?: pulumi.Output<string>): Site;
   /** Its place, with a stand-in for the label. */
   draft: Site;
 }
@@ -50,7 +50,7 @@ export function declareIdentity<Settings extends CommonSettings>(
     parent,
     Object.keys(linkers),
   );
-  const { platform, values, tls, deletionProtection } = cluster;
+  const { platform, values, tls, acl, deletionProtection } = cluster;
   const keep = keeping(parent, deletionProtection);
   const links = linkCluster(linkers, args, {
     name,
@@ -68,13 +68,15 @@ export function declareIdentity<Settings extends CommonSettings>(
   const { id, recoveryToken } = identity;
   const { deleteData, rotate } = values;
   const { companionNetwork } = links;
-  const locate = (label: pulumi.Input<string>): Site =>
+  const locate = (label: pulumi.Input<string>, home?: pulumi.Output<string>): Site =>
     platform.locate({
       name,
       label,
       id,
+      home,
       system: system.profile,
       tls,
+      acl,
       deleteData,
       deletionProtection,
       companionNetwork,
@@ -126,5 +128,6 @@ function factsOf<Settings extends CommonSettings>(
     licensed: resolved.licensed,
     fixed: system.fixed(resolved),
     federationProblem: platform.federationProblem,
+    ...(platform.reachable && { reachable: true }),
   }));
 }

@@ -1,6 +1,7 @@
 /** What all clusters have in common: identity, guard, the platform's template, then the rollout. */
 import * as pulumi from "@pulumi/pulumi";
 import type { CommonSettings, System } from "../../arguments/system";
+import type { Servers } from "../../declare/platform";
 import type { KeyPair } from "../../model/credentials";
 import { joinPort } from "../../model/profile";
 import type { ClusterMember } from "../../rollout/servers/preview";
@@ -40,6 +41,11 @@ export abstract class Cluster<Settings extends CommonSettings> extends pulumi.Co
     /** The rollout's own certificate, where the system has one. */
     client?: pulumi.Output<KeyPair>;
     keys: Credentials;
+    servers: Servers;
+    /** For each port, by name: where an agent joins, from as far away as the platform allows. */
+    join: Record<string, pulumi.Input<string[]>>;
+    label: pulumi.Output<string>;
+    recoveryToken: pulumi.Output<string>;
   };
 
   protected constructor(
@@ -57,7 +63,7 @@ export abstract class Cluster<Settings extends CommonSettings> extends pulumi.Co
     const connected = connectCluster(step, template, rollout);
     register(this, connected);
 
-    const { nodes, settings, keys, client, site, cluster } = step;
+    const { nodes, settings, keys, client, site, cluster, label, recoveryToken } = step;
     const outputs = {
       ...connected.outputs,
       members: rollout.resource.members,
@@ -65,8 +71,18 @@ export abstract class Cluster<Settings extends CommonSettings> extends pulumi.Co
       certificateExpiry: keys.expiry(),
       snapshotLocation: pulumi.output(system.profile.recoverable ? site.snapshotLocation : ""),
     } satisfies Partial<Cluster<Settings>>;
-    const seeds = template.join[joinPort(system.profile.ports(cluster.tls))] ?? [];
-    this.parts = { settings, seeds, client, keys };
+    const { servers, joinFromOutside, join } = template;
+    const seeds = join[joinPort(system.profile.ports(cluster.tls))] ?? [];
+    this.parts = {
+      settings,
+      seeds,
+      client,
+      keys,
+      servers,
+      join: joinFromOutside ?? join,
+      label,
+      recoveryToken,
+    };
     this.nodes = nodes;
     this.connection = connected.connection;
     Object.assign(this, outputs).registerOutputs(outputs);

@@ -14,7 +14,7 @@ export interface Connected extends ClusterReference {
 
 export function connectCluster<Settings extends CommonSettings>(
   step: Guarded<Settings>,
-  { servers, attached, keyring, join }: Template,
+  { servers, attached, keyring, join, joinFromOutside }: Template,
   { resource: rollout, inputs }: Rollout,
 ): Connected {
   const { id, cluster, keys, site, serverName } = step;
@@ -55,6 +55,7 @@ export function connectCluster<Settings extends CommonSettings>(
     },
     gossipKey: keyring?.key ?? "",
     join,
+    ...(joinFromOutside && { joinFromOutside }),
     restored: step.system.profile.recoverable ? declareRestoration(step) : "",
     issuer: keys.issuer,
     rotation: keys.earlier.apply(({ length }) => (length > 0 ? pulumi.output(inputs) : undefined)),

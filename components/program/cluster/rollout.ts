@@ -46,7 +46,7 @@ export function declareRollout<Settings extends CommonSettings>(
   const resource = declare<RolloutOutputs>(
     "Rollout",
     `${name}-rollout`,
-    { ...inputs, outline, members: undefined, pending: undefined },
+    { ...inputs, outline, correction: platform.correction, members: undefined, pending: undefined },
     {
       ...keep(["access", "template", "keyring"]),
       dependsOn: [guard, ...Object.values({ ...attached.nodes, ...servers.nodes })],

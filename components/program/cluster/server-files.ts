@@ -4,7 +4,14 @@ import type { CommonSettings } from "../../arguments/system";
 import type { ServerFiles } from "../../declare/platform";
 import type { KeyPair } from "../../model/credentials";
 import { canonicalJson, digest, json } from "../../model/digest";
-import { AGENT_FILE, type Files, SECRET_FILES, UNROLLED_FILE, USER_FILE } from "../../model/files";
+import {
+  AGENT_FILE,
+  type Files,
+  HOOK_FILES,
+  SECRET_FILES,
+  UNROLLED_FILE,
+  USER_FILE,
+} from "../../model/files";
 import type { Placement } from "../../model/profile";
 import { earlierCaFiles } from "../../model/trust";
 import type { Identified } from "./identity";
@@ -71,6 +78,18 @@ export function renderServerFiles<Settings extends CommonSettings>(
       })),
     ),
     secrets: pulumi.secret(secrets),
+    traits: settings.apply(system.traits),
+    hooks: pulumi.secret(
+      pulumi.all([settings.apply(system.hooks), secrets]).apply(([scripts, credentials]): Files => {
+        const texts: Partial<typeof HOOK_FILES> = { ...scripts, ...credentials };
+        return Object.fromEntries(
+          Object.entries(HOOK_FILES).flatMap(([key, file]) => {
+            const text = texts[key as keyof typeof HOOK_FILES];
+            return text === undefined ? [] : [[file, text]];
+          }),
+        );
+      }),
+    ),
     // The recovery token salts it, so that it gives away nothing about a secret in `config`.
     fingerprint: pulumi.unsecret(parts.apply(digest)),
     place: settings.apply(

@@ -17,6 +17,8 @@ export interface Template {
   certificate: pulumi.Input<string>;
   /** `Servers.join` for each port, by name. */
   join: Record<string, pulumi.Input<string[]>>;
+  /** The same of `Servers.joinFromOutside`. */
+  joinFromOutside?: Record<string, pulumi.Input<string[]>>;
 }
 
 export function declareTemplate<Settings extends CommonSettings>(step: Guarded<Settings>): Template {
@@ -35,10 +37,16 @@ export function declareTemplate<Settings extends CommonSettings>(step: Guarded<S
     { parent, dependsOn: [guard, ...Object.values(attached.nodes)] },
   );
   Object.assign(nodes, attached.nodes, servers.nodes);
-  const join = Object.fromEntries(
-    system.profile.ports(cluster.tls).map((port) => [port.name, servers.join(port)]),
-  );
-  return { servers, attached, keyring, certificate: pair?.certificate ?? "", join };
+  const byPort = (find: Servers["join"]): Template["join"] =>
+    Object.fromEntries(system.profile.ports(cluster.tls).map((port) => [port.name, find(port)]));
+  return {
+    servers,
+    attached,
+    keyring,
+    certificate: pair?.certificate ?? "",
+    join: byPort(servers.join),
+    joinFromOutside: servers.joinFromOutside && byPort(servers.joinFromOutside),
+  };
 }
 
 function declareGossipKey<Settings extends CommonSettings>({

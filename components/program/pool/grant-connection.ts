@@ -39,7 +39,8 @@ export function endpointAt(address: string, { wiring }: ClusterConnection, token
 
 /** It names each field that it passes on, so that nothing added to a connection leaks into grants. */
 export function narrow(cluster: ClusterConnection, address: string, token: string): AgentConnection {
-  const { facts, id, restored, join, network, companionAddress, authMethod, consul } = cluster.wiring;
+  const { facts, id, restored, join, joinFromOutside, network, companionAddress, authMethod, consul } =
+    cluster.wiring;
   // Nomad's clients neither gossip nor hold a licence.
   const { gossipKey = "", license } = facts.system === "consul" ? cluster.wiring : {};
   const reach = endpointAt(address, cluster, token);
@@ -50,6 +51,7 @@ export function narrow(cluster: ClusterConnection, address: string, token: strin
       id,
       restored,
       join,
+      joinFromOutside,
       network,
       companionAddress,
       authMethod,

@@ -39,11 +39,12 @@ export function declarePoolGuard(
     { secret: undefined },
     { parent, additionalSecretOutputs: ["secret"] },
   );
-  const locate = (label: pulumi.Input<string>): PoolSite =>
+  const locate = (label: pulumi.Input<string>, home?: pulumi.Output<string>): PoolSite =>
     platform.pools.locate({
       name,
       label,
       id: seed.id,
+      home,
       deleteData,
       envProblems: (env, argument) =>
         pulumi
@@ -73,14 +74,18 @@ export function declarePoolGuard(
     location: draft.location,
     fixed,
     deleteData,
+    home: undefined,
     agentConfigs: {
       consulConfig: configForPolicy("consul", plan.consulVersion, values.consulConfig),
       nomadConfig: configForPolicy("nomad", plan.nomadVersion, values.nomadConfig),
     },
   };
-  const guard = declare<Labelled>("PoolGuard", `${name}-guard`, props, { parent, dependsOn: after });
+  const guard = declare<Labelled & { home: string }>("PoolGuard", `${name}-guard`, props, {
+    parent,
+    dependsOn: after,
+  });
   const label = grant ? grantedLabel(guard.label, grant, parent) : guard.label;
-  const site = locate(label);
+  const site = locate(label, guard.home);
   return {
     ...settings,
     name,

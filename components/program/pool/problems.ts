@@ -10,6 +10,8 @@ import { type ClusterFacts, platformProblems } from "../connection";
 /** The settings as the user gave them. */
 export interface PoolChoices {
   platform: string;
+  /** `PoolHost.onLoopback`. */
+  onLoopback?: boolean;
   /** The cluster that the agents join: the one given, or else Nomad's. */
   consul?: ClusterFacts;
   nomad?: ClusterFacts;
@@ -25,17 +27,26 @@ export interface PoolChoices {
 const ALL_NODES = "all";
 
 export function poolProblems(pool: PoolChoices): string[] {
-  const { platform, consul, nomad, particular } = pool;
+  const { consul, nomad, particular } = pool;
   const idle = (system: "consul" | "nomad"): string[] =>
     particular[system].map((key) => `${key} is set, but the pool has no ${system}; give one, or remove it`);
   return [
     ...(consul
-      ? [...platformProblems("consul", consul, platform), ...consulProblems(pool, consul)]
+      ? [...reachProblems("consul", consul, pool), ...consulProblems(pool, consul)]
       : idle("consul")),
-    ...(nomad
-      ? [...platformProblems("nomad", nomad, platform), ...nomadProblems(pool, nomad)]
-      : idle("nomad")),
+    ...(nomad ? [...reachProblems("nomad", nomad, pool), ...nomadProblems(pool, nomad)] : idle("nomad")),
   ];
+}
+
+function reachProblems(system: "consul" | "nomad", servers: ClusterFacts, pool: PoolChoices): string[] {
+  const apart = platformProblems(system, servers, pool.platform);
+  const cure = servers.platform === "kubernetes" ? ", or give those servers a memberLoadBalancer" : "";
+  if (!servers.reachable) return apart.map((problem) => problem + cure);
+  return apart.length > 0 && system === "consul" && pool.onLoopback
+    ? [
+        `consul runs on ${servers.platform}, but platform is ${pool.platform}, whose agents listen on loopback, where those servers cannot gossip with them; use another platform`,
+      ]
+    : [];
 }
 
 /** A grant is judged as the pool that would run the servers' versions on their platform. */

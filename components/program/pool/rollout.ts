@@ -42,6 +42,7 @@ export function declarePoolRollout(
     template: pulumi.secret(workers.template),
     revision: workers.revision,
     outline,
+    correction: platform.correction,
     drainTimeoutSec: values.drainTimeoutSec,
     stepTimeoutSec: values.stepTimeoutSec,
     workers: undefined,

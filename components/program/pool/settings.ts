@@ -7,7 +7,7 @@ import { refuseLate, reportProblems } from "../../declare/refusals";
 import { judgeVersion } from "../../model/version";
 import { consulVersions } from "../../systems/consul/versions";
 import { nomadVersions } from "../../systems/nomad/versions";
-import type { AgentConnection } from "../connection";
+import { type AgentConnection, seenFrom } from "../connection";
 import { type Joined, type Joining, partitionArgument, type PerCluster, referToClusters } from "./clusters";
 import { type GrantWiring, readGrant } from "./grant-connection";
 import { envProblems, poolProblems } from "./problems";
@@ -102,7 +102,12 @@ export function readPool(all: Given, component: pulumi.Resource): PoolSettings {
       const { partition } = choices;
       await refuseLate(
         [
-          ...poolProblems({ ...choices, platform: platform.kind, particular }),
+          ...poolProblems({
+            ...choices,
+            platform: platform.kind,
+            onLoopback: platform.pools.onLoopback,
+            particular,
+          }),
           ...envProblems(own.env, partition, "env"),
           ...(secretEnv
             ? ["env holds a secret, which would be stored in the clear; use consulConfig or nomadConfig"]
@@ -128,5 +133,9 @@ export function readPool(all: Given, component: pulumi.Resource): PoolSettings {
         env: own.env,
       };
     });
-  return { platform, values, plan, clusters, grant };
+  const reached = clusters.apply(({ consul, nomad }): PoolClusters => ({
+    consul: seenFrom(platform.kind, consul),
+    nomad: seenFrom(platform.kind, nomad),
+  }));
+  return { platform, values, plan, clusters: reached, grant };
 }

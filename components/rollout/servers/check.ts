@@ -52,5 +52,8 @@ export async function changeProblems(
 /** No cluster has formed and no member runs, so even what is fixed for life may still change. */
 export async function isUnfounded({ backend }: Session): Promise<boolean> {
   const [record, machines] = await Promise.all([backend.readRecord(), backend.list()]);
-  return record.phase !== "sealed" && machines.every((machine) => machine.state !== "running");
+  return (
+    record.phase !== "sealed" &&
+    machines.every(({ state, blank, holdup }) => state !== "running" || (blank && holdup !== undefined))
+  );
 }

@@ -1,6 +1,6 @@
 /** Runs the planner's steps until the cluster matches the goal. */
 import { progressOf } from "../../model/record";
-import { type Action, describeStep, type Step } from "../../model/step";
+import { type Action, type Blocked, describeStep, type Step } from "../../model/step";
 import { WindDown } from "../../planner/wind-down";
 import type { Lease } from "../backend";
 import {
@@ -11,6 +11,8 @@ import {
   type LoopOptions,
   STOP,
   type Turn,
+  UNDER_WAY_MS,
+  type WaitTurn,
 } from "../converge";
 import { rightToAct, type StepOptions, withLease } from "../lease";
 import { Validation } from "../validation";
@@ -63,8 +65,7 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
       case "wait":
         return {
           kind: "wait",
-          reason: step.reason,
-          progress: reading.view.progress,
+          ...withHoldup(reading, step),
           advice: step.advice,
           otherwise: step.otherwise && act(reading, step.otherwise),
           failure: (headline) => failure(session, reading, step, headline, acting),
@@ -80,12 +81,21 @@ export async function rollOutUnder(lease: Lease, session: Session, options: Loop
   return last;
 }
 
+/** A wait says at once why the platform has not started a member. Each new cause is progress. */
+function withHoldup({ view }: Reading, step: Blocked): Pick<WaitTurn, "reason" | "progress" | "extraMs"> {
+  const held = view.members.filter(({ holdup }) => holdup);
+  const { name, holdup } = held.find((member) => member.name === step.member) ?? held[0] ?? {};
+  if (!holdup) return { reason: step.reason, progress: view.progress };
+  const reason = `${step.reason} (${name === step.member ? "" : `${name}: `}${holdup.cause})`;
+  return { reason, progress: `${reason} ${view.progress}`, extraMs: holdup.underWay ? UNDER_WAY_MS : 0 };
+}
+
 /** Gives each of the platform's repairs until it has run once. */
-function repairs({ backend }: Session): () => Promise<ActTurn | undefined> {
+function repairs({ backend, goal }: Session): () => Promise<ActTurn | undefined> {
   const made = new Set<string>();
   let finished = false;
   return async () => {
-    const listed = finished ? [] : ((await backend.repairs?.()) ?? []);
+    const listed = finished ? [] : ((await backend.repairs?.(goal)) ?? []);
     const repair = listed.find(({ description }) => !made.has(description));
     finished = !repair;
     if (!repair) return undefined;

@@ -67,7 +67,8 @@ async function openSession<Result>(
       newToken,
       newCa: trust?.earlier.length ? trust.ca : undefined,
     });
-    const schedule = snapshots?.everyMinutes ? digest([snapshots, access]) : undefined;
+    const scheduled = [snapshots, access, ...(backend.storeSettings ? [backend.storeSettings] : [])];
+    const schedule = snapshots?.everyMinutes ? digest(scheduled) : undefined;
     const goal: Goal = {
       servers,
       version: inputs.version,

@@ -52,7 +52,7 @@ export async function previewServers(
   { validate, foreseen }: { validate: boolean; foreseen: ConfigTask[] },
 ): Promise<Preview & { members: ClusterMember[] }> {
   const { backend, goal } = session;
-  const [{ observation }, repairs = []] = await Promise.all([look(session), backend.repairs?.()]);
+  const [{ observation }, repairs = []] = await Promise.all([look(session), backend.repairs?.(goal)]);
   const outdated = observation.members.flatMap(({ name, revision }) =>
     revision === goal.revision ? [] : name,
   );

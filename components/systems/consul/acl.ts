@@ -114,6 +114,24 @@ export async function revokeToken(call: Call, { name, secret }: TokenGrant): Pro
   await drop(call, "policy", name);
 }
 
+/** Rules for every caller that has no token. */
+export type AnonymousGrant = Pick<TokenGrant, "name" | "rules">;
+
+const ANONYMOUS = "/v1/acl/token/00000000-0000-0000-0000-000000000002";
+
+/** What others have given the anonymous token stays. */
+export async function installAnonymous(call: Call, { name, rules }: AnonymousGrant): Promise<void> {
+  const policy = await put(call, "policy", name, { Rules: rules });
+  const token = await call<{ Policies?: { ID: string }[] | null }>("GET", ANONYMOUS);
+  const others = (token.Policies ?? []).filter(({ ID }) => ID !== policy.ID);
+  await call("PUT", ANONYMOUS, { body: { ...token, Policies: [...others, policy] } });
+}
+
+/** Consul takes a policy that is deleted off every token. */
+export function revokeAnonymous(call: Call, { name }: AnonymousGrant): Promise<void> {
+  return drop(call, "policy", name);
+}
+
 export async function installLogin(
   call: Call,
   { name, keysUrl, caCertificate, namespaces, taskRules }: LoginGrant,

@@ -10,6 +10,7 @@ import {
 } from "../hashicorp/observe";
 import { readStatus } from "../hashicorp/status";
 import { TOKEN_HEADER } from "./calls";
+import { CONSUL_ENV } from "./profile";
 import { agentGroups, movedGroups } from "./registry";
 import { agentTokenTasks, consulTokens } from "./server-tokens";
 import { consulVersions } from "./versions";
@@ -73,12 +74,7 @@ export function connect(options: DriverOptions<RaftSettings & { partitioned: boo
       title: "Consul",
       program: "consul",
       command: ["snapshot"],
-      env: {
-        address: "CONSUL_HTTP_ADDR",
-        token: "CONSUL_HTTP_TOKEN",
-        ca: "CONSUL_CACERT",
-        serverName: "CONSUL_TLS_SERVER_NAME",
-      },
+      env: CONSUL_ENV,
       // A MessagePack map of one entry, LastIndex.
       signature: "81a94c617374496e646578",
     },

@@ -1,12 +1,13 @@
 /** Consul's arguments, and the agent configuration that they become in each version. */
-import { flag } from "../../arguments/fields";
+import { flag, plain } from "../../arguments/fields";
 import { dnsLabel } from "../../arguments/names";
 import { ADVICE, owned } from "../../arguments/owned-keys";
 import type { SettingsOf, System } from "../../arguments/system";
 import { SECRET_FILES } from "../../model/files";
 import { isEnterprise, supports } from "../../model/version";
 import { hashicorpShape, licenseProblems } from "../hashicorp/arguments";
-import { consulProfile } from "./profile";
+import { raftHooks } from "../hashicorp/hooks";
+import { CONSUL_ENV, consulProfile } from "./profile";
 import { agentToken } from "./server-tokens";
 import { consulVersions } from "./versions";
 
@@ -32,6 +33,11 @@ export const consulShape = {
    * @default true when `tls` and `connect` are on
    */
   autoEncrypt: flag.optional(),
+  /**
+   * Lets callers without a token, as all DNS clients are, read every node and service. That holds for the API too.
+   * @default false
+   */
+  anonymousDns: plain(flag.default(false)),
 };
 
 export type ConsulSettings = SettingsOf<typeof consulShape>;
@@ -171,7 +177,16 @@ export const consul: System<ConsulSettings> = {
       auto_encrypt: { allow_tls: true },
     }),
     ...(settings.acl && { acl: { enabled: true, default_policy: "deny", down_policy: "extend-cache" } }),
+    ...(settings.prometheus && { telemetry: { prometheus_retention_time: "5m", disable_hostname: true } }),
   }),
+
+  traits: ({ prometheus }) => (prometheus ? { metricsPath: "/v1/agent/metrics" } : {}),
+
+  hooks(settings) {
+    // Raft chooses the follower with the longest log.
+    const transfer = has(settings, "transfer") ? "at 127.0.0.1 operator raft transfer-leader" : undefined;
+    return raftHooks({ program: "consul", env: CONSUL_ENV, info: "info", transfer }, settings.tls);
+  },
 
   // By default, a server that was off for a week refuses to start. Stale data is kept out by its marks instead.
   unrolledConfig: (settings) =>

@@ -55,9 +55,14 @@ export function nomadRules(
     : scoped(scope, general, [services, ...(legacy ? [rule("key", "", "read")] : [])]);
 }
 
-/** Any task may look services up. Keys are for the user to grant. */
+/** Any task may look services up, as DNS does. Keys are for the user to grant. */
 export function taskRules(scope: PolicyScope): string {
   return scoped(scope, [rule("node", "", "read")], [rule("service", "", "read")]);
+}
+
+/** Prometheus reads the metrics of the servers, whose names start with `prefix`. */
+export function metricsRules(prefix: string): string {
+  return `${rule("agent", prefix, "read")}\n`;
 }
 
 /** A secondary datacenter copies ACLs, config entries and intentions, and has its mesh CA signed. */

@@ -4,6 +4,14 @@ import { isEnterprise, release } from "../../model/version";
 /** The node metadata that holds `ConsulClient.group`. */
 export const GROUP_META = "quorum-group";
 
+/** The variables that its command line reads. */
+export const CONSUL_ENV = {
+  address: "CONSUL_HTTP_ADDR",
+  token: "CONSUL_HTTP_TOKEN",
+  ca: "CONSUL_CACERT",
+  serverName: "CONSUL_TLS_SERVER_NAME",
+};
+
 export const consulProfile: SystemProfile = {
   name: "consul",
   slot: 0,

@@ -1,5 +1,5 @@
 /** Arguments that Consul and Nomad share. */
-import { flag, group, wholeNumber } from "../../arguments/fields";
+import { flag, group, plain, wholeNumber } from "../../arguments/fields";
 import type { CommonSettings } from "../../arguments/system";
 import { isEnterprise, release, supports, type VersionTable } from "../../model/version";
 
@@ -30,6 +30,11 @@ const autopilot = group({
 export const hashicorpShape = {
   /** Autopilot's settings. They are applied through the API and restart nothing. */
   autopilot,
+  /**
+   * Whether the servers keep metrics for Prometheus. On Kubernetes, their pods also say where to scrape them.
+   * @default false
+   */
+  prometheus: plain(flag.default(false)),
 };
 
 export function licenseProblems(

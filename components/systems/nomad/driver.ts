@@ -15,6 +15,7 @@ import { readStatus, type Status } from "../hashicorp/status";
 import { nomadTokens } from "./admin-token";
 import { type FileSettings, isCurrent, reminderTasks } from "./autopilot";
 import { Heartbeats } from "./heartbeats";
+import { NOMAD_ENV } from "./profile";
 import { agentGroups, movedGroups } from "./registry";
 import { transfer } from "./transfer";
 import { nomadVersions } from "./versions";
@@ -108,12 +109,7 @@ export function connect(options: DriverOptions<RaftSettings>): Driver {
       title: "Nomad",
       program: "nomad",
       command: ["operator", "snapshot"],
-      env: {
-        address: "NOMAD_ADDR",
-        token: "NOMAD_TOKEN",
-        ca: "NOMAD_CACERT",
-        serverName: "NOMAD_TLS_SERVER_NAME",
-      },
+      env: NOMAD_ENV,
       // An empty MessagePack map.
       signature: "80",
       keys: { directory: KEYSTORE, outsideRaft: keepsKeysOnDisk },

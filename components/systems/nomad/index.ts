@@ -7,6 +7,7 @@ import { SECRET_FILES } from "../../model/files";
 import { supports } from "../../model/version";
 import { hashicorpShape, licenseProblems } from "../hashicorp/arguments";
 import { autopilotBlock } from "./autopilot";
+import { nomadHooks } from "./hooks";
 import { nomadProfile } from "./profile";
 import { nomadVersions } from "./versions";
 
@@ -94,7 +95,7 @@ export const nomad: System<NomadSettings> = {
   serverName: ({ region }) => `server.${region}.nomad`,
   driverSettings: ({ acl, autopilot: settings, region }) => ({ acl, autopilot: settings, scope: region }),
 
-  agentConfig: ({ region, datacenter, raftProtocol, acl }) => ({
+  agentConfig: ({ region, datacenter, raftProtocol, acl, prometheus }) => ({
     region,
     datacenter,
     disable_update_check: true,
@@ -104,19 +105,27 @@ export const nomad: System<NomadSettings> = {
     acl: { enabled: acl },
     // A leaderless server would otherwise join whatever Consul lists as Nomad, another cluster included.
     consul: { server_auto_join: false, client_auto_join: false, auto_advertise: false },
+    ...(prometheus && { telemetry: { prometheus_metrics: true, disable_hostname: true } }),
   }),
+
+  traits: ({ prometheus }) => (prometheus ? { metricsPath: "/v1/metrics" } : {}),
+  hooks: nomadHooks,
 
   unrolledConfig: ({ autopilot: settings }, servers) => ({ autopilot: autopilotBlock(settings, servers) }),
 
   gossipConfig: (key) => ({ server: { encrypt: key } }),
   secretConfig: () => ({}),
 
-  placementConfig: (settings, { name, bindAddress, advertiseAddress, ports, join, dataDir, secretsDir }) => ({
+  placementConfig: (
+    settings,
+    { name, bindAddress, advertiseAddress, agentAddress, ports, join, dataDir, secretsDir },
+  ) => ({
     name,
     data_dir: dataDir,
     bind_addr: bindAddress,
     ports: { http: ports.api, rpc: ports.peer, serf: ports.gossip },
-    advertise: { http: advertiseAddress, rpc: advertiseAddress, serf: advertiseAddress },
+    // Servers take each other's address from gossip. Only clients are given the one for RPC.
+    advertise: { http: advertiseAddress, rpc: agentAddress ?? advertiseAddress, serf: advertiseAddress },
     server: {
       server_join: { retry_join: join, retry_interval: "2s" },
       ...(settings.licensed && { license_path: `${secretsDir}/${SECRET_FILES.license}` }),

@@ -5,6 +5,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../../model/errors";
 import type { Probe } from "../hashicorp/observe";
+import { KNOCK_PATH } from "./hooks";
 
 /** The successor has often just started, and is slower to win an election while it is busy with that. */
 const SETTLE_MS = 200;
@@ -16,14 +17,13 @@ const SETTLE_MS = 200;
 const HELD_CALLS_MS = 350;
 
 /**
- * Makes one server call another, with the cheapest call that names its target. A connection from before the
+ * Makes one server call another. A connection from before the
  * target's restart is dropped only when a call has failed on it. That call could be a write, or the new leader's
  * first look at its peers, after which it would serve nothing for a second.
  */
 async function introduce(from: Probe, to: Probe, region: string): Promise<void> {
   const target = encodeURIComponent(`${to.machine.name}.${region}`);
-  const knock = (): Promise<unknown> =>
-    from.call("GET", `/v1/agent/pprof/threadcreate?debug=1&server_id=${target}`);
+  const knock = (): Promise<unknown> => from.call("GET", KNOCK_PATH + target);
   // The reply is of no use, and a transfer works without it.
   await knock()
     .catch((error) => (error instanceof ApiError && error.status === 500 ? knock() : undefined))

@@ -8,6 +8,7 @@ import { LABEL_STAND_IN } from "../../model/label";
 import { isEnterprise, supports } from "../../model/version";
 import { readSearchConfig } from "./config";
 import type { SearchSettings } from "./driver";
+import { searchHooks } from "./hooks";
 import { searchProfile, STATE_DIR } from "./profile";
 import { NAMES, securitySettings, userFiles } from "./security";
 import { JVM_FILE, START_FILE, startScript } from "./start-script";
@@ -109,6 +110,8 @@ export function search(product: Product): System<Settings> {
       ...(product === "opensearch" &&
         settings.tls && { "plugins.security.allow_default_init_securityindex": true }),
     }),
+    traits: ({ heapSizeMiB }) => ({ heapMiB: heapSizeMiB }),
+    hooks: ({ tls }) => searchHooks(product, tls),
     scripts: { [START_FILE]: startScript(product) },
     secretConfig: () => ({}),
     secretFiles: ({ tls, heapSizeMiB, jvmOptions }, secrets) => ({

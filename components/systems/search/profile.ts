@@ -34,6 +34,8 @@ export function searchProfile(product: Product): SystemProfile {
       { name: "peer", number: 9300, udp: false, audience: "agents" },
     ],
     image: (version) => `${IMAGES[product]}:${version}`,
+    imageWrites: (version) =>
+      product === "opensearch" && /^2\.[78]\./.test(version) ? ["/usr/share/opensearch/extensions"] : [],
     wrapper: (configDirs, scratchDir) => [
       "/bin/sh",
       `${configDirs[0]}/${START_FILE}`,
@@ -46,6 +48,7 @@ export function searchProfile(product: Product): SystemProfile {
     distribution: DISTRIBUTIONS[product],
     unprivileged: { imageUser: 1000 },
     stopStatus: 143,
+    stopSec: 180,
     joinsByAddress: true,
     ownedFlags: ["d", "daemonize"],
     env: {},

@@ -12,13 +12,16 @@ const core = config.makeApiClient(CoreV1Api);
 const storage = config.makeApiClient(StorageV1Api);
 const set = (path, value) => [{ op: "add", path, value }];
 
-async function provision({ metadata: { name, namespace, uid }, spec }) {
+/** A volume stays on the node that the scheduler chose for its first pod. */
+async function provision({ metadata: { name, namespace, uid, annotations }, spec }) {
+  const node = annotations?.["volume.kubernetes.io/selected-node"];
+  if (!node) return;
   const { items: classes } = await storage.listStorageClass();
   if (!classes.some(({ metadata }) => metadata.name === spec.storageClassName)) return;
   const owner = statSync(volumes);
   mkdirSync(join(volumes, uid), { recursive: true, mode: 0o755 });
   chownSync(join(volumes, uid), owner.uid, owner.gid);
-  const onNode = { key: "kubernetes.io/hostname", operator: "In", values: ["lab"] };
+  const onNode = { key: "kubernetes.io/hostname", operator: "In", values: [node] };
   await core.createPersistentVolume({
     body: {
       metadata: { name: uid },
@@ -64,5 +67,5 @@ for (;;) {
   for (const service of balancers.items) {
     if (!service.status.loadBalancer.ingress) await balance(service).catch(report);
   }
-  await sleep(700);
+  await sleep(400);
 }

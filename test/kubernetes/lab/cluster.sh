@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# A real one-node Kubernetes for tests: no Docker, no registry, no cgroups.
+# A real Kubernetes for tests: no Docker, no registry, no cgroups. It has three nodes in three zones,
+# each with its own kubelet, containerd and kube-proxy in a network namespace of its own.
 #
 #   cluster.sh up    DIR                  start; writes DIR/kubeconfig
 #   cluster.sh image DIR NAME PROGRAM...  load an image: busybox + PROGRAMs in /bin (a folder is copied to /)
-#   cluster.sh exec  DIR COMMAND...       run COMMAND in the cluster's network
+#   cluster.sh exec  DIR COMMAND...       run COMMAND in the control plane's network
 #   cluster.sh down  DIR                  stop everything; logs stay in DIR/log
 #
 # Call it as root. Root only prepares namespaces: every daemon and pod runs as
@@ -16,7 +17,9 @@
 set -euo pipefail
 
 readonly FIRST_ID=200000 # host uid and gid of the cluster's root; needs no account
-readonly NODE_IP=10.244.0.1 POD_CIDR=10.244.0.0/24
+readonly NODES=(1 2 3) # node N is node-N in zone-N, at $LAN.1N, with pods in $PODS.N.0/24
+readonly LAN=10.240.0 PODS=10.244
+readonly HUB_IP=$LAN.1 # the control plane, DNS, and the router between nodes
 readonly VIRTUAL_CIDR=10.96.0.0/15 SERVICE_CIDR=10.96.0.0/16 # the other half is for load balancers
 readonly LAB=/run/lab # DIR, as the cluster sees it
 readonly PROGRAMS=(etcd kube-apiserver kube-controller-manager kube-scheduler
@@ -25,7 +28,7 @@ CNI_PATH=${CNI_PATH:-/usr/lib/cni}
 self=$(realpath "$0")
 
 die() { echo "cluster.sh: $*" >&2; exit 1; }
-usage() { sed -n '4,7s/^# *//p' "$self" >&2; exit 2; }
+usage() { sed -n '5,8s/^# *//p' "$self" >&2; exit 2; }
 
 # Prints the host pid of the cluster's init. The start time guards against pid reuse.
 init_pid() {
@@ -53,12 +56,12 @@ await() {
 }
 
 write_config() {
-  local token
+  local token node
   token=$(openssl rand -hex 16)
-  mkdir -p "$dir"/{log,etc/cni,var/lib,var/log,volumes}
+  mkdir -p "$dir"/{log,etc,var/lib,var/log,volumes}
   echo "$token,admin,admin,system:masters" >"$dir/etc/tokens.csv"
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=lab \
-    -addext "subjectAltName=IP:127.0.0.1,IP:$NODE_IP" \
+    -addext "subjectAltName=IP:127.0.0.1,IP:$HUB_IP,DNS:kubernetes.default.svc" \
     -keyout "$dir/etc/tls.key" -out "$dir/etc/tls.crt" 2>/dev/null
 
   cat >"$dir/kubeconfig" <<END
@@ -70,7 +73,7 @@ users: [{name: admin, user: {token: "$token"}}]
 clusters:
   - name: lab
     cluster:
-      server: https://127.0.0.1:6443
+      server: https://$HUB_IP:6443
       certificate-authority-data: $(base64 -w0 "$dir/etc/tls.crt")
 END
 
@@ -86,15 +89,18 @@ version = 2
   restrict_oom_score_adj = true
   containerd.snapshotter = "overlayfs"
   cni.bin_dir = "$CNI_PATH"
-  cni.conf_dir = "$LAB/etc/cni"
+  cni.conf_dir = "/var/lib/cni-config"
 END
 
-  cat >"$dir/etc/cni/lab.conflist" <<END
+  for node in "${NODES[@]}"; do
+    mkdir -p "$dir/node-$node"/{lib/cni-config,log}
+    cat >"$dir/node-$node/lib/cni-config/lab.conflist" <<END
 {"cniVersion": "1.0.0", "name": "lab", "plugins": [{
   "type": "bridge", "bridge": "cni0", "hairpinMode": true,
-  "ipam": {"type": "host-local", "subnet": "$POD_CIDR", "gateway": "$NODE_IP",
-           "routes": [{"dst": "$VIRTUAL_CIDR"}]}}]}
+  "ipam": {"type": "host-local", "subnet": "$PODS.$node.0/24", "gateway": "$PODS.$node.1",
+           "routes": [{"dst": "$VIRTUAL_CIDR"}, {"dst": "$PODS.0.0/16"}, {"dst": "$LAN.0/24"}]}}]}
 END
+  done
 
   cat >"$dir/etc/kubelet.yaml" <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -112,7 +118,7 @@ containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 volumePluginDir: /var/lib/kubelet/volume-plugins
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-clusterDNS: [$NODE_IP]
+clusterDNS: [$HUB_IP]
 clusterDomain: cluster.local
 resolvConf: ""
 END
@@ -123,14 +129,14 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 mode: nftables
 clientConnection: {kubeconfig: $LAB/kubeconfig}
-clusterCIDR: $POD_CIDR
+clusterCIDR: $PODS.0.0/16
 oomScoreAdj: 0
 conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
 END
 
   cat >"$dir/etc/Corefile" <<END
 .:53 {
-  bind $NODE_IP
+  bind $HUB_IP
   errors
   kubernetes cluster.local {
     kubeconfig $LAB/kubeconfig lab
@@ -166,54 +172,94 @@ stage_mounts() {
     bash -c 'until [[ -e mapped ]]; do sleep 0.05; done; exec cluster.sh stage-init .'
 }
 
-daemon() { "$@" >"log/$1.log" 2>&1 & }
+daemon() { "$@" >"log/${node:+node-$node-}$1.log" 2>&1 & }
+
+# With a fixed MAC: otherwise the bridge's changes as pods come and go.
+add_bridge() {
+  ip link add "$1" address 02:00:00:00:00:01 up type bridge
+  ip address add "$2/24" dev "$1"
+}
 
 # Stage 2, pid 1 of the cluster. When it ends, the kernel ends all the rest.
 stage_init() {
+  local each
   hostname lab
-  mount --make-rshared /
   ip link set lo up
-  # A fixed MAC: otherwise the bridge's changes as pods come and go.
-  ip link add cni0 address 02:00:00:00:00:01 type bridge
-  ip address add "$NODE_IP/${POD_CIDR#*/}" dev cni0
-  ip link set cni0 up
-  # Service routing. The route and both settings belong to this network namespace alone.
-  ip route add $VIRTUAL_CIDR dev cni0
+  add_bridge lan $HUB_IP
+  # Every route and setting here and in a node belongs to its own network namespace alone.
   echo 1 >/proc/sys/net/ipv4/ip_forward
-  echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+  ip route add $VIRTUAL_CIDR via $LAN.11
+  for each in "${NODES[@]}"; do
+    ip route add "$PODS.$each.0/24" via "$LAN.1$each"
+    node=$each unshare --net --mount --uts cluster.sh stage-node . &
+    until [[ $(readlink /proc/$!/ns/net) != "$(readlink /proc/self/ns/net)" ]]; do sleep 0.05; done
+    ip link add "node-$each" master lan up type veth peer name eth0 netns $!
+  done
 
-  daemon containerd --config etc/containerd.toml
   daemon etcd --data-dir /var/lib/etcd \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
   daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 \
-    --advertise-address $NODE_IP --service-cluster-ip-range $SERVICE_CIDR \
+    --advertise-address $HUB_IP --service-cluster-ip-range $SERVICE_CIDR \
     --tls-cert-file etc/tls.crt --tls-private-key-file etc/tls.key \
     --token-auth-file etc/tokens.csv --authorization-mode RBAC \
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file etc/tls.key --service-account-signing-key-file etc/tls.key \
     --kubelet-preferred-address-types InternalIP
   until kubectl get --raw /readyz >/dev/null 2>&1; do
-    (($(jobs -rp | wc -l) == 3)) || die "containerd, etcd or kube-apiserver exited"
+    (($(jobs -rp | wc -l) == ${#NODES[@]} + 2)) || die "a node, etcd or kube-apiserver exited"
     sleep 0.3
   done
   daemon kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
     --service-account-private-key-file etc/tls.key --root-ca-file etc/tls.crt \
     --flex-volume-plugin-dir /var/lib/kubelet/volume-plugins
   daemon kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
-  daemon kubelet --kubeconfig kubeconfig --config etc/kubelet.yaml --node-ip $NODE_IP
-  daemon kube-proxy --config etc/kube-proxy.yaml
+  touch serving
   daemon coredns -conf etc/Corefile
   wait -n || true
   die "a daemon exited"
 }
 
-node_is_schedulable() {
-  [[ $(inside kubectl get node lab \
-    -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}') == True ]]
+# Stage 3, one node. It has its own /var and container runtime, and shares the folder of volumes.
+stage_node() {
+  local other
+  hostname "node-$node"
+  mount -n --bind "node-$node/lib" /var/lib
+  mount -n --bind "node-$node/log" /var/log
+  mkdir -p /run/netns /run/containerd "/run/node-$node"
+  mount -n -t tmpfs tmpfs /run/netns
+  mount -n --bind "/run/node-$node" /run/containerd
+  mount --make-rshared /
+  until ip link set eth0 up 2>/dev/null; do sleep 0.05; done
+  ip link set lo up
+  ip address add "$LAN.1$node/24" dev eth0
+  add_bridge cni0 "$PODS.$node.1"
+  ip route add $VIRTUAL_CIDR via $HUB_IP
+  for other in "${NODES[@]}"; do
+    ((other == node)) || ip route add "$PODS.$other.0/24" via "$LAN.1$other"
+  done
+  echo 1 >/proc/sys/net/ipv4/ip_forward
+  echo 1 >/proc/sys/net/bridge/bridge-nf-call-iptables
+  # As in a cloud, a machine outside Kubernetes sees a pod at its node's address.
+  nft "add table ip lab; add chain ip lab out { type nat hook postrouting priority 110; }
+    add rule ip lab out ip saddr $PODS.0.0/16 ip daddr $LAN.128/25 masquerade"
+
+  daemon containerd --config etc/containerd.toml
+  until [[ -e serving ]]; do sleep 0.2; done
+  daemon kubelet --kubeconfig kubeconfig --config etc/kubelet.yaml --node-ip "$LAN.1$node" \
+    --node-labels "topology.kubernetes.io/zone=zone-$node"
+  daemon kube-proxy --config etc/kube-proxy.yaml
+  wait -n || true
+  die "a daemon of node-$node exited"
+}
+
+nodes_are_schedulable() {
+  [[ $(inside kubectl get nodes \
+    -o 'jsonpath={range .items[*]}{.status.conditions[?(@.type=="Ready")].status}{.spec.taints}{"\n"}{end}' |
+    grep -cx True) == "${#NODES[@]}" ]]
 }
 
 up() {
-  local program pid
+  local program pid node
   for program in "${PROGRAMS[@]}" busybox ip nft openssl pgrep setpriv; do
     command -v "$program" >/dev/null || die "$program is not on PATH"
   done
@@ -231,19 +277,21 @@ up() {
   echo "0 $FIRST_ID 65536" >"/proc/$pid/gid_map"
   touch "$dir/mapped"
 
-  await containerd inside test -S /run/containerd/containerd.sock
+  for node in "${NODES[@]}"; do
+    await containerd inside test -S "/run/node-$node/containerd.sock"
+  done
   image localhost/pause:lab
   await "the API server" inside kubectl get --raw /readyz
   echo "API server ready after $SECONDS s"
-  await "the node" node_is_schedulable
+  await "the nodes" nodes_are_schedulable
   await "the default service account" inside kubectl get serviceaccount default
   trap - EXIT
-  echo "node ready after $SECONDS s; kubeconfig: $dir/kubeconfig"
+  echo "nodes ready after $SECONDS s; kubeconfig: $dir/kubeconfig"
 }
 
 # One layer in `docker save` format. The default command sleeps, as a pause image must.
 image() {
-  local name=$1 build root program applet library
+  local name=$1 build root program applet library node
   shift
   build=$(mktemp -d "$dir/image.XXXXXX")
   root=$build/root
@@ -272,8 +320,10 @@ image() {
 END
   echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [\"layer.tar\"]}]" \
     >"$build/manifest.json"
-  tar -C "$build" -c manifest.json config.json layer.tar |
-    inside ctr --namespace k8s.io images import - >/dev/null
+  for node in "${NODES[@]}"; do
+    tar -C "$build" -c manifest.json config.json layer.tar |
+      inside ctr --address "/run/node-$node/containerd.sock" --namespace k8s.io images import - >/dev/null
+  done
   rm -rf "$build"
 }
 
@@ -298,5 +348,6 @@ case $action in
     ;;
   stage-mounts) stage_mounts ;;
   stage-init) stage_init ;;
+  stage-node) stage_node ;;
   *) usage ;;
 esac

@@ -8,17 +8,17 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/pulumi-quorum/kubernetes
 mkdir -p "$cache"
 export CHECKPOINT_DISABLE=1
 
-packages=(containerd runc containernetworking-plugins busybox-static iproute2 nftables openssl procps)
+packages=(containerd runc containernetworking-plugins busybox-static curl iproute2 nftables openssl procps)
 if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
 fi
 
-if [[ ! -e $cache/tools/.complete ]]; then
+tools=(kubernetes-{server,node,client}=1.34.3 etcd=3.4.16 coredns=1.8.4 rclone=1.73.3)
+if [[ $(cat "$cache/tools/.complete" 2>&1) != "${tools[*]}" ]]; then
   rm -rf "$cache/tools"
-  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$cache/tools" \
-    kubernetes-{server,node,client}=1.34.3 etcd=3.4.16 coredns=1.8.4
-  touch "$cache/tools/.complete"
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$cache/tools" "${tools[@]}"
+  echo "${tools[*]}" >"$cache/tools/.complete"
 fi
 
 # build NAME: compiles a Go tool once for each state of its source. Without optimisation it takes half as long.
@@ -56,7 +56,8 @@ done <"$work/images"
 if [[ ${QUORUM_SUITE:-} != core ]]; then
   # OpenSearch itself needs more open files than a sandbox may allow, so a stand-in takes its place.
   node "$root/test/search/stand-in/release.cjs" "$work/search/usr/share/opensearch" opensearch 2.19.1 /bin/node
-  "$lab/cluster.sh" image "$cluster" docker.io/opensearchproject/opensearch:2.19.1 node "$work/search"
+  "$lab/cluster.sh" image "$cluster" docker.io/opensearchproject/opensearch:2.19.1 node curl "$work/search"
+  "$lab/cluster.sh" image "$cluster" docker.io/rclone/rclone:1.73.3 rclone
 fi
 "$lab/cluster.sh" image "$cluster" localhost/writer:lab "$writer/writer"
 "$lab/cluster.sh" exec "$cluster" node "$lab/cloud.mjs" "$cluster" >"$cluster/log/cloud.log" 2>&1 &

@@ -9,15 +9,14 @@ import { ROOT, type RunOptions, TestStack } from "../../support/stack";
 import { eventually, Namespace } from "./namespace";
 import { whileWriting } from "./pod-writer";
 
-/** Whether to leave out what is not part of the core suite. */
-export const CORE = process.env.QUORUM_SUITE === "core";
+export { CORE } from "../../support/stack";
 
 /** Consul settings under which a busy machine does not cause elections of its own. */
 export const PATIENT = { performance: { raft_multiplier: 3 } };
 
-/** For the manual's Role, less any right to the resource `without`. */
-export async function limitedKubeconfig(namespace: Namespace, without?: string) {
-  const manual = readFileSync(join(ROOT, "docs/kubernetes.md"), "utf8");
+/** For the Role in the manual of the package at `root`, less any right to the resource `without`. */
+export async function limitedKubeconfig(namespace: Namespace, without?: string, root = ROOT) {
+  const manual = readFileSync(join(root, "docs/kubernetes.md"), "utf8");
   const role = parse(/```yaml\n(apiVersion: rbac.*?)```/s.exec(manual)![1]);
   const name = without ? `without-${without.replace("/", "-")}` : "deployer";
   const rules = role.rules
@@ -51,11 +50,7 @@ export class Deployment {
     public args: Record<string, any>,
   ) {}
 
-  static async create(
-    system: SystemName | "search",
-    args: Record<string, any>,
-    program = join(__dirname, "../program.cjs"),
-  ) {
+  static async create(system: SystemName | "search", args: Record<string, any>, env: NodeJS.ProcessEnv = {}) {
     const namespace = await new Namespace().create();
     const platform = {
       kubeconfig: await limitedKubeconfig(namespace),
@@ -63,10 +58,14 @@ export class Deployment {
       storageClass: namespace.name,
       spread: "preferred",
       resources: {},
+      drainSec: 2,
       ...args.platform,
     };
     // The administrator's kubeconfig must not be there to fall back on.
-    const stack = await TestStack.create(program, { KUBECONFIG: "/nonexistent" });
+    const stack = await TestStack.create(join(__dirname, "../program.cjs"), {
+      KUBECONFIG: "/nonexistent",
+      ...env,
+    });
     return new Deployment(namespace, stack, {
       system,
       deletionProtection: false,
@@ -118,6 +117,11 @@ export class Deployment {
       access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token } },
       formed: true,
     });
+  }
+
+  /** The zone of each server, by ordinal. */
+  async zones() {
+    return (await this.namespace.servers()).map((pod) => pod.spec.nodeName.replace("node", "zone"));
   }
 
   async partition() {

@@ -13,6 +13,11 @@ export const RESTRICTED = {
   seccompProfile: { type: "RuntimeDefault" },
 };
 
+export const NODES = ["node-1", "node-2", "node-3"];
+
+/** The address at which pods reach the tests. */
+export const OWN_ADDRESS = "10.240.0.1";
+
 export function eventually<Value>(probe: () => Promise<Value>, timeout = 180_000) {
   return vi.waitFor(probe, { timeout, interval: 1000 });
 }
@@ -35,6 +40,7 @@ export class Namespace {
       ...type,
       metadata: { name: this.name },
       provisioner: "lab/local",
+      volumeBindingMode: "WaitForFirstConsumer",
       allowVolumeExpansion,
     });
   }
@@ -84,8 +90,16 @@ export class Namespace {
     await this.apply({ apiVersion: "v1", kind: "Pod", metadata: { name }, spec });
   }
 
+  /** Empties a node of this namespace's servers as an upgrade would, and lets it take pods again. */
+  async drain(node: string) {
+    const ours = `--pod-selector=statefulset.kubernetes.io/pod-name`;
+    await this.kubectl("drain", node, ours, "--delete-emptydir-data", "--timeout=10m").finally(() =>
+      this.kubectl("uncordon", node),
+    );
+  }
+
   async remove() {
-    await this.kubectl("delete", "statefulsets,pods", "--all");
+    await this.kubectl("delete", "statefulsets,daemonsets,cronjobs,pods", "--all");
     await this.kubectl(
       "delete",
       `namespace/${this.name}`,

@@ -18,6 +18,11 @@ export function networkOf(data: Record<string, string>): Network {
   return data as unknown as Network;
 }
 
+/** Its servers are on another platform, and have no security group for it. */
+export function isStranger({ network }: Agent): boolean {
+  return networkOf(network).vpcId === undefined;
+}
+
 /** The security groups that let these agents reach their servers. */
 export function admissions(
   { cluster, settings }: Scope,
@@ -25,12 +30,14 @@ export function admissions(
 ): pulumi.Output<string[]> {
   return pulumi.all([agents, settings.vpcId]).apply(([all, vpcId]) =>
     Promise.all(
-      all.map(async ({ program, network }) => {
-        const theirs = networkOf(network);
-        const problem = `vpcId is ${vpcId}, but the ${program} servers are in ${theirs.vpcId}, and agents join them by security group; use that VPC`;
-        await refuseLate(theirs.vpcId === vpcId ? [] : [problem], cluster.parent);
-        return theirs.clientSecurityGroupId;
-      }),
+      all
+        .filter((agent) => !isStranger(agent))
+        .map(async ({ program, network }) => {
+          const theirs = networkOf(network);
+          const problem = `vpcId is ${vpcId}, but the ${program} servers are in ${theirs.vpcId}, and agents join them by security group; use that VPC`;
+          await refuseLate(theirs.vpcId === vpcId ? [] : [problem], cluster.parent);
+          return theirs.clientSecurityGroupId;
+        }),
     ),
   );
 }

@@ -2,6 +2,7 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import type { AgentSet, PoolContext, PoolSite, Workers } from "../../../declare/pool-platform";
+import { refuseLate } from "../../../declare/refusals";
 import type { AwsArgs } from "../args";
 import { agentAddress, agentService } from "../instance/agent-service";
 import type { Source } from "../instance/user-data";
@@ -10,7 +11,7 @@ import { declareBundles } from "./bundles";
 import { declareGroup } from "./group";
 import { declareLaunchTemplate } from "./launch-template";
 import { checkedSubnets } from "./lookups";
-import { admissions, networkOf } from "./network";
+import { admissions, isStranger, networkOf } from "./network";
 import { declareRole } from "./role";
 import { child, type Inputs, nameScope, type Scope, withProvider } from "./scope";
 import { openings, sources } from "./security-groups";
@@ -72,23 +73,36 @@ function declare(
 /** Workloads may call anything. They are called by the cluster's other workers, and by `callers`. */
 function declareSecurityGroup(scope: Scope, { agents }: AgentSet): aws.ec2.SecurityGroup {
   const { cluster, settings, group, tags } = scope;
-  const ingress = pulumi.all([agents, settings.callers]).apply(([all, callers]) =>
-    all.flatMap(({ workloadPorts, ports, network }) => {
-      if (!workloadPorts) return [];
-      const workers = networkOf(network).clientSecurityGroupId;
-      const [fromPort, toPort] = workloadPorts;
-      return [
-        ...openings(ports).map((opening) => ({ ...opening, securityGroups: [workers] })),
-        ...["tcp", "udp"].map((protocol) => ({
-          protocol,
-          fromPort,
-          toPort,
-          description: "workloads",
-          ...sources(callers, workers),
-        })),
-      ];
-    }),
-  );
+  const ingress = pulumi
+    .all([agents, settings.callers, settings.peers])
+    .apply(async ([all, callers, peers]) => {
+      const gossiping = all.find((agent) => isStranger(agent) && !agent.workloadPorts);
+      const problem = `peers is missing from aws(), so the security group would keep the ${gossiping?.program} servers out; give the CIDR blocks of their nodes and pods`;
+      await refuseLate(gossiping && peers.length === 0 ? [problem] : [], cluster.parent);
+      return all.flatMap((agent): aws.types.input.ec2.SecurityGroupIngress[] => {
+        const { workloadPorts, ports, network } = agent;
+        // Without the servers' group for their clients, the pool's own stands in.
+        const [workers, own] = isStranger(agent)
+          ? [[], { self: true }]
+          : [[networkOf(network).clientSecurityGroupId], {}];
+        if (!workloadPorts) {
+          const gossip = isStranger(agent) ? ports.filter(({ audience }) => audience === "agents") : [];
+          return openings(gossip).map((opening) => ({ ...opening, ...sources(peers), ...own }));
+        }
+        const [fromPort, toPort] = workloadPorts;
+        return [
+          ...openings(ports).map((opening) => ({ ...opening, securityGroups: workers, ...own })),
+          ...["tcp", "udp"].map((protocol) => ({
+            protocol,
+            fromPort,
+            toPort,
+            description: "workloads",
+            ...sources(callers, ...workers),
+            ...own,
+          })),
+        ];
+      });
+    });
   return child(scope, "securityGroup", aws.ec2.SecurityGroup, `${cluster.name}-workers`, {
     name: group.apply((name) => `${name}-workers`),
     description: "workers",

@@ -19,9 +19,9 @@ export const CONTAINER_SECURITY = {
   capabilities: { drop: ["ALL"] },
 };
 
-/** `override` may leave out the tag. */
+/** `override` may leave out the tag. The makers' name gets its registry, without which CRI-O refuses it. */
 export function imageFor(override: string | undefined, official: string): string {
-  if (override === undefined) return official;
+  if (override === undefined) return /^[^/]*\./.test(official) ? official : `docker.io/${official}`;
   return /[:@][^/]*$/.test(override) ? override : override + official.slice(official.lastIndexOf(":"));
 }
 

@@ -4,9 +4,8 @@ import * as pulumi from "@pulumi/pulumi";
 import type { ServerFiles } from "../../../declare/platform";
 import { allFiles } from "../../../declare/pool-platform";
 import { type Agent, customaryPorts } from "../../../model/agent";
-import type { Files } from "../../../model/files";
+import { type Files, HOOK_FILES } from "../../../model/files";
 import { companionName } from "../../../model/profile";
-import type { Settings } from "../args";
 import {
   AGENT_CONFIG,
   CONTAINER,
@@ -14,23 +13,26 @@ import {
   epochKey,
   foundingKey,
   memberListKey,
+  outsideListKey,
   portNumber,
   servicePorts,
   VOLUME_PATH,
 } from "../layout";
 import { CONFIG_DIR, placement, RUN_DIR, startScript } from "../start-script";
-import { AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY, imageFor } from "./agent-container";
+import { AGENT_SCRATCH, agentContainer, CONTAINER_SECURITY } from "./agent-container";
 import type { ClusterScope, Scope } from "./scope";
+import { serverImage, serverResources } from "./server-needs";
+import type { Settings } from "./settings";
 
 /** The part of `ServerFiles` that shows in a pod. */
-export type PodFiles = Pick<ServerFiles, "version" | "fingerprint" | "place" | "companion">;
+export type PodFiles = Pick<ServerFiles, "version" | "fingerprint" | "place" | "traits" | "companion">;
 
 /** The `consul` user and group of the makers' image. Nomad's image has no user, and takes any. */
 const USER = 100;
 const GROUP = 1000;
 
-/** Lets every node take a stopping pod out of its Services before the server stops answering. */
-const DRAIN_SEC = 3;
+/** What Kubernetes allows by default. */
+const STOP_SEC = 30;
 
 const COMPANION_ENDING = ".companion";
 
@@ -47,15 +49,19 @@ export function commonPodSpec(
   settings: Settings,
   user: number = USER,
 ): Omit<k8s.types.input.core.v1.PodSpec, "containers"> {
+  const unlessOpenShift = (id: number): pulumi.Output<number | undefined> =>
+    settings.openshift.apply((openshift) => (openshift ? undefined : id));
   return {
     securityContext: {
       runAsNonRoot: true,
-      runAsUser: user,
-      runAsGroup: GROUP,
-      fsGroup: GROUP,
+      runAsUser: unlessOpenShift(user),
+      runAsGroup: unlessOpenShift(GROUP),
+      fsGroup: unlessOpenShift(GROUP),
       fsGroupChangePolicy: "OnRootMismatch",
       seccompProfile: { type: "RuntimeDefault" },
     },
+    serviceAccountName: settings.serviceAccountName,
+    priorityClassName: settings.priorityClassName,
     automountServiceAccountToken: false,
     // A Service named consul or nomad would set variables that these programs read.
     enableServiceLinks: false,
@@ -112,15 +118,45 @@ function companionParts(
   return { containers: [container], volumes: [{ name: AGENT_CONFIG, secret }, AGENT_SCRATCH] };
 }
 
+/** The annotations that Prometheus's usual configuration reads. */
+function scraping({ cluster, ports }: ClusterScope, path: string | undefined): Record<string, string> {
+  if (path === undefined) return {};
+  return {
+    "prometheus.io/scrape": "true",
+    "prometheus.io/scheme": cluster.tls ? "https" : "http",
+    "prometheus.io/port": String(portNumber(ports, "api")),
+    "prometheus.io/path": path,
+    "prometheus.io/param_format": "prometheus",
+  };
+}
+
+/** Mounts scratch space wherever this version's image must be written to. */
+export function withWritablePaths(
+  spec: pulumi.Unwrap<k8s.types.input.core.v1.PodSpec>,
+  paths: string[],
+): void {
+  const mounts = spec.containers.find(({ name }) => name === CONTAINER)?.volumeMounts;
+  for (const [index, mountPath] of paths.entries()) {
+    if (mounts?.some((mount) => mount.mountPath === mountPath)) continue;
+    mounts?.push({ name: `scratch-${index}`, mountPath });
+    spec.volumes?.push({ name: `scratch-${index}`, emptyDir: {} });
+  }
+}
+
 export function podTemplate(
   scope: ClusterScope,
   serverFiles: PodFiles,
 ): k8s.types.input.core.v1.PodTemplateSpec {
-  const { settings, selector, labels } = scope;
+  const { cluster, settings, selector, podMetadata } = scope;
   const apart = { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" };
   const beside = companionParts(scope, serverFiles);
   return {
-    metadata: { labels, annotations: settings.annotations },
+    metadata: {
+      labels: podMetadata.labels,
+      annotations: pulumi
+        .all([podMetadata.annotations, serverFiles.traits])
+        .apply(([given, { metricsPath }]) => ({ ...scraping(scope, metricsPath), ...given })),
+    },
     spec: {
       containers: [container(scope, serverFiles), ...beside.containers],
       volumes: [
@@ -129,7 +165,10 @@ export function podTemplate(
         { name: "tmp", emptyDir: {} },
         ...beside.volumes,
       ],
-      ...commonPodSpec(settings, scope.cluster.system.unprivileged?.imageUser),
+      ...commonPodSpec(settings, cluster.system.unprivileged?.imageUser),
+      terminationGracePeriodSeconds: settings.drainSec.apply(
+        (drainSec) => drainSec + (cluster.system.stopSec ?? STOP_SEC),
+      ),
       affinity: {
         podAntiAffinity: settings.spread.apply((spread): k8s.types.input.core.v1.PodAntiAffinity =>
           spread === "required"
@@ -137,6 +176,8 @@ export function podTemplate(
             : { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: apart }] },
         ),
       },
+      // A hard rule would keep a pod from returning to its volume while another zone is down. The rollout applies
+      // one when it places the volume.
       topologySpreadConstraints: [
         {
           ...apart,
@@ -151,10 +192,13 @@ export function podTemplate(
 
 function container(
   scope: ClusterScope,
-  { version, place, companion }: PodFiles,
+  { version, place, traits, companion }: PodFiles,
 ): k8s.types.input.core.v1.Container {
   const { cluster, settings, name, ports } = scope;
   const { system } = cluster;
+  const outside = settings.has.memberLoadBalancer;
+  const api = portNumber(ports, "api");
+  const hook = (file: string): string => `sh ${CONFIG_DIR}/${file} "$QUORUM_NAME" ${api}`;
   const optional = (variable: string, key: typeof epochKey): k8s.types.input.core.v1.EnvVar => ({
     name: variable,
     valueFrom: { configMapKeyRef: name.apply((text) => ({ ...key(text), optional: true })) },
@@ -162,9 +206,7 @@ function container(
 
   return {
     name: CONTAINER,
-    image: pulumi
-      .all([settings.image, version])
-      .apply(([image, wanted]) => imageFor(image, system.image(wanted))),
+    image: serverImage(scope, version),
     // The images' entry points expect root, or add a data directory of their own.
     command: ["/bin/sh", "-c", startScript(system, ports), system.name],
     env: [
@@ -172,21 +214,40 @@ function container(
       { name: "QUORUM_NAME", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
       {
         name: "QUORUM_PLACEMENT",
-        value: pulumi
-          .all([place, companion?.agents ?? []])
-          .apply(([render, agents]) =>
-            render({ ...placement(ports), companionPorts: Object.values(customaryPorts(agents))[0] }),
-          ),
+        value: pulumi.all([place, companion?.agents ?? []]).apply(([render, agents]) =>
+          render({
+            ...placement(system, ports, outside),
+            companionPorts: Object.values(customaryPorts(agents))[0],
+          }),
+        ),
       },
       { name: "QUORUM_MEMBERS", valueFrom: { configMapKeyRef: name.apply(memberListKey) } },
       optional("QUORUM_GENESIS", foundingKey),
       ...(system.recoverable ? [optional("QUORUM_EPOCH", epochKey)] : []),
+      ...(outside ? [optional("QUORUM_OUTSIDE", outsideListKey)] : []),
     ],
     ports: servicePorts(ports).map(({ port, ...rest }) => ({ ...rest, containerPort: port })),
-    resources: settings.resources,
+    resources: serverResources(scope, traits),
+    // A drain goes on once a pod is ready, so that must wait for it to catch up. The probe never gives up.
+    startupProbe: {
+      exec: { command: ["/bin/sh", "-c", hook(HOOK_FILES.started)] },
+      periodSeconds: 2,
+      timeoutSeconds: 15,
+      failureThreshold: 1_000_000,
+    },
     // There is no liveness probe: a restart cannot bring a leader back, and may cost the last quorum.
-    readinessProbe: readiness(system.readyPath, portNumber(ports, "api"), cluster.tls),
-    lifecycle: { preStop: { exec: { command: ["sleep", String(DRAIN_SEC)] } } },
+    readinessProbe: readiness(system.readyPath, api, cluster.tls),
+    lifecycle: {
+      preStop: {
+        exec: {
+          command: settings.drainSec.apply((seconds) => [
+            "/bin/sh",
+            "-c",
+            `sleep ${seconds} & ${hook(HOOK_FILES.stopping)}; wait`,
+          ]),
+        },
+      },
+    },
     securityContext: CONTAINER_SECURITY,
     volumeMounts: [
       { name: DATA_CLAIM, mountPath: VOLUME_PATH },

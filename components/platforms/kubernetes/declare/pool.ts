@@ -11,9 +11,10 @@ import {
 import { refuseLate } from "../../../declare/refusals";
 import type { Agent } from "../../../model/agent";
 import { digest } from "../../../model/digest";
-import { type KubernetesArgs, readSettings } from "../args";
+import type { KubernetesArgs } from "../args";
 import { AGENT_CONFIG, type PoolTemplate, portNumber, REVISION_ANNOTATION, servicePorts } from "../layout";
 import { AGENT_SCRATCH, agentContainer, agentTrials } from "./agent-container";
+import { declareNetworkPolicy } from "./network-policy";
 import { commonPodSpec, readiness, secretName } from "./pod";
 import { declareProvider, placeOf } from "./provider";
 import {
@@ -26,8 +27,11 @@ import {
   scopeOf,
   SKIP_AWAIT,
 } from "./scope";
+import { readSettings } from "./settings";
 
 type Args = k8s.apps.v1.DaemonSetArgs;
+
+const RESOURCES = { requests: { cpu: "100m", memory: "256Mi" } };
 
 export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
   const scope = scopeOf(readSettings(args, pool.parent), pool, { name: "consul", component: "client" });
@@ -37,8 +41,13 @@ export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
     location: placeOf(scope),
     fixed: { namespace: settings.namespace },
     hostnames: pulumi
-      .all([name, settings.namespace, host])
-      .apply(([short, namespace, full]) => [short, `${short}.${namespace}`, full, `${full}.cluster.local`]),
+      .all([name, settings.namespace, host, settings.clusterDomain])
+      .apply(([short, namespace, full, domain]) => [
+        short,
+        `${short}.${namespace}`,
+        full,
+        `${full}.${domain}`,
+      ]),
     declare(set, _recoveryToken, options): Workers {
       const opts = { ...options, provider: declareProvider(scope, pool.name, options) };
       const agent = set.agents.apply(([first]) => first as Agent);
@@ -50,6 +59,7 @@ export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
         secret: secretName(scope, set),
         files: allFiles(set).apply((all) => Object.values(all)[0]),
         labels: scope.labels,
+        podMetadata: scope.podMetadata,
         revision,
         trials: set.agents.apply(agentTrials),
       };
@@ -57,21 +67,25 @@ export function locatePool(args: KubernetesArgs, pool: PoolContext): PoolSite {
         template: template satisfies Record<keyof PoolTemplate, unknown>,
         revision,
         agentAddress: pulumi.interpolate`${scheme}://${host}:${apiPort}`,
-        nodes: { daemonSet, agentService: declareService(scope, pool, agent, opts) },
+        nodes: {
+          daemonSet,
+          agentService: declareService(scope, pool, agent, opts),
+          ...declareNetworkPolicy(scope, pool.name, agent.ports, opts),
+        },
       };
     },
   };
 }
 
 function baseArgs(scope: Scope, set: AgentSet, agent: pulumi.Output<Agent>): Args {
-  const { settings, selector, labels } = scope;
+  const { settings, selector, podMetadata } = scope;
   const container = pulumi.all([agent, settings.agentImage]).apply(([own, image]) => ({
     ...agentContainer(own, { name: (pod) => pod, shared: true, image }),
     readinessProbe: readiness(own.joinedPath, portNumber(own.ports, "api"), own.tlsName !== undefined),
   }));
   // Each field is an output of its own, so that a transform can replace one.
   const { image, command, env, ports, readinessProbe, securityContext, volumeMounts } = container;
-  const { resources } = settings;
+  const resources = settings.resources.apply((given) => given ?? RESOURCES);
   const own = { image, command, env, ports, resources, readinessProbe, securityContext, volumeMounts };
   return {
     metadata: metadata(scope, ""),
@@ -79,7 +93,7 @@ function baseArgs(scope: Scope, set: AgentSet, agent: pulumi.Output<Agent>): Arg
       selector: { matchLabels: { ...selector } },
       updateStrategy: { type: "OnDelete" },
       template: {
-        metadata: { labels, annotations: settings.annotations },
+        metadata: { ...podMetadata },
         spec: {
           ...commonPodSpec(settings),
           containers: [{ name: "consul", ...own } as k8s.types.input.core.v1.Container],

@@ -6,8 +6,9 @@ import type { ClusterContext } from "../../../declare/platform";
 import { refuse } from "../../../declare/refusals";
 import { applyTransform, type Transform } from "../../../declare/transform";
 import type { Port } from "../../../model/profile";
-import { type KubernetesArgs, readSettings, type Settings } from "../args";
-import { INSTANCE_LABEL } from "../layout";
+import type { KubernetesArgs } from "../args";
+import { COMPONENT_LABEL, INSTANCE_LABEL, type PodMetadata, SERVING } from "../layout";
+import { readSettings, type Settings } from "./settings";
 
 type ObjectMeta = k8s.types.input.meta.v1.ObjectMeta;
 
@@ -16,8 +17,10 @@ export interface Scope {
   settings: Settings;
   /** `Place.name`. */
   name: pulumi.Output<string>;
+  home: pulumi.Output<string>;
   selector: Record<string, pulumi.Output<string>>;
   labels: pulumi.Output<Record<string, string>>;
+  podMetadata: Record<keyof PodMetadata, pulumi.Output<Record<string, string>>>;
 }
 
 export interface ClusterScope extends Scope {
@@ -31,24 +34,45 @@ export const SKIP_AWAIT = { "pulumi.com/skipAwait": "true" };
 /** Lets Pulumi write a field that the rollout wrote last. */
 export const PATCH_FORCE = { "pulumi.com/patchForce": "true" };
 
+/** The Consul chart's webhook blocks every other pod while its injector is down, and that waits for the servers. */
+const CONSUL_CHART_PART = { app: "consul" };
+
+const ISTIO_INJECT = "sidecar.istio.io/inject";
+
+/** A proxy beside a server would wait for that server, or keep a snapshot's job from ending. */
+const NO_SIDECARS = { "consul.hashicorp.com/connect-inject": "false", "linkerd.io/inject": "disabled" };
+
 export function scopeOf(
   settings: Settings,
-  { label, id }: Pick<ClusterContext, "label" | "id">,
+  { label, id, home }: Pick<ClusterContext, "label" | "id" | "home">,
   app: { name: string; component: string },
 ): Scope {
   const name = pulumi.interpolate`${label}-${id}`;
   const labels = pulumi.all([settings.labels, name]).apply(([given, instance]): Record<string, string> => ({
     "app.kubernetes.io/name": app.name,
-    "app.kubernetes.io/component": app.component,
+    [COMPONENT_LABEL]: app.component,
     ...given,
     [INSTANCE_LABEL]: instance,
   }));
-  return { settings, name, selector: { [INSTANCE_LABEL]: name }, labels };
+  const podMetadata: Scope["podMetadata"] = {
+    labels: pulumi.all([labels, settings.annotations]).apply(([own, given]): Record<string, string> => ({
+      ...(app.name === "consul" && CONSUL_CHART_PART),
+      // Istio goes by the label before the annotation.
+      ...(!(ISTIO_INJECT in given) && { [ISTIO_INJECT]: "false", "istio.io/dataplane-mode": "none" }),
+      ...own,
+    })),
+    annotations: settings.annotations.apply((given): Record<string, string> => ({
+      ...NO_SIDECARS,
+      ...given,
+    })),
+  };
+  const selector = { [INSTANCE_LABEL]: name };
+  return { settings, name, home: pulumi.output(home ?? ""), selector, labels, podMetadata };
 }
 
 export function clusterScope(args: KubernetesArgs, cluster: ClusterContext): ClusterScope {
   const { system, tls, parent } = cluster;
-  const app = { name: system.name, component: "server" };
+  const app = { name: system.name, component: SERVING };
   return { ...scopeOf(readSettings(args, parent), cluster, app), cluster, ports: system.ports(tls) };
 }
 

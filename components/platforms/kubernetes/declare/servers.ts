@@ -1,12 +1,13 @@
 /** The resources of a cluster's servers. */
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import type { ClusterContext, Servers, Site } from "../../../declare/platform";
+import type { ChartSite, ClusterContext, Servers, Site } from "../../../declare/platform";
 import { applyTransform } from "../../../declare/transform";
 import type { KubernetesArgs } from "../args";
-import { CLAIM_SCHEME, type Location, snapshotsName, type Template } from "../layout";
+import { type Location, snapshotLocation, type Template } from "../layout";
 import { serverTrials, withMarkCheck } from "../start-script";
 import { agentTrials } from "./agent-container";
+import { declareNetworkPolicy } from "./network-policy";
 import { companionFiles, secretName } from "./pod";
 import { declareProvider, placeOf } from "./provider";
 import { clusterScope, type ClusterScope, metadata } from "./scope";
@@ -15,13 +16,29 @@ import { declareStatefulSet, outline } from "./stateful-set";
 
 export function locateServers(args: KubernetesArgs, context: ClusterContext): Site {
   const scope = clusterScope(args, context);
-  const { cluster, ports } = scope;
-  const { fixed, storageSize } = outline(scope);
-  const { stateDir, recoverable } = cluster.system;
-  const location = { ...placeOf(scope), tls: cluster.tls, ports, storageSize, stateDir, recoverable };
+  const { cluster, settings, ports } = scope;
+  const { fixed, storageSize, storageClass } = outline(scope);
+  const { stateDir, recoverable, hasAgentAddress } = cluster.system;
+  const { drainSec, memberLoadBalancer, snapshotBucket: bucket } = settings;
+  const location = {
+    ...placeOf(scope),
+    tls: cluster.tls,
+    ports,
+    storageSize,
+    storageClass,
+    stateDir,
+    recoverable,
+    hasAgentAddress,
+    drainSec,
+    spreadsZones: pulumi
+      .all([settings.zoneSpread, settings.spread])
+      .apply(([own, nodes]) => (own ?? nodes) === "required"),
+    memberLoadBalancer,
+    bucket,
+  };
   return {
     location: location satisfies Record<keyof Location, unknown>,
-    snapshotLocation: scope.name.apply((name) => CLAIM_SCHEME + snapshotsName(name)),
+    snapshotLocation: pulumi.all([scope.name, bucket]).apply((both) => snapshotLocation(...both)),
     fixed,
     declare(render, opts) {
       const provider = declareProvider(scope, cluster.name, opts);
@@ -31,14 +48,14 @@ export function locateServers(args: KubernetesArgs, context: ClusterContext): Si
 }
 
 function declare(scope: ClusterScope, ...[render, opts]: Parameters<Site["declare"]>): Servers {
-  const { cluster, labels, name, settings } = scope;
+  const { cluster, labels, podMetadata, name, settings } = scope;
   const services = declareServices(scope, opts);
   const serverFiles = render(services.hostnames);
   const { statefulSet, revision, claim } = declareStatefulSet(scope, serverFiles, opts);
   const files = pulumi
-    .all([serverFiles.files, serverFiles.secretFiles, companionFiles(serverFiles), name])
-    .apply(([plain, secret, beside, own]) =>
-      withMarkCheck(cluster.system, own, { ...plain, ...secret, ...beside }),
+    .all([serverFiles.files, serverFiles.secretFiles, serverFiles.hooks, companionFiles(serverFiles), name])
+    .apply(([plain, secret, hooks, beside, own]) =>
+      withMarkCheck(cluster.system, own, { ...plain, ...secret, ...hooks, ...beside }),
     );
   const trials = pulumi
     .all([serverFiles.version, serverFiles.companion?.agents ?? []])
@@ -51,15 +68,35 @@ function declare(scope: ClusterScope, ...[render, opts]: Parameters<Site["declar
     trials,
     claim,
     labels,
+    podMetadata,
     deleteData: cluster.deleteData,
   };
+  const { joinHost, dnsAddress } = services;
+  const host = pulumi.interpolate`${name}.${settings.namespace}.svc`;
   return {
     template: template satisfies Record<keyof Template, unknown>,
     revision,
     address: services.address,
     companionAddress: services.innerAddress,
-    join: (port) => pulumi.output([pulumi.interpolate`${name}.${settings.namespace}.svc:${port.number}`]),
-    nodes: { ...services.nodes, statefulSet, disruptionBudget: declareBudget(scope, opts) },
+    join: (port) => pulumi.output([pulumi.interpolate`${host}:${port.number}`]),
+    joinFromOutside: joinHost && ((port) => pulumi.output([pulumi.interpolate`${joinHost}:${port.number}`])),
+    dnsAddress,
+    chart: { host, openshift: settings.openshift, declareSecret: chartSecret(scope, opts) },
+    nodes: {
+      ...services.nodes,
+      statefulSet,
+      disruptionBudget: declareBudget(scope, opts),
+      ...declareNetworkPolicy(scope, cluster.name, scope.ports, opts),
+    },
+  };
+}
+
+function chartSecret(scope: ClusterScope, opts: pulumi.CustomResourceOptions): ChartSite["declareSecret"] {
+  return (content) => {
+    const args = { metadata: metadata(scope, "-chart"), stringData: pulumi.secret(content) };
+    const { urn } = new k8s.core.v1.Secret(`${scope.cluster.name}-chart`, args, opts);
+    // Unlike the Secret's own outputs, this stays known while a change to it is previewed.
+    return pulumi.all([scope.name, urn]).apply(([name]) => `${name}-chart`);
   };
 }
 

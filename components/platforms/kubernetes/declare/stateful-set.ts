@@ -3,8 +3,15 @@ import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { refuse } from "../../../declare/refusals";
 import { canonicalJson, digest } from "../../../model/digest";
-import { CONTAINER, DATA_CLAIM, HOLD_ALL, REVISION_ANNOTATION, VERSION_ANNOTATION } from "../layout";
-import { type PodFiles, podTemplate } from "./pod";
+import {
+  COMPONENT_LABEL,
+  CONTAINER,
+  DATA_CLAIM,
+  HOLD_ALL,
+  REVISION_ANNOTATION,
+  VERSION_ANNOTATION,
+} from "../layout";
+import { type PodFiles, podTemplate, withWritablePaths } from "./pod";
 import {
   adjust,
   changedFields,
@@ -14,6 +21,8 @@ import {
   refuseChanges,
   SKIP_AWAIT,
 } from "./scope";
+import { DRAFT_VERSION } from "./server-needs";
+import { standing } from "./standing";
 
 type Args = k8s.apps.v1.StatefulSetArgs;
 type Plain = pulumi.Unwrap<Args>;
@@ -97,14 +106,16 @@ export interface Outline {
   /** Whatever cannot change in a StatefulSet. */
   fixed: Record<string, string>;
   storageSize: string;
+  storageClass?: string;
 }
 
 /** The files come after the guard, and show only in the pod template, so a draft stands in for them. */
 export function outline(scope: ClusterScope): pulumi.Output<Outline> {
   const draft = {
-    version: pulumi.output("0.0.0"),
+    version: pulumi.output(DRAFT_VERSION),
     fingerprint: pulumi.output(""),
     place: pulumi.output(() => ""),
+    traits: pulumi.output({}),
   };
   const [args] = transformed(scope, draft, {});
   return args.apply(({ metadata: meta, spec }): Outline => {
@@ -115,6 +126,7 @@ export function outline(scope: ClusterScope): pulumi.Output<Outline> {
     delete data.resources;
     return {
       storageSize: resources?.requests?.storage ?? "",
+      storageClass: storageClassName,
       fixed: {
         namespace: meta?.namespace ?? "",
         storageClass: storageClassName ?? "(the default class)",
@@ -134,12 +146,26 @@ export function declareStatefulSet(
   const revision = pulumi.unsecret(
     pulumi.all([args, serverFiles.version]).apply(([{ spec }, version]) => digest([spec?.template, version])),
   );
-  const spec = pulumi.all([args, revision, serverFiles.version]).apply(([plain, name, version]) => {
+  const stamps = pulumi.all([revision, serverFiles.version, scope.labels, standing(scope)]);
+  const spec = pulumi.all([args, stamps]).apply(([plain, [name, version, labels, live]]) => {
     const stamped = structuredClone(plain.spec) as NonNullable<Plain["spec"]>;
     const meta = (stamped.template.metadata ??= {});
-    meta.labels = { ...meta.labels, ...stamped.selector.matchLabels };
+    meta.labels = {
+      ...meta.labels,
+      [COMPONENT_LABEL]: labels[COMPONENT_LABEL] ?? "",
+      ...stamped.selector.matchLabels,
+    };
     meta.annotations = { ...meta.annotations, [REVISION_ANNOTATION]: name, [VERSION_ANNOTATION]: version };
-    return stamped;
+    if (stamped.template.spec)
+      withWritablePaths(stamped.template.spec, scope.cluster.system.imageWrites?.(version) ?? []);
+    if (!live) return stamped;
+    // Pulumi ignores both fields, unless it takes over a set that its state has lost.
+    const volumeClaimTemplates = stamped.volumeClaimTemplates?.map((each) =>
+      each.metadata?.name === DATA_CLAIM
+        ? { ...each, spec: { ...each.spec, resources: live.resources } }
+        : each,
+    );
+    return { ...stamped, replicas: live.replicas, volumeClaimTemplates };
   });
   const meta = args.apply(({ metadata: given }) => ({
     ...given,

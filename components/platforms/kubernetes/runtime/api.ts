@@ -1,10 +1,10 @@
 /** The rollout's client for one cluster's or node pool's objects. */
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import type * as client from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { eventually } from "../../../rollout/retry";
 import { INSTANCE_LABEL, type Location, type Place } from "../layout";
-import { answer, lastingBlindness, unlessConflict, unlessGone } from "./failures";
+import { answer, unlessConflict, unlessGone } from "./failures";
+import { findHome, ROOT_CA } from "./home";
+import { loadConfig } from "./kubeconfig";
 import type * as Sdk from "./sdk.mjs" with { "resolution-mode": "import" };
 
 export interface Objects {
@@ -45,6 +45,7 @@ export function until<Value>(what: string, look: () => Promise<Value | undefined
 export class Api<Where extends Place = Location> {
   readonly core: client.CoreV1Api;
   private readonly objects: client.KubernetesObjectApi;
+  private found?: Promise<string>;
 
   static async connect<Where extends Place>(location: Where): Promise<Api<Where>> {
     const library = await import("./sdk.mjs");
@@ -75,7 +76,9 @@ export class Api<Where extends Place = Location> {
 
   /** A client for objects that carry another name's label, so that none of this cluster's selectors finds them. */
   apart(name: string): Api<Where> {
-    return new Api({ ...this.location, name }, this.library, this.config);
+    const apart = new Api({ ...this.location, name }, this.library, this.config);
+    apart.found = this.found;
+    return apart;
   }
 
   /** Which cluster the credentials lead to, for a message. */
@@ -83,8 +86,19 @@ export class Api<Where extends Place = Location> {
     return `the context "${this.config.getCurrentContext()}" (${this.config.getCurrentCluster()?.server})`;
   }
 
-  /** Makes one of the library's calls, again if need be. */
-  call<Value>(send: () => Promise<Value>): Promise<Value> {
+  /** `Backend.home`. It looks once. */
+  home(): Promise<string> {
+    const read = (namespace: string): Promise<Objects["ConfigMap"] | undefined> =>
+      unlessGone(answer(this.where, () => this.core.readNamespacedConfigMap({ name: ROOT_CA, namespace })));
+    return (this.found ??= findHome(this.location, this.where, read).catch((error) => {
+      this.found = undefined;
+      throw error;
+    }));
+  }
+
+  /** Makes one of the library's calls, again if need be, unless the credentials lead to another Kubernetes cluster. */
+  async call<Value>(send: () => Promise<Value>): Promise<Value> {
+    if (this.location.home) await this.home();
     return answer(this.where, send);
   }
 
@@ -146,25 +160,8 @@ export class Api<Where extends Place = Location> {
   }
 }
 
-function loadConfig(config: client.KubeConfig, { kubeconfig, context }: Place): client.KubeConfig {
-  const path = kubeconfig?.replace(/^~(?=\/)/, homedir());
-  try {
-    if (path === undefined) config.loadFromDefault();
-    else if (existsSync(path)) config.loadFromFile(path);
-    else config.loadFromString(path);
-  } catch {
-    // The parser's message would quote the text, and so the credentials.
-    throw lastingBlindness("kubeconfig is neither a valid kubeconfig nor the path of one; correct it");
-  }
-  if (context !== undefined) config.setCurrentContext(context);
-  // With no kubeconfig at all, the library makes up a context for a local port.
-  if (config.getCurrentContext() === "loaded-context")
-    throw lastingBlindness("no kubeconfig was found; set kubeconfig, or the variable KUBECONFIG");
-  if (config.getCurrentCluster()) return config;
-  const names = config.getContexts().map(({ name }) => name);
-  throw lastingBlindness(
-    names.length === 0
-      ? "kubeconfig is neither a kubeconfig with a context nor the path of one; correct it"
-      : `context is ${JSON.stringify(config.getCurrentContext() ?? "")}, which kubeconfig lacks; use one of ${names.join(", ")}`,
-  );
+/** `Backend.home` for the owner of a set of this kind. */
+export async function homeOf(api: Api<Place>, kind: Kind, existing: boolean): Promise<string> {
+  const { home, name } = api.location;
+  return home || !existing || (await api.get(kind, name)) ? api.home() : "";
 }

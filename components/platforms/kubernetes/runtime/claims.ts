@@ -1,10 +1,11 @@
 /** The members' volumes. A claim template cannot change, so the rollout sizes each claim itself. */
-import { rethrowIfBlind } from "../../../model/errors";
+import { NotYet, rethrowIfBlind } from "../../../model/errors";
 import type { Repair } from "../../../rollout/backend";
 import { DATA_CLAIM, memberName } from "../layout";
 import { exceeds } from "../quantity";
 import { type Api, type Objects, until } from "./api";
 import { hasStatus, unlessConflict } from "./failures";
+import { eventsOf } from "./holdups";
 
 type Claim = Objects["PersistentVolumeClaim"];
 
@@ -24,12 +25,12 @@ export async function provide(api: Api, { metadata, spec }: Claim, member: strin
   await unlessConflict(api.create("PersistentVolumeClaim", name, body));
 }
 
-/** Deletes a retired member's claim if the user asked for that, or if it never had a volume. */
-export async function release(api: Api, member: string, deleteData: boolean): Promise<void> {
-  const claim = await api.get("PersistentVolumeClaim", claimName(member));
+/** Deletes a claim if the user asked for that, or if it never had a volume. */
+export async function release(api: Api, name: string, deleteData: boolean): Promise<void> {
+  const claim = await api.get("PersistentVolumeClaim", name);
   if (!claim || (claim.spec?.volumeName && !deleteData)) return;
   const preconditions = deleteData ? undefined : { resourceVersion: claim.metadata?.resourceVersion };
-  await api.remove("PersistentVolumeClaim", claimName(member), preconditions);
+  await api.remove("PersistentVolumeClaim", name, preconditions);
 }
 
 function resized({ location }: Api): Claim {
@@ -49,6 +50,17 @@ async function boundClaims(api: Api, count: number): Promise<Claim[]> {
   return claims.filter(
     ({ metadata, status }) => names.includes(metadata?.name ?? "") && status?.phase === "Bound",
   );
+}
+
+/** Before a cluster has formed its class may change, but a volume that exists is never given up for that. */
+export async function classProblems(api: Api, servers: number): Promise<string[]> {
+  const { storageClass } = api.location;
+  const other = (await boundClaims(api, servers)).find(({ spec }) => spec?.storageClassName !== storageClass);
+  if (!other || storageClass === undefined) return [];
+  return [
+    `storageClass is "${storageClass}", but ${other.metadata?.name} already has a volume of ` +
+      `"${other.spec?.storageClassName ?? ""}"; use that class, or create a new cluster`,
+  ];
 }
 
 export async function sizeProblems(api: Api, servers: number): Promise<string[]> {
@@ -88,20 +100,28 @@ function hasGrown(claim: Claim | undefined, size: string): boolean {
   return !exceeds(size, capacity?.storage) || (pending && !exceeds(size, requested(claim)));
 }
 
+async function tooSmall(api: Api, members: number): Promise<Claim[]> {
+  return (await boundClaims(api, members)).filter((claim) => !hasGrown(claim, api.location.storageSize));
+}
+
+/** Only asks for the new size, so that a disk that cannot grow holds up no other work. */
 export async function growth(api: Api, members: number): Promise<Repair[]> {
   const { storageSize } = api.location;
-  const small = (await boundClaims(api, members)).filter((claim) => !hasGrown(claim, storageSize));
-  return small.map((claim) => {
+  return (await tooSmall(api, members)).map((claim) => {
     const name = claim.metadata?.name ?? "";
     return {
       description: `grow ${name} to ${storageSize}`,
       async run() {
         if (exceeds(storageSize, requested(claim)))
           await api.patch("PersistentVolumeClaim", name, resized(api));
-        await until(`${name} to grow`, async () =>
-          hasGrown(await api.get("PersistentVolumeClaim", name), storageSize),
-        );
       },
     };
   });
+}
+
+export async function requireGrown(api: Api, members: number): Promise<void> {
+  const [{ metadata } = {}] = await tooSmall(api, members);
+  if (!metadata) return;
+  const { type, message } = (await eventsOf(api, metadata.uid)).at(-1) ?? {};
+  throw new NotYet(`${metadata.name} to grow${type === "Warning" ? ` (${message})` : ""}`);
 }

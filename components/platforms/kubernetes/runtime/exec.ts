@@ -10,6 +10,7 @@ export interface ExecOptions {
   /** It is never closed, which only newer API servers can do, so the script must read exactly this much. */
   input?: Buffer;
   timeoutMs?: number;
+  container?: string;
 }
 
 const QUICK_MS = 30_000;
@@ -21,7 +22,7 @@ export async function run(
   pod: string,
   script: string,
   args: string[],
-  { input, timeoutMs = QUICK_MS }: ExecOptions = {},
+  { input, timeoutMs = QUICK_MS, container = CONTAINER }: ExecOptions = {},
 ): Promise<Buffer> {
   const { library, config, location } = api;
   const [stdout, stderr, stdin] = [new PassThrough(), new PassThrough(), input && new PassThrough()];
@@ -38,7 +39,7 @@ export async function run(
         session = exec.exec(
           location.namespace,
           pod,
-          CONTAINER,
+          container,
           command,
           stdout,
           stderr,

@@ -57,6 +57,7 @@ export function answer<Value>(where: string, send: () => Promise<Value>): Promis
 
 /** Replaces the library's error, which lists every header, with the API server's own message. */
 function explain(where: string, error: unknown): Error {
+  if (error instanceof BlindError) return error;
   const { code, body } = Object(error);
   // A timeout is a DOMException, whose code is a small number.
   if (typeof code !== "number" || code < 100) return unreachable(where, error);

@@ -1,13 +1,25 @@
 /** The changes to the StatefulSet: its size and its rollout partition. */
-import { FatalError } from "../../../model/errors";
+import { FatalError, NotYet } from "../../../model/errors";
 import type { Files } from "../../../model/files";
 import { withTrust } from "../../../model/trust";
+import { outputFor } from "../../../rollout/output";
 import { HOLD_ALL, memberName, REVISION_ANNOTATION, type Template, VERSION_ANNOTATION } from "../layout";
 import { type Api, until } from "./api";
-import { provide, release } from "./claims";
+import { claimName, provide, release, requireGrown } from "./claims";
 import { lastingBlindness, unlessConflict } from "./failures";
-import { newIncarnation, register, unregister } from "./member-list";
-import { currentAnnotations, isUpdated, restingPartition, type Snapshot, snapshot } from "./pods";
+import { replaceEmptySet, uidsOf } from "./first-deploy";
+import type { Holdups } from "./holdups";
+import type { Leaving } from "./leaving";
+import { dropBalancers, dropServices, newIncarnation, register, unregister } from "./member-list";
+import { crowdedZone, dropPlacer, mostInZone, place } from "./placing";
+import {
+  currentAnnotations,
+  describeMembers,
+  isUpdated,
+  restingPartition,
+  type Snapshot,
+  snapshot,
+} from "./pods";
 import { readRecord } from "./record";
 import { dropUnusedSecrets, holds, storeSecret } from "./secrets";
 import { tryTemplate } from "./trial";
@@ -25,15 +37,39 @@ export class Launcher {
   constructor(
     private readonly api: Api,
     private readonly template: Template,
+    private readonly holdups: Holdups,
+    private readonly leaving: Leaving,
   ) {}
 
   async add(): Promise<void> {
-    const ordinal = (await this.look()).ordinals.length;
+    const now = await this.look();
+    const ordinal = now.ordinals.length;
+    await this.chooseZone(now, ordinal);
     await this.prepare(ordinal, true);
     await this.change(({ partition }) => ({
       replicas: ordinal + 1,
       partition: Math.min(partition, ordinal),
     }));
+  }
+
+  /** The first member may go anywhere, and one whose volume is still there goes where that is. */
+  private async chooseZone(now: Snapshot, ordinal: number): Promise<void> {
+    const { api, template, holdups } = this;
+    const like = now.set.spec?.template.spec;
+    if (!api.location.spreadsZones || ordinal === 0 || !like) return dropPlacer(api);
+    const claim = claimName(this.name(ordinal));
+    if ((await api.get("PersistentVolumeClaim", claim))?.spec?.volumeName) return dropPlacer(api);
+    // The scheduler counts only the pods that have a node.
+    const unplaced = now.ordinals.find((other) => !now.pod(other)?.spec?.nodeName);
+    if (unplaced !== undefined) {
+      const { holdup } = (await describeMembers(api, now, holdups))[unplaced] ?? {};
+      throw new NotYet(
+        `${this.name(unplaced)} to get a node${holdup ? ` (${holdup.cause})` : ""}`,
+        holdup?.underWay,
+      );
+    }
+    await provide(api, template.claim, this.name(ordinal));
+    await place(api, holdups, { like, template, claims: [claim], most: mostInZone(ordinal) });
   }
 
   /** A StatefulSet has no gaps, so any stopped member below this one starts too. */
@@ -42,14 +78,31 @@ export class Launcher {
     await this.change(({ replicas }) => ({ replicas: Math.max(replicas, ordinal + 1) }));
   }
 
-  async restart(ordinal: number, fresh: boolean): Promise<void> {
-    await this.prepare(ordinal, fresh);
-    const before = await this.change((now) => {
+  /**
+   * The controller would delete the pod as soon as the rollout partition is lowered, so the eviction comes first. A
+   * pod that returns before that is only restarted again. `observed` is what the planner judged quorum on.
+   */
+  async restart(ordinal: number, fresh: boolean, observed: Snapshot | undefined): Promise<void> {
+    const requireTurn = (now: Snapshot): void => {
       const skipped = now.ordinals.find((other) => other > ordinal && !isUpdated(now, other));
       if (skipped !== undefined) throw new Error(`${this.name(skipped)} would restart with it`);
+    };
+    await this.prepare(ordinal, fresh);
+    const before = await this.look();
+    requireTurn(before);
+    this.leaving.requireUndisturbed(observed, before, ordinal);
+    await this.leaving.evict(before, ordinal);
+    await this.change((now) => {
+      requireTurn(now);
       return { replicas: Math.max(now.replicas, ordinal + 1), partition: ordinal };
     });
     await this.replacePod(before, ordinal);
+  }
+
+  /** Retires the members of a cluster that has stored nothing, and gives its set the wanted claim template. */
+  async startOver(): Promise<void> {
+    for (const ordinal of (await this.look()).ordinals.toReversed()) await this.retire(ordinal);
+    await replaceEmptySet(this.api, (await this.look()).set, this.template.claim);
   }
 
   /** Below the rollout partition, a pod returns on the set's current revision, whose Secret is still there. */
@@ -89,7 +142,7 @@ export class Launcher {
       return { replicas: Math.min(now.replicas, ordinal), retired: tenure(now, ordinal) };
     });
     await until(`${name} to stop`, async () => !(await this.api.get("Pod", name)));
-    await release(this.api, name, this.template.deleteData);
+    await release(this.api, claimName(name), this.template.deleteData);
     await unregister(this.api, ordinal);
   }
 
@@ -109,10 +162,23 @@ export class Launcher {
   async tidy(): Promise<void> {
     await until("every pod to be ready", async () => restingPartition(await this.look()) !== 0);
     const now = await this.change((latest) => ({ partition: restingPartition(latest) }));
-    await this.storeFiles();
+    const { api } = this;
+    await Promise.all([this.storeFiles(), this.dropUnplaced(now), requireGrown(api, now.ordinals.length)]);
+    const zone = api.location.spreadsZones && (await crowdedZone(api, now));
+    if (zone)
+      outputFor(api.location.name).warn(
+        `most servers are in ${zone}, whose loss would take the cluster; see "Zones" in docs/kubernetes.md`,
+      );
     if (restingPartition(now) !== HOLD_ALL || !now.ordinals.every((ordinal) => isUpdated(now, ordinal)))
       return;
-    await dropUnusedSecrets(this.api, this.template.secret);
+    await Promise.all([dropUnusedSecrets(api, this.template.secret), dropBalancers(api, now.memberList)]);
+  }
+
+  /** What is left of a next member that found no place, or no address. */
+  private async dropUnplaced({ ordinals }: Snapshot): Promise<void> {
+    await dropPlacer(this.api);
+    await release(this.api, claimName(this.name(ordinals.length)), false);
+    await dropServices(this.api, ordinals.length);
   }
 
   /** Puts everything in place that a member's pod needs. */
@@ -147,7 +213,7 @@ export class Launcher {
     const { namespace, name } = this.api.location;
     const now = await snapshot(this.api);
     const which = `the StatefulSet ${namespace}/${name}`;
-    if (now?.set.metadata?.uid !== this.template.uid) {
+    if (!now || !uidsOf(now.set).includes(this.template.uid)) {
       throw lastingBlindness(
         `in ${this.api.where}, ${which} is ${now ? "not the one that this stack created" : "gone"}; ` +
           "check kubeconfig and context, and if they are right run pulumi up --refresh",

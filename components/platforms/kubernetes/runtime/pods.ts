@@ -3,16 +3,20 @@ import { type BlindError, rethrowIfBlind } from "../../../model/errors";
 import type { Machine } from "../../../model/machine";
 import type { SealedRecord } from "../../../model/record";
 import {
+  COMPONENT_LABEL,
   CONTAINER,
   HOLD_ALL,
   memberName,
   type Place,
+  type PodMetadata,
+  type PoolTemplate,
   portNumber,
   REVISION_ANNOTATION,
   VERSION_ANNOTATION,
 } from "../layout";
 import { type Api, type Objects, until } from "./api";
 import { claimName } from "./claims";
+import { GRACE_MS, type Holdups } from "./holdups";
 import { type MemberList, readMemberList } from "./member-list";
 
 type Pod = Objects["Pod"];
@@ -31,7 +35,10 @@ export interface Snapshot {
 export const HASH_LABEL = "controller-revision-hash";
 
 /** Reasons for which a container waits that say it has been tried and has failed. */
-const FAILURES = /BackOff$|^InvalidImageName$|^ErrImageNeverPull$/;
+const FAILURES = /^(CrashLoopBackOff|InvalidImageName|ErrImageNeverPull|ImageInspectError)$/;
+
+/** Those that may pass, as when a registry throttles or a Secret is about to be made. */
+const SETBACKS = /^(ErrImagePull|ImagePullBackOff|CreateContainerConfigError|CreateContainerError)$/;
 
 /** Waits until the controller has seen the latest spec, since only then do the revisions in the status hold. */
 export async function snapshot(api: Api): Promise<Snapshot | undefined> {
@@ -79,22 +86,23 @@ export function restingPartition(now: Snapshot): number {
 
 /** The part of a member's description that needs no StatefulSet. */
 function identify(
-  { location: { name, namespace, tls, ports } }: Api,
+  { location: { name, namespace, tls, ports, hasAgentAddress } }: Api,
   ordinal: number,
   memberList: MemberList,
   claims: Objects["PersistentVolumeClaim"][],
 ): Omit<Machine, "state" | "revision" | "version"> {
   const member = memberName(name, ordinal);
+  const { address = member, outside = address } = memberList.get(ordinal) ?? {};
   return {
     name: member,
     ordinal,
     blank: !claims.find(({ metadata }) => metadata?.name === claimName(member))?.spec?.volumeName,
     address: `${tls ? "https" : "http"}://${member}.${name}.${namespace}.svc:${portNumber(ports, "api")}`,
-    peerAddress: `${memberList.get(ordinal)?.address ?? member}:${portNumber(ports, "peer")}`,
+    peerAddress: `${hasAgentAddress ? address : outside}:${portNumber(ports, "peer")}`,
   };
 }
 
-export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[]> {
+export async function describeMembers(api: Api, now: Snapshot, holdups?: Holdups): Promise<Machine[]> {
   const claims = await api.list("PersistentVolumeClaim");
   const latest = now.set.spec?.template.metadata?.annotations;
   const describe = async (ordinal: number): Promise<Machine> => {
@@ -103,9 +111,14 @@ export async function describeMembers(api: Api, now: Snapshot): Promise<Machine[
     const annotations =
       pod?.metadata?.annotations ?? (updated ? latest : await currentAnnotations(api, now.set));
     const revision = annotations?.[REVISION_ANNOTATION] ?? "";
+    const member = identify(api, ordinal, now.memberList, claims);
+    const stopped = ordinal >= now.replicas;
+    const own = claims.filter(({ metadata }) => metadata?.name === claimName(member.name));
+    const finding = stopped ? undefined : await holdups?.of(member.name, pod, own, now.set.metadata?.uid);
     return {
-      ...identify(api, ordinal, now.memberList, claims),
-      state: ordinal >= now.replicas ? "stopped" : hasFailed(pod) ? "failed" : "running",
+      ...member,
+      state: stopped ? "stopped" : hasFailed(pod) || finding?.hopeless ? "failed" : "running",
+      ...(finding && { holdup: { cause: finding.cause, underWay: finding.underWay } }),
       // `kubectl rollout restart` changes the template behind Pulumi's back. Such pods are due as well.
       revision: !updated && revision === latest?.[REVISION_ANNOTATION] ? `${revision}-superseded` : revision,
       version: annotations?.[VERSION_ANNOTATION] ?? "",
@@ -134,13 +147,23 @@ export async function currentAnnotations(
   return (revision?.data as StatefulSet | undefined)?.spec?.template.metadata?.annotations;
 }
 
+/** Whether a container of this pod waits for what it has not got after a fair time. */
+export function isStuck(
+  pod: Pod | undefined,
+  { state }: { state?: { waiting?: { reason?: string } } },
+): boolean {
+  const reason = state?.waiting?.reason ?? "";
+  return (
+    FAILURES.test(reason) || (SETBACKS.test(reason) && Date.now() - Number(pod?.status?.startTime) > GRACE_MS)
+  );
+}
+
 export function hasFailed(pod: Pod | undefined): boolean {
   if (!pod?.status || pod.metadata?.deletionTimestamp) return false;
   const { initContainerStatuses = [], containerStatuses = [] } = pod.status;
   return [...initContainerStatuses, ...containerStatuses].some(
-    ({ state, restartCount }) =>
-      FAILURES.test(state?.waiting?.reason ?? "") ||
-      (restartCount > 0 && Boolean(state?.terminated?.exitCode)),
+    (status) =>
+      isStuck(pod, status) || (status.restartCount > 0 && Boolean(status.state?.terminated?.exitCode)),
   );
 }
 
@@ -207,9 +230,24 @@ export async function report(api: Api<Place>, member: string): Promise<string> {
 
 export type PodSpec = NonNullable<Pod["spec"]>;
 
+/** The labels and annotations of a pod that is no member. */
+export function helperMetadata(
+  { labels, podMetadata }: Partial<PoolTemplate>,
+  component: string,
+): PodMetadata {
+  return { ...podMetadata, labels: { ...labels, ...podMetadata?.labels, [COMPONENT_LABEL]: component } };
+}
+
 /** What a pod that runs once takes from a member's, to run where and as whom that does. */
 export function runningLike(like: PodSpec): Omit<PodSpec, "containers"> {
-  const { securityContext, imagePullSecrets, nodeSelector, tolerations, serviceAccountName } = like;
+  const {
+    securityContext,
+    imagePullSecrets,
+    nodeSelector,
+    tolerations,
+    serviceAccountName,
+    priorityClassName,
+  } = like;
   const once = { restartPolicy: "Never", terminationGracePeriodSeconds: 1 };
   const closed = { automountServiceAccountToken: false, enableServiceLinks: false };
   return {
@@ -218,6 +256,7 @@ export function runningLike(like: PodSpec): Omit<PodSpec, "containers"> {
     nodeSelector,
     tolerations,
     serviceAccountName,
+    priorityClassName,
     ...once,
     ...closed,
   };

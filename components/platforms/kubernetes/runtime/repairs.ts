@@ -4,29 +4,66 @@ import { HOLD_ALL, memberName, type Template } from "../layout";
 import type { Api } from "./api";
 import { growth } from "./claims";
 import type { Disks } from "./disks";
+import { hasWrongClass } from "./first-deploy";
 import type { Launcher } from "./launcher";
-import { restingPartition, snapshot } from "./pods";
+import type { Leaving } from "./leaving";
+import { balancerName, isCurrent } from "./outside";
+import { isStuck, restingPartition, type Snapshot, snapshot } from "./pods";
 
-/** Without a template, as at preview, the repairs can be listed but not run. */
-export async function repairs(
-  api: Api,
-  disks: Disks,
-  launcher: () => Launcher,
-  template?: Template,
-): Promise<Repair[]> {
+export interface Workshop {
+  api: Api;
+  disks: Disks;
+  leaving: Leaving;
+  /** Without a template, as at preview, the repairs can be listed but not run. */
+  launcher(): Launcher;
+  template?: Template;
+}
+
+async function addresses({ api, launcher }: Workshop, now: Snapshot): Promise<Repair[]> {
+  const services = new Map((await api.list("Service")).map((service) => [service.metadata?.name, service]));
+  return now.ordinals.flatMap((ordinal) => {
+    const name = memberName(api.location.name, ordinal);
+    const { address, outside } = now.memberList.get(ordinal) ?? {};
+    const run = (): Promise<void> => launcher().prepare(ordinal, false);
+    if (address === undefined || address !== services.get(name)?.spec?.clusterIP)
+      return [{ description: `restore the stable address of ${name}`, run }];
+    return isCurrent(api, services.get(balancerName(name)), outside)
+      ? []
+      : [{ description: `set up the load balancer of ${name}`, run }];
+  });
+}
+
+/** The kubelet waits up to five minutes between two tries, and the image may be there by now. */
+function pulls({ api }: Workshop, now: Snapshot): Repair[] {
+  return now.ordinals.flatMap((ordinal) => {
+    const pod = now.pod(ordinal);
+    const { name = "", uid } = pod?.metadata ?? {};
+    const pulling = pod?.status?.containerStatuses?.some(
+      (status) => /Pull/.test(status.state?.waiting?.reason ?? "") && isStuck(pod, status),
+    );
+    if (!pulling || pod?.status?.phase !== "Pending") return [];
+    return [{ description: `try the image of ${name} again`, run: () => api.remove("Pod", name, { uid }) }];
+  });
+}
+
+export async function repairs(workshop: Workshop, servers: number): Promise<Repair[]> {
+  const { api, disks, leaving, launcher, template } = workshop;
   const now = await snapshot(api);
   if (!now) return [];
-  const services = await api.list("Service");
-  const found: Repair[] = [];
-  for (const ordinal of now.ordinals) {
-    const name = memberName(api.location.name, ordinal);
-    const address = services.find(({ metadata }) => metadata?.name === name)?.spec?.clusterIP;
-    if (address !== undefined && address === now.memberList.get(ordinal)?.address) continue;
-    found.push({
-      description: `restore the stable address of ${name}`,
-      run: () => launcher().prepare(ordinal, false),
-    });
-  }
+  if (await hasWrongClass(api, now))
+    return [
+      {
+        description: "start over with the new storage class, since no claim has a volume",
+        run: () => launcher().startOver(),
+      },
+    ];
+  const found: Repair[] = [
+    ...leaving.strays(now, servers).map((ordinal) => ({
+      description: `send callers to ${memberName(api.location.name, ordinal)} again`,
+      run: () => leaving.readmit(ordinal),
+    })),
+    ...(await addresses(workshop, now)),
+  ];
   const inUse = now.pod(0)?.spec?.volumes?.some(({ secret }) => secret?.secretName === template?.secret);
   if (template && inUse && !(await launcher().filesAreStored())) {
     found.push({
@@ -43,5 +80,10 @@ export async function repairs(
       run: async () => void (await launcher().change((latest) => ({ partition: restingPartition(latest) }))),
     });
   }
-  return [...found, ...(await disks.marking(now)), ...(await growth(api, now.ordinals.length))];
+  return [
+    ...found,
+    ...pulls(workshop, now),
+    ...(await disks.marking(now)),
+    ...(await growth(api, now.ordinals.length)),
+  ];
 }

@@ -12,14 +12,19 @@ import {
   type Template,
   trialName,
 } from "../layout";
-import { Api, until } from "./api";
-import { sizeProblems } from "./claims";
+import { Api, homeOf, until } from "./api";
+import { classProblems, release, sizeProblems } from "./claims";
 import { Disks } from "./disks";
 import { run } from "./exec";
 import { lastingBlindness } from "./failures";
+import { Holdups } from "./holdups";
 import { Launcher } from "./launcher";
 import { leaseName, leaseTaker } from "./lease";
-import { describeMembers, describeOrphans, isOnLostNode, report, snapshot } from "./pods";
+import { Leaving } from "./leaving";
+import { readMemberList } from "./member-list";
+import { memberOfService, outsideProblems } from "./outside";
+import { dropPlacer } from "./placing";
+import { describeMembers, describeOrphans, isOnLostNode, report, type Snapshot, snapshot } from "./pods";
 import { readRecord, writeRecord } from "./record";
 import { repairs } from "./repairs";
 import { podClient } from "./tunnel";
@@ -33,28 +38,33 @@ export async function connect({
   const api = await Api.connect(location);
   const members = podClient(api, access);
   const disks = new Disks(api);
+  const holdups = new Holdups(api);
+  const leaving = new Leaving(api);
   const launcher = (): Launcher => {
     if (!template) throw new Error("no member can be changed before the template is known");
-    return new Launcher(api, template);
+    return new Launcher(api, template, holdups, leaving);
   };
   /** Why a member must not be asked, by its name. */
   let absent = new Map<string, string>();
+  let observed: Snapshot | undefined;
 
   return {
     replacement: "ordered",
     pollMs: 500,
     checksPrograms: false,
+    storeSettings: location.bucket,
 
-    preflight: ({ servers }) => sizeProblems(api, servers),
+    home: (existing) => homeOf(api, "StatefulSet", existing),
+    preflight: ({ servers }) => preflight(api, servers),
     validate: async ({ preview }) => (preview ? [] : launcher().validate()),
     async list() {
-      const now = await snapshot(api);
+      const now = (observed = await snapshot(api));
       if (!now) {
         const record = await readRecord(api);
         if (formed && record.phase === "missing") throw noTrace(api);
         return record.phase === "sealed" ? describeOrphans(api, record) : [];
       }
-      const machines = await describeMembers(api, now);
+      const machines = await describeMembers(api, now, formed === undefined ? undefined : holdups);
       absent = new Map();
       for (const { name, ordinal } of machines) {
         const pod = now.pod(ordinal);
@@ -87,9 +97,10 @@ export async function connect({
     async writeFile({ name }, path, text) {
       await run(api, name, `printf %s "$2" >"$1"`, [`${DATA_DIR}/${path}`, text]);
     },
-    store: async (tool) => new (await import("./snapshots/store.js")).ClaimStore(api, access, tool, template),
+    store: async (tool) =>
+      new (await import("./snapshots/store.js")).ClaimStore(api, access, tool, holdups, template),
     logs: ({ name }) => report(api, name),
-    repairs: () => repairs(api, disks, launcher, template),
+    repairs: ({ servers }) => repairs({ api, disks, leaving, launcher, template }, servers),
 
     lease: leaseTaker(api),
     async writeRecord(record, basis) {
@@ -98,7 +109,12 @@ export async function connect({
     },
     add: () => launcher().add(),
     start: ({ ordinal }) => launcher().start(ordinal),
-    restart: ({ ordinal }, { fresh }) => launcher().restart(ordinal, fresh),
+    restart: ({ ordinal }, { fresh }) => launcher().restart(ordinal, fresh, observed),
+    async drain({ ordinal }) {
+      const now = await launcher().look();
+      leaving.requireUndisturbed(observed, now, ordinal);
+      return leaving.drain(now, ordinal);
+    },
     rollBack: ({ ordinal }, revision) => launcher().rollBack(ordinal, revision),
     retire: ({ ordinal }) => launcher().retire(ordinal),
     halt: () => launcher().halt(),
@@ -109,6 +125,19 @@ export async function connect({
     teardown: ({ deleteData }) => teardown(api, deleteData),
     close: () => members.close(),
   };
+}
+
+async function preflight(api: Api, servers: number): Promise<string[]> {
+  const [record, memberList, sizes] = await Promise.all([
+    readRecord(api),
+    readMemberList(api),
+    sizeProblems(api, servers),
+  ]);
+  const outside = [...memberList.values()].map((entry) => entry.outside);
+  return [
+    ...sizes,
+    ...(record.phase === "sealed" ? outsideProblems(api, outside) : await classProblems(api, servers)),
+  ];
 }
 
 function noTrace({ where, location: { namespace, name } }: Api): Error {
@@ -129,15 +158,17 @@ async function teardown(api: Api, deleteData: boolean): Promise<void> {
     async () => !(await api.list("Pod")).some(({ metadata }) => isMember(metadata?.name ?? "")),
   );
   const ours = {
-    Service: isMember,
+    Service: (service: string) => isMember(memberOfService(service)),
     Secret: (secret: string) => secret.startsWith(`${name}-config-`),
     ConfigMap: (map: string) => map === foundingKey(name).name || map === memberListKey(name).name,
-    PersistentVolumeClaim: () => deleteData,
   };
   for (const kind of Object.keys(ours) as (keyof typeof ours)[]) {
     const names = (await api.list(kind)).map(({ metadata }) => metadata?.name ?? "");
     await Promise.all(names.filter(ours[kind]).map((object) => api.remove(kind, object)));
   }
+  await dropPlacer(api);
+  for (const { metadata } of await api.list("PersistentVolumeClaim"))
+    await release(api, metadata?.name ?? "", deleteData);
   const store = snapshotsName(name);
   await Promise.all([
     api.remove("CronJob", store),

@@ -5,7 +5,8 @@ import { PLACEMENT_FILE } from "../../../model/files";
 import { type Place, type PoolTemplate, type Trial, trialName } from "../layout";
 import { type Api, until } from "./api";
 import { hasStatus } from "./failures";
-import { lastWords, type PodSpec, runningLike } from "./pods";
+import { unschedulable } from "./holdups";
+import { helperMetadata, isStuck, lastWords, type PodSpec, runningLike } from "./pods";
 
 type Container = PodSpec["containers"][number];
 
@@ -15,12 +16,9 @@ const REJECTED = 78;
 /** A pod that a killed update left behind ends after this. */
 const DEADLINE_SEC = 600;
 
-/** The first failed pull may be a hiccup. Once the kubelet backs off, a member would count as failed too. */
-const STUCK = /^(ImagePullBackOff|InvalidImageName|ErrImageNeverPull|CreateContainerConfigError)$/;
-
 function container(like: Container, { command, runDir }: Trial): Container {
   const { name, image, imagePullPolicy, securityContext, envFrom, volumeMounts, resources } = like;
-  const script = `printf %s "$QUORUM_PLACEMENT" | sed 's/@NAME@/trial/g; s/@ADDRESS@/127.0.0.1/g; s/@JOIN@/127.0.0.1/g' >${runDir}/${PLACEMENT_FILE} || exit
+  const script = `printf %s "$QUORUM_PLACEMENT" | sed 's/@NAME@/trial/g; s/@ADDRESS@/127.0.0.1/g; s/@OUTSIDE@/127.0.0.1/g; s/@JOIN@/127.0.0.1/g' >${runDir}/${PLACEMENT_FILE} || exit
 ${shellJoin(command)} || exit ${REJECTED}`;
   return {
     name,
@@ -47,6 +45,8 @@ function trialSpec(like: PodSpec, trials: Trial[]): PodSpec | undefined {
   );
   return {
     ...runningLike(like),
+    // A trial is not worth preempting anything for.
+    priorityClassName: undefined,
     containers,
     activeDeadlineSeconds: DEADLINE_SEC,
     affinity: { nodeAffinity: like.affinity?.nodeAffinity },
@@ -61,25 +61,22 @@ function trialSpec(like: PodSpec, trials: Trial[]): PodSpec | undefined {
 export async function tryTemplate(
   api: Api<Place>,
   like: PodSpec | undefined,
-  { trials = [], labels }: PoolTemplate,
+  template: PoolTemplate,
 ): Promise<string[]> {
-  const spec = like && trialSpec(like, trials);
+  const spec = like && trialSpec(like, template.trials ?? []);
   if (!spec) return [];
   const name = trialName(api.location.name);
   await api.remove("Pod", name);
   await until(`the old pod ${name} to go`, async () => !(await api.get("Pod", name)));
-  const metadata = { labels: { ...labels, "app.kubernetes.io/component": "trial" } };
+  const metadata = helperMetadata(template, "trial");
   try {
     await api.apart(name).create("Pod", name, { metadata, spec });
     const statuses = await until(`the pod ${name} to try the configuration`, async () => {
-      const {
-        containerStatuses: all = [],
-        conditions = [],
-        reason: refusal,
-      } = (await api.get("Pod", name))?.status ?? {};
+      const pod = await api.get("Pod", name);
+      const { containerStatuses: all = [], reason: refusal } = pod?.status ?? {};
       // The scheduler or the kubelet found no room for it.
-      if (refusal ?? conditions.some(({ reason }) => reason === "Unschedulable")) return [];
-      const settled = all.every(({ state }) => state?.terminated ?? STUCK.test(state?.waiting?.reason ?? ""));
+      if (refusal ?? unschedulable(pod)) return [];
+      const settled = all.every((status) => status.state?.terminated ?? isStuck(pod, status));
       return all.length > 0 && settled && all;
     });
     const problems = statuses.map(async ({ name: which, state }) => {

@@ -3,10 +3,11 @@ import { canonicalJson } from "../../../model/digest";
 import { FatalError } from "../../../model/errors";
 import type { WorkerBackend, WorkerBackendOptions } from "../../../rollout/pool/backend";
 import { AGENT_CONFIG, type Place, type PoolTemplate, REVISION_ANNOTATION, trialName } from "../layout";
-import { Api, type Objects, until } from "./api";
+import { Api, homeOf, type Objects, until } from "./api";
 import { lastingBlindness } from "./failures";
 import { leaseName, leaseTaker } from "./lease";
 import { hasFailed, HASH_LABEL, isOnLostNode, report } from "./pods";
+import { PassedOver } from "./passed-over";
 import { dropUnusedSecrets, storeSecret } from "./secrets";
 import { tryTemplate } from "./trial";
 import { podClient } from "./tunnel";
@@ -40,6 +41,7 @@ export async function connect({
 }: WorkerBackendOptions<Place, PoolTemplate>): Promise<WorkerBackend> {
   const api = await Api.connect(location);
   const agents = podClient(api, access);
+  const passedOver = new PassedOver(location.name);
   let pods = new Map<string, Pod>();
   /** The first pod that was seen to work on an earlier template. */
   let good: Pod | undefined;
@@ -100,6 +102,7 @@ export async function connect({
 
   return {
     pollMs: 500,
+    home: (existing) => homeOf(api, "DaemonSet", existing),
     preflight: async () => [],
     lease: leaseTaker(api),
     logs: ({ name }) => report(api, name),
@@ -138,7 +141,9 @@ export async function connect({
 
     async list() {
       const set = await daemonSet();
-      const staying = (await api.list("Pod")).filter(({ metadata }) => !metadata?.deletionTimestamp);
+      const [all, nodes] = [await api.list("Pod"), set?.status?.desiredNumberScheduled ?? 0];
+      const left = passedOver.among(all, nodes, template?.revision);
+      const staying = all.filter((pod) => !pod.metadata?.deletionTimestamp && !left.includes(pod));
       const oldestFirst = staying.toSorted(
         (a, b) => Number(a.metadata?.creationTimestamp) - Number(b.metadata?.creationTimestamp),
       );
@@ -149,7 +154,7 @@ export async function connect({
         running: !hasFailed(pod),
         revision: configOf(pod).revision,
       }));
-      return { machines, wanted: set?.status?.desiredNumberScheduled ?? 0 };
+      return { machines, wanted: nodes - left.length };
     },
 
     async request({ name }, request) {

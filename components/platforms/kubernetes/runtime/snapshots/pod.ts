@@ -3,6 +3,7 @@ import { CONTAINER, memberName, snapshotsName, VOLUME_PATH } from "../../layout"
 import type { Api } from "../api";
 import { claimName } from "../claims";
 import { type PodSpec, runningLike } from "../pods";
+import { bucketContainer } from "./bucket";
 
 export const STORE_PATH = "/quorum/snapshots";
 export const CREDENTIALS_PATH = "/quorum/credentials";
@@ -16,11 +17,13 @@ export interface SnapshotPod {
   command: string[];
   /** It mounts the first member's volume, to read its keys, and so must run on that member's node. */
   besideMember?: boolean;
+  /** What the bucket's container runs, if there is a bucket: `after` the command, or `beside` it. */
+  bucket?: { when: "after" | "beside"; command: string[] };
 }
 
 export function snapshotPodSpec(
   { location }: Api,
-  { like, claim, command, besideMember }: SnapshotPod,
+  { like, claim, command, besideMember, bucket }: SnapshotPod,
 ): PodSpec {
   const server = like.containers.find(({ name }) => name === CONTAINER);
   const first = memberName(location.name, 0);
@@ -42,9 +45,18 @@ export function snapshotPodSpec(
     { name: "credentials", mountPath: CREDENTIALS_PATH, source: { secret } },
     ...(besideMember ? [onClaim("member", VOLUME_PATH, claimName(first), true)] : []),
   ];
+  const main = {
+    name: CONTAINER,
+    image: server?.image,
+    imagePullPolicy: server?.imagePullPolicy,
+    securityContext: server?.securityContext,
+    resources: { requests: { cpu: "50m", memory: "64Mi" }, limits: server?.resources?.limits },
+    command,
+    volumeMounts: mounts.map(({ source: _, ...mount }) => mount),
+  };
+  const copier = bucket && location.bucket && bucketContainer(location.bucket, main, bucket.command);
   return {
     ...runningLike(like),
-    priorityClassName: like.priorityClassName,
     // The first pod to mount the volume decides its zone, and a later one may need the first member's volume too.
     affinity: {
       nodeAffinity: like.affinity?.nodeAffinity,
@@ -52,17 +64,9 @@ export function snapshotPodSpec(
         ? { requiredDuringSchedulingIgnoredDuringExecution: [near] }
         : { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: near }] },
     },
-    containers: [
-      {
-        name: CONTAINER,
-        image: server?.image,
-        imagePullPolicy: server?.imagePullPolicy,
-        securityContext: server?.securityContext,
-        resources: { requests: { cpu: "50m", memory: "64Mi" }, limits: server?.resources?.limits },
-        command,
-        volumeMounts: mounts.map(({ source: _, ...mount }) => mount),
-      },
-    ],
+    ...(copier && bucket.when === "after"
+      ? { initContainers: [main], containers: [copier] }
+      : { containers: copier ? [main, copier] : [main] }),
     volumes: mounts.map(({ name, source }) => ({ name, ...source })),
   };
 }

@@ -1,16 +1,32 @@
-/** A cluster's snapshots, on a claim of their own. The rollout reaches it through a pod that it starts for the purpose. */
+/**
+ * A cluster's snapshots, on a claim of their own and, if the user names one, in a bucket. The rollout reaches both
+ * through a pod that it starts for the purpose.
+ */
 import { Readable } from "node:stream";
 import { FatalError, rethrowIfBlind } from "../../../../model/errors";
 import type { Machine } from "../../../../model/machine";
 import type { Access } from "../../../../rollout/backend";
 import { credentialFiles, directoryStore, jobScript } from "../../../../rollout/snapshots/jobs";
 import type { Job, Schedule, SnapshotStore, SnapshotTool } from "../../../../rollout/snapshots/store";
-import { CLAIM_SCHEME, DATA_DIR, INSTANCE_LABEL, snapshotsName, type Template } from "../../layout";
+import {
+  BUCKET_SCHEME,
+  DATA_DIR,
+  INSTANCE_LABEL,
+  memberName,
+  type PodMetadata,
+  snapshotLocation,
+  snapshotsName,
+  type Template,
+} from "../../layout";
 import { type Api, type Objects, until } from "../api";
+import { claimName, provide } from "../claims";
 import { run } from "../exec";
 import { unlessConflict } from "../failures";
-import { report } from "../pods";
+import type { Holdups } from "../holdups";
+import { place as bind } from "../placing";
+import { helperMetadata, report } from "../pods";
 import { storeSecret } from "../secrets";
+import { BUCKET_CONTAINER, copyScript, remote } from "./bucket";
 import { CREDENTIALS_PATH, type SnapshotPod, snapshotPodSpec, STORE_PATH } from "./pod";
 import { download, upload } from "./transfer";
 
@@ -20,6 +36,9 @@ const LONG = { timeoutMs: JOB_SEC * 1000 };
 
 /** Where the rollout's pod holds a member's keys on their way to or from a snapshot. */
 const STAGED_KEYS = "/tmp/keys";
+
+/** A file that has come from a bucket, until it has been read. */
+const FETCHED = ".fetched";
 
 export function cronOf(everyMinutes: number): string {
   if (everyMinutes < 60) return `*/${everyMinutes} * * * *`;
@@ -39,32 +58,67 @@ export class ClaimStore implements SnapshotStore {
     private readonly api: Api,
     private readonly access: Access,
     private readonly tool: SnapshotTool,
+    private readonly holdups: Holdups,
     private readonly template: Template | undefined,
   ) {
     this.name = snapshotsName(api.location.name);
-    this.location = CLAIM_SCHEME + this.name;
+    this.location = snapshotLocation(api.location.name, api.location.bucket);
     this.apart = api.apart(this.name);
   }
 
+  /** With a bucket, it has those of a claim that was lost, too. */
   async list(): Promise<string[]> {
-    if (!(await this.api.get("PersistentVolumeClaim", this.name))) return [];
-    const listing = await run(this.api, await this.pod(this.name), 'ls -1 "$1"', [STORE_PATH]);
-    return String(listing).split("\n").filter(Boolean);
+    const { bucket } = this.api.location;
+    if (!bucket && !(await this.api.get("PersistentVolumeClaim", this.name))) return [];
+    const own = await run(this.api, await this.pod(this.name), 'ls -1 "$1"', [STORE_PATH]);
+    const copies = bucket
+      ? await this.inBucket('rclone lsf --files-only "$1" || [ $? = 3 ]', [remote(this.location)])
+      : "";
+    return [...new Set(`${own}${copies}`.split("\n").filter(Boolean))];
   }
 
   async read(place: string): Promise<Readable | undefined> {
-    const [, claim, file] = /^pvc:\/\/([a-z\d.-]+)\/(.+)$/.exec(place) ?? [];
+    const [claim, file] = place.startsWith(BUCKET_SCHEME)
+      ? [this.name, await this.fetch(place)]
+      : (/^pvc:\/\/([a-z\d.-]+)\/(.+)$/.exec(place)?.slice(1) ?? []);
     if (!claim)
-      throw new FatalError(`${place} cannot be read on kubernetes; give a file, or pvc://<claim>/<name>`);
+      throw new FatalError(
+        `${place} cannot be read on kubernetes; give a file, pvc://<claim>/<name> or s3://<bucket>/<name>`,
+      );
     if (!(await this.api.get("PersistentVolumeClaim", claim))) return undefined;
     const pieces = await download(this.api, await this.pod(claim), `${STORE_PATH}/${file}`);
     return pieces && Readable.from(pieces, { objectMode: false });
+  }
+
+  /** Brings a file from a bucket onto the claim, if there is one. Gives its name there. */
+  private async fetch(place: string): Promise<string> {
+    if (!this.api.location.bucket)
+      throw new FatalError(
+        `${place} is in a bucket, but snapshotBucket is missing from kubernetes(); set it`,
+      );
+    const own = place.startsWith(`${this.location}/`) ? place.slice(this.location.length + 1) : FETCHED;
+    // rclone takes a name that it does not find for a folder, and exits with 3 or makes one.
+    const script = `rm -rf "$1/${FETCHED}"
+if [ -f "$1/$2" ]; then ln "$1/$2" "$1/${FETCHED}"; else rclone copyto "$3" "$1/${FETCHED}" || [ $? = 3 ]; fi`;
+    await this.inBucket(script, [STORE_PATH, own, remote(place)]);
+    return FETCHED;
+  }
+
+  private async inBucket(script: string, args: string[] = []): Promise<string> {
+    const options = { ...LONG, container: BUCKET_CONTAINER };
+    return String(await run(this.api, await this.pod(this.name), script, args, options));
+  }
+
+  private async copyOut(): Promise<void> {
+    if (this.api.location.bucket)
+      await this.inBucket(`rm -rf ${STORE_PATH}/${FETCHED}; ${copyScript(STORE_PATH, this.location)}`);
   }
 
   async write(name: string, content: Readable): Promise<void> {
     const [pod, partial] = [await this.pod(this.name), `${STORE_PATH}/.incoming`];
     await upload(this.api, pod, partial, content);
     await run(this.api, pod, 'sync && mv "$1" "$2"', [partial, `${STORE_PATH}/${name}`], LONG);
+    await this.copyOut();
   }
 
   async run(job: Job, member: Machine): Promise<void> {
@@ -73,6 +127,7 @@ export class ClaimStore implements SnapshotStore {
     if (job.keys === "read") await this.copy([member.name, own], [pod, STAGED_KEYS]);
     await run(this.api, pod, this.script(job, [member], STAGED_KEYS), [], LONG);
     if (job.keys === "write") await this.copy([pod, STAGED_KEYS], [member.name, own]);
+    await this.copyOut();
   }
 
   async schedule(schedule: Schedule | undefined, members: Machine[]): Promise<void> {
@@ -85,10 +140,11 @@ export class ClaimStore implements SnapshotStore {
       // Kubernetes would expand $(NAME) in a command.
       command: ["sh", "-c", script.replaceAll("$", "$$$$")],
       besideMember: schedule.keys !== undefined,
+      bucket: { when: "after", command: ["sh", "-c", copyScript(STORE_PATH, this.location)] },
     });
-    const template = { metadata: { labels: this.labels() }, spec };
+    const template = { metadata: this.podMetadata(), spec };
     await this.apart.apply("CronJob", this.name, {
-      metadata: template.metadata,
+      metadata: { labels: this.labels() },
       spec: {
         schedule: cronOf(schedule.everyMinutes),
         timeZone: "Etc/UTC",
@@ -103,12 +159,13 @@ export class ClaimStore implements SnapshotStore {
     await Promise.all([...this.pods.keys()].map((pod) => this.api.remove("Pod", pod)));
   }
 
-  private labels(): Record<string, string> {
-    return {
-      ...this.template?.labels,
-      "app.kubernetes.io/component": "snapshots",
-      [INSTANCE_LABEL]: this.name,
-    };
+  private labels(): Record<string, string> | undefined {
+    return this.podMetadata({ labels: this.template?.labels }).labels;
+  }
+
+  private podMetadata(from: Partial<Template> = this.template ?? {}): PodMetadata {
+    const { labels, annotations } = helperMetadata(from, "snapshots");
+    return { annotations, labels: { ...labels, [INSTANCE_LABEL]: this.name } };
   }
 
   private script(job: Job, members: Machine[], keys: string): string {
@@ -133,13 +190,28 @@ export class ClaimStore implements SnapshotStore {
   }
 
   private async provide(): Promise<void> {
-    const labels = this.labels();
+    const labels = this.labels() ?? {};
     if (!this.template) throw new Error("only a rollout can reach the snapshots");
     const { spec } = this.template.claim as Objects["PersistentVolumeClaim"];
     await Promise.all([
       storeSecret(this.apart, { uid: "", secret: this.name, files: credentialFiles(this.access), labels }),
       unlessConflict(this.apart.create("PersistentVolumeClaim", this.name, { metadata: { labels }, spec })),
     ]);
+    if (this.tool.keys) await this.placeBesideFirst(this.template);
+  }
+
+  /** A schedule mounts the first member's volume too, so if that is yet to be made, both are placed together. */
+  private async placeBesideFirst(template: Template): Promise<void> {
+    const { api } = this;
+    const first = memberName(api.location.name, 0);
+    const claims = [claimName(first), this.name];
+    const [pod, ...found] = await Promise.all([
+      api.get("Pod", first),
+      ...claims.map((claim) => api.get("PersistentVolumeClaim", claim)),
+    ]);
+    if (pod || found.some((claim) => claim?.spec?.volumeName)) return;
+    await provide(api, template.claim, first);
+    await bind(api, this.holdups, { like: await this.serverSpec(undefined), template, claims });
   }
 
   /** A member's image is known to work, which the template's is not. */
@@ -155,7 +227,9 @@ export class ClaimStore implements SnapshotStore {
   private async pod(claim: string, member?: Machine): Promise<string> {
     const name = `${this.name}-${claim === this.name ? "keeper" : "reader"}`;
     const like = await this.serverSpec(member);
-    const spec = snapshotPodSpec(this.api, { like, claim, command: ["sleep", String(JOB_SEC)] });
+    const command = ["sleep", String(JOB_SEC)];
+    const bucket = claim === this.name ? ({ when: "beside", command } as const) : undefined;
+    const spec = snapshotPodSpec(this.api, { like, claim, command, bucket });
     const image = spec.containers[0]?.image;
     const phase = async (): Promise<string | undefined> => (await this.api.get("Pod", name))?.status?.phase;
     const started = this.pods.get(name);
@@ -164,17 +238,24 @@ export class ClaimStore implements SnapshotStore {
       (member && started.image !== image) ||
       ((await phase()) ?? "Failed").match(/Failed|Succeeded/)
     ) {
-      await Promise.all([this.provide(), this.api.remove("Pod", name)]);
+      await this.api.remove("Pod", name);
+      await this.provide();
       await until(`the old pod ${name} to go`, async () => (await phase()) === undefined);
-      await this.apart.create("Pod", name, { metadata: { labels: this.labels() }, spec });
+      await this.apart.create("Pod", name, { metadata: this.podMetadata(), spec });
       this.pods.set(name, { claim, image });
     }
-    await until(`the pod ${name} to run`, async () => (await phase()) === "Running").catch(
-      async (error: Error) => {
-        rethrowIfBlind(error);
-        throw new Error(`${error.message}\n${await report(this.api, name)}`);
-      },
-    );
+    const runs = async (): Promise<boolean> => {
+      const pod = await this.api.get("Pod", name);
+      const stored = pod?.status?.phase === "Pending" && (await this.api.get("PersistentVolumeClaim", claim));
+      const finding = await this.holdups.of(name, pod, stored ? [stored] : []);
+      if (finding?.hopeless) throw new FatalError(finding.cause);
+      return pod?.status?.containerStatuses?.every(({ state }) => state?.running) ?? false;
+    };
+    await until(`the pod ${name} to run`, runs).catch(async (error: Error) => {
+      rethrowIfBlind(error);
+      if (error instanceof FatalError) throw error;
+      throw new Error(`${error.message}\n${await report(this.api, name)}`);
+    });
     return name;
   }
 }

@@ -1,0 +1,57 @@
+/** A cluster that the first release made, with the Role of its manual, under today's package. */
+import { rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { buildRelease } from "../support/release";
+import { ROOT } from "../support/stack";
+import versions from "./lab/versions.json";
+import { Deployment, limitedKubeconfig, PATIENT } from "./support/deployment";
+
+test("the corrected pod template comes by one guarded rollout, which preview announces", async (context) => {
+  const release = await buildRelease();
+  const args = { version: versions.consul[0], config: PATIENT, autopilot: { serverStabilizationTimeSec: 2 } };
+  const consul = await Deployment.create(
+    "consul",
+    { ...args, platform: { drainSec: undefined } },
+    { INSTALLED: "1" },
+  );
+  context.onTestFinished(() => consul.dispose(), 300_000);
+  const install = (root: string) => {
+    for (const [name, target] of [
+      ["pulumi-quorum", root],
+      ["@pulumi", join(root, "node_modules/@pulumi")],
+    ]) {
+      rmSync(join(consul.stack.directory, "node_modules", name), { force: true });
+      symlinkSync(target, join(consul.stack.directory, "node_modules", name));
+    }
+  };
+  const urns = async () => (await consul.stack.resources()).map(({ urn }) => urn);
+
+  install(release);
+  await consul.up({
+    platform: { kubeconfig: await limitedKubeconfig(consul.namespace, undefined, release) },
+  });
+  const founders = await consul.expectVoters(3);
+  const [before, lives, { token, caCertificate, address }] = [
+    await urns(),
+    await consul.namespace.lives(),
+    consul.outputs,
+  ];
+
+  install(ROOT);
+  const preview = await consul.try("preview");
+  expect(preview.openings, preview.text).toEqual([
+    "3 of 3 voters healthy; pulumi-quorum corrects the pod template of 0.1.0 (see docs/upgrading.md)",
+  ]);
+  expect(consul.ordinals(preview.plan, "restart")).toEqual([2, 1, 0]);
+  expect(await consul.namespace.lives()).toEqual(lives);
+
+  const { result } = await consul.writing(() => consul.up());
+  expect(consul.ordinals(result.steps, "restart")).toEqual([2, 1, 0]);
+  expect(Object.keys(result.changes!).toSorted()).toEqual(["create", "same", "update"]);
+  expect(result.text).toContain("the credentials lack create on pods/eviction");
+  expect(await consul.expectVoters(3)).toEqual(founders);
+  expect(consul.outputs).toMatchObject({ token, caCertificate, address });
+  expect(await urns()).toEqual(expect.arrayContaining(before));
+  expect((await consul.try("preview")).changes).toEqual({ same: expect.any(Number) });
+});

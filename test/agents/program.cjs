@@ -1,6 +1,7 @@
 // Declares components from a list. An argument "@name" stands for an earlier one, "@name.connection" for its
 // output, and "@stack/name" for the connection that another stack exports. A component is named by its key, or
 // by `as`; `under` gives it a parent, and `aliased` says that it once had its key as its name and no parent.
+// `on` names a kind of platform other than the common one.
 const { createRequire } = require("node:module");
 
 const OUTPUTS =
@@ -27,10 +28,10 @@ module.exports = ({ kind = "local", platform: common, components, keys, installe
     const [name, output] = stack.split(".");
     return output ? made[name][output] : made[name];
   };
-  for (const [name, { type, platform, as, under, aliased, ...given }] of Object.entries(components)) {
+  for (const [name, { type, platform, on, as, under, aliased, ...given }] of Object.entries(components)) {
     const args = resolve(given);
     if (!["AdminPartition", "NodePoolGrant"].includes(type))
-      args.platform = load(`pulumi-quorum/${kind}`)[kind]({ ...common, ...platform });
+      args.platform = load(`pulumi-quorum/${on ?? kind}`)[on ?? kind]({ ...(!on && common), ...platform });
     const parent = under && (parents[under] ??= new pulumi.ComponentResource("test:index:Group", under));
     const aliases = aliased ? [{ name, parent: pulumi.rootStackResource }] : [];
     made[name] = new quorum[type](as ?? name, args, { parent, aliases });

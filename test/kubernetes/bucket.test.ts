@@ -33,7 +33,7 @@ describe.skipIf(CORE)("snapshotBucket", () => {
     mkdirSync(join(folder, "backups"));
     chmodSync(join(folder, "backups"), 0o777);
     const rclone = await copyProgram("rclone", folder);
-    server = serve([rclone, "serve", "s3", folder, `--addr=${address}`, "--auth-key=id,key"], {
+    server = serve([rclone, "serve", "s3", folder, `--addr=${address}`, "--auth-key=backups,long-enough"], {
       env: { HOME: folder },
     });
     nomad = await Deployment.create("nomad", args);
@@ -53,8 +53,8 @@ describe.skipIf(CORE)("snapshotBucket", () => {
       "secret",
       "generic",
       "s3",
-      "--from-literal=AWS_ACCESS_KEY_ID=id",
-      "--from-literal=AWS_SECRET_ACCESS_KEY=key",
+      "--from-literal=AWS_ACCESS_KEY_ID=backups",
+      "--from-literal=AWS_SECRET_ACCESS_KEY=long-enough",
     );
   const stored = ({ outputs }: Deployment) =>
     readdirSync(join(folder, outputs.snapshotLocation.slice("s3://".length)));
@@ -69,6 +69,13 @@ describe.skipIf(CORE)("snapshotBucket", () => {
 
   test("the schedule copies each snapshot there", async () => {
     await giveKeys(nomad);
+    const platform = { snapshotBucket: { ...snapshotBucket, name: "backup" } };
+    const mistyped = await nomad.try(
+      "up",
+      { platform },
+      { killAt: /^could not install the snapshot schedule/ },
+    );
+    expect(mistyped.steps.at(-1), mistyped.text).toMatch(/^could not install the snapshot schedule/);
     await nomad.up();
     expect(nomad.outputs.snapshotLocation).toBe(`s3://backups/prod/${nomad.name}`);
     reader = await furnish(nomad.api, (await nomad.addresses())[0]);

@@ -80,7 +80,9 @@ test.skipIf(CORE)("a parent's provider comes before the stack's settings", async
   const provider = { through: "parent", kubeconfig: other.text, namespace };
   const refused = await consul.try("preview", { provider });
   expect(refused.text).toMatch(ELSEWHERE);
-  const rendering = await consul.try("preview", { provider: { through: "parent", renderYamlToDirectory: "out" } });
+  const rendering = await consul.try("preview", {
+    provider: { through: "parent", renderYamlToDirectory: "out" },
+  });
   expect(rendering.text).toContain("renderYamlToDirectory of the Kubernetes provider is set");
   await expectUntouched();
 });

@@ -24,9 +24,14 @@ async function main() {
     return JSON.parse(output.stdout);
   };
   let changes;
-  const onEvent = ({ summaryEvent, diagnosticEvent }) => {
+  const seen = new Set();
+  const onEvent = ({ sequence, summaryEvent, diagnosticEvent }) => {
     changes ??= summaryEvent?.resourceChanges;
-    if (diagnosticEvent?.message.startsWith("plan: ")) process.send({ planned: diagnosticEvent.message });
+    if (!diagnosticEvent?.message.startsWith("plan: ")) return;
+    // The SDK reads the end of the event log once more as it stops, perhaps while a poll is still reading it.
+    const key = JSON.stringify([sequence, diagnosticEvent]);
+    if (!seen.has(key)) process.send({ planned: diagnosticEvent.message });
+    seen.add(key);
   };
   const onOutput = (text) => process.stdout.write(text);
   const startedAt = performance.now();

@@ -7,13 +7,24 @@ export interface Values {
   version: string;
   servers: number;
   logLevel: string;
-  leaveOnTerminate: boolean;
 }
 
 const selector = { app: "consul" };
 
+/** The chart's is required, but five servers must share the three nodes. */
+const affinity = {
+  podAntiAffinity: {
+    preferredDuringSchedulingIgnoredDuringExecution: [
+      {
+        weight: 100,
+        podAffinityTerm: { labelSelector: { matchLabels: selector }, topologyKey: "kubernetes.io/hostname" },
+      },
+    ],
+  },
+};
+
 /** As in the chart, `bootstrap_expect` follows the replica count, and pods advertise their own addresses. */
-function manifests(namespace: Namespace, { version, servers, logLevel, leaveOnTerminate }: Values) {
+function manifests(namespace: Namespace, { version, servers, logLevel }: Values) {
   const config = {
     server: true,
     bootstrap_expect: servers,
@@ -22,8 +33,8 @@ function manifests(namespace: Namespace, { version, servers, logLevel, leaveOnTe
     retry_join: [`servers.${namespace.name}.svc:8301`],
     disable_update_check: true,
     log_level: logLevel,
-    leave_on_terminate: leaveOnTerminate,
-    ...(leaveOnTerminate && { autopilot: { min_quorum: Math.floor(servers / 2) + 1 } }),
+    leave_on_terminate: true,
+    autopilot: { min_quorum: Math.floor(servers / 2) + 1 },
   };
   const container = {
     name: "consul",
@@ -62,6 +73,12 @@ function manifests(namespace: Namespace, { version, servers, logLevel, leaveOnTe
     service("servers", { clusterIP: "None", publishNotReadyAddresses: true }),
     service("api", {}),
     {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata: { name: "servers" },
+      spec: { maxUnavailable: 1, selector: { matchLabels: selector } },
+    },
+    {
       apiVersion: "apps/v1",
       kind: "StatefulSet",
       metadata: { name: "servers" },
@@ -72,8 +89,10 @@ function manifests(namespace: Namespace, { version, servers, logLevel, leaveOnTe
         selector: { matchLabels: selector },
         template: {
           metadata: { labels: selector },
-          spec: { securityContext: { fsGroup: 1000 }, containers: [container] },
+          spec: { securityContext: { fsGroup: 1000 }, containers: [container], affinity },
         },
+        // So that no round starts on the data of the one before.
+        persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" },
         volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }],
       },
     },

@@ -305,7 +305,8 @@ image() {
     fi
     program=$(type -P "$program") || die "a program for $name is not on PATH: $*"
     install "$program" "$root/bin/"
-    for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*'); do
+    # ldd does not name the loader of a program that needs nothing else.
+    for library in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*') $(ldd /bin/sh | grep -o '/[^ ]*/ld-[^ ]*'); do
       install -D "$library" "$root$library"
     done
   done

@@ -53,6 +53,7 @@ async function run(args) {
             dnsName: "lb",
             latestVersion: 1,
             version: 1,
+            status: { loadBalancer: { ingress: [{ hostname: "join.example.net" }] } },
             ...inputs,
             ...OUTPUTS[kind],
           },

@@ -48,6 +48,8 @@ const second = (type: string, args: object) => ({
   ...args,
 });
 
+const REACHABLE = { platform: { memberLoadBalancer: { sourceRanges: ["10.0.0.0/8"] } } };
+
 const SECONDARY = second("ConsulCluster", { ...ENTERPRISE, primary: "@consul", datacenter: "west" });
 
 test.each<[string, Record<string, any>, string?]>([
@@ -139,6 +141,31 @@ test.each<[string, Record<string, any>, string?]>([
     "kubernetes",
   ],
   ["runs only Consul agents", {}, "kubernetes"],
+  ["or give those servers a memberLoadBalancer", { pool: { on: "aws", platform: AWS } }, "kubernetes"],
+  [
+    "whose agents listen on loopback",
+    { consul: REACHABLE, nomad: REACHABLE, pool: { on: "local" } },
+    "kubernetes",
+  ],
+  [
+    "would keep the consul servers out",
+    { consul: REACHABLE, nomad: REACHABLE, pool: { on: "aws", platform: AWS } },
+    "kubernetes",
+  ],
+  ["but Nomad's images begin with 1.4.11, 1.5.7", { nomad: { version: "1.5.6" }, pool: null }, "kubernetes"],
+  [
+    "resources.limits.memory is 1Gi, which does not exceed the heap of 1024Mi",
+    {
+      pool: null,
+      search: {
+        type: "SearchCluster",
+        product: "opensearch",
+        version: "3.5.0",
+        platform: { resources: { limits: { memory: "1Gi" } } },
+      },
+    },
+    "kubernetes",
+  ],
   ["has one agent on each node", { pool: { nomad: undefined, consul: "@consul", size: 3 } }, "kubernetes"],
   ['name is "staging", but Community Consul', { staging: partition() }],
   ['name is "default", which always exists', { consul: ENTERPRISE, staging: partition({ name: "Default" }) }],
@@ -329,6 +356,25 @@ test.each(["local", "aws", "kubernetes"])(
     expect(settled(after)).toEqual(settled(before));
   },
 );
+
+test("a pool on AWS joins servers on Kubernetes at their load balancer, and lets them gossip back", async () => {
+  const pool = { on: "aws", platform: { ...AWS, peers: ["10.8.0.0/16"] } };
+  const { problems, resources } = await declare({ consul: REACHABLE, nomad: REACHABLE, pool }, "kubernetes");
+  expect(problems).toEqual([]);
+  expect(resources["SecurityGroup pool-workers"].ingress).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({ protocol: "udp", fromPort: 8301, cidrBlocks: ["10.8.0.0/16"], self: true }),
+      expect.objectContaining({ protocol: "tcp", fromPort: 4646, securityGroups: [], self: true }),
+    ]),
+  );
+  const { clusters } = resources["PoolRollout pool-rollout"];
+  expect(clusters.map(({ reach }: any) => reach.platform)).toEqual(["kubernetes", "kubernetes"]);
+  const onLocal = await declare(
+    { consul: null, nomad: { ...REACHABLE, consul: undefined }, pool: { on: "local" } },
+    "kubernetes",
+  );
+  expect(agentsOf(onLocal).nomad.files["10-agent.json"]).toContain('"join.example.net:4647"');
+});
 
 // A change to any value here replaces users' workers, or the resources that hold their credentials.
 test.each(["local", "aws", "kubernetes"])("the URNs and revisions on %s", async (kind) => {

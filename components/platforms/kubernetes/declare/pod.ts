@@ -60,7 +60,8 @@ export function commonPodSpec(
       fsGroupChangePolicy: "OnRootMismatch",
       seccompProfile: { type: "RuntimeDefault" },
     },
-    serviceAccountName: settings.serviceAccountName,
+    // Were it left out, the API server would fill it in from the last one, under that field's old name.
+    serviceAccountName: settings.serviceAccountName.apply((name) => name ?? "default"),
     priorityClassName: settings.priorityClassName,
     automountServiceAccountToken: false,
     // A Service named consul or nomad would set variables that these programs read.

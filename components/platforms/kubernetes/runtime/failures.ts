@@ -30,6 +30,8 @@ export function lastingBlindness(message: string, cause?: unknown): BlindError {
 export function blindnessOf(reply: ApiError): BlindError | undefined {
   const { status, message } = reply;
   if (status === 401) return lastingBlindness(`${message}; renew the credentials in kubeconfig`, reply);
+  // Admission forbids an object, where RBAC forbids a user.
+  if (status === 403 && /is forbidden: (?!User)/.test(message)) return lastingBlindness(message, reply);
   if (status === 403)
     return lastingBlindness(`${message}; docs/kubernetes.md lists the permissions that are needed`, reply);
   return status === 408 || status === 429 || status >= 500

@@ -23,7 +23,7 @@ import { claimName, provide } from "../claims";
 import { run } from "../exec";
 import { unlessConflict } from "../failures";
 import type { Holdups } from "../holdups";
-import { place as bind } from "../placing";
+import { dropPlacer, place as bind } from "../placing";
 import { helperMetadata, report } from "../pods";
 import { storeSecret } from "../secrets";
 import { BUCKET_CONTAINER, copyScript, remote } from "./bucket";
@@ -133,6 +133,9 @@ if [ -f "$1/$2" ]; then ln "$1/$2" "$1/${FETCHED}"; else rclone copyto "$3" "$1/
   async schedule(schedule: Schedule | undefined, members: Machine[]): Promise<void> {
     if (!schedule) return this.api.remove("CronJob", this.name);
     await this.provide();
+    // A schedule's own failures show nowhere but in its pods.
+    if (this.api.location.bucket)
+      await this.inBucket('echo | rclone -q --retries 1 rcat "$1/.writable"', [remote(this.location)]);
     const script = this.script(schedule, members, `${DATA_DIR}/${this.tool.keys?.directory}`);
     const spec = snapshotPodSpec(this.api, {
       like: await this.serverSpec(members.find(({ version }) => version === schedule.version)),
@@ -209,7 +212,7 @@ if [ -f "$1/$2" ]; then ln "$1/$2" "$1/${FETCHED}"; else rclone copyto "$3" "$1/
       api.get("Pod", first),
       ...claims.map((claim) => api.get("PersistentVolumeClaim", claim)),
     ]);
-    if (pod || found.some((claim) => claim?.spec?.volumeName)) return;
+    if (pod || found.some((claim) => claim?.spec?.volumeName)) return pod ? undefined : dropPlacer(api);
     await provide(api, template.claim, first);
     await bind(api, this.holdups, { like: await this.serverSpec(undefined), template, claims });
   }

@@ -20,7 +20,7 @@ import { type JobConstraint, jobConstraint } from "./systems/nomad/client";
 
 export interface NodePoolArgs extends ArgsOf<PoolShape> {
   /**
-   * Where the workers run: the same kind of platform as their servers.
+   * Where the workers run: the same kind of platform as their servers, unless those have a `memberLoadBalancer`.
    * @example aws({ vpcId, subnetIds, instanceType: "m7g.large" })
    */
   platform: Platform;

@@ -50,3 +50,17 @@ describe.skipIf(CORE)("a first deploy", () => {
     expect((await consul.try("preview")).changes).toEqual({ same: expect.any(Number) });
   });
 });
+
+test.skipIf(CORE)(
+  "a search cluster has no trial, so its own pod shows a bad image, and the next update mends it",
+  async (context) => {
+    const args = { product: "opensearch", version: "2.19.1", servers: 1, stepTimeoutSec: 3000 };
+    const search = await Deployment.create("search", args);
+    context.onTestFinished(() => search.dispose(), 300_000);
+    const { text } = await search.try("up", { platform: { image: "localhost/missing" } });
+    expect(text).toMatch(/-0 cannot start[^]*image "localhost\/missing:2/);
+    const { outputs, steps } = await search.up();
+    expect(steps).toContain(`try the image of ${search.member(0)} again`);
+    expect(outputs.members).toMatchObject([{ leader: true }]);
+  },
+);

@@ -81,7 +81,7 @@ test.skipIf(CORE)("a parent's provider comes before the stack's settings", async
   const refused = await consul.try("preview", { provider });
   expect(refused.text).toMatch(ELSEWHERE);
   const rendering = await consul.try("preview", {
-    provider: { through: "parent", renderYamlToDirectory: "out" },
+    provider: { through: "parent", kubeconfig: "", renderYamlToDirectory: "out" },
   });
   expect(rendering.text).toContain("renderYamlToDirectory of the Kubernetes provider is set");
   await expectUntouched();

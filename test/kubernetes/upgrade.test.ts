@@ -1,11 +1,11 @@
-/** A cluster that the first release made, with the Role of its manual, under today's package. */
+/** A cluster and a pool that the first release made, with the Role of its manual, under today's package. */
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { buildRelease } from "../support/release";
 import { ROOT } from "../support/stack";
 import versions from "./lab/versions.json";
-import { Deployment, limitedKubeconfig, PATIENT } from "./support/deployment";
+import { CORE, Deployment, limitedKubeconfig, PATIENT } from "./support/deployment";
 
 test("the corrected pod template comes by one guarded rollout, which preview announces", async (context) => {
   const release = await buildRelease();
@@ -40,8 +40,10 @@ test("the corrected pod template comes by one guarded rollout, which preview ann
 
   install(ROOT);
   const preview = await consul.try("preview");
+  const cause = "pulumi-quorum corrects the pod template of 0.1.0 (see docs/upgrading.md)";
   expect(preview.openings, preview.text).toEqual([
-    "3 of 3 voters healthy; pulumi-quorum corrects the pod template of 0.1.0 (see docs/upgrading.md)",
+    `3 of 3 voters healthy; ${cause}`,
+    ...(CORE ? [] : [expect.stringContaining(cause)]),
   ]);
   expect(consul.ordinals(preview.plan, "restart")).toEqual([2, 1, 0]);
   expect(await consul.namespace.lives()).toEqual(lives);

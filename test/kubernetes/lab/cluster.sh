@@ -61,7 +61,7 @@ write_config() {
   mkdir -p "$dir"/{log,etc,var/lib,var/log,volumes}
   echo "$token,admin,admin,system:masters" >"$dir/etc/tokens.csv"
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=lab \
-    -addext "subjectAltName=IP:127.0.0.1,IP:$HUB_IP,DNS:kubernetes.default.svc" \
+    -addext "subjectAltName=IP:127.0.0.1,IP:$HUB_IP,IP:10.96.0.1,DNS:kubernetes.default.svc" \
     -keyout "$dir/etc/tls.key" -out "$dir/etc/tls.crt" 2>/dev/null
 
   cat >"$dir/kubeconfig" <<END

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { actions, consul, nomad, pool } from "../agents/site";
 import { Api } from "../support/api";
 import { TestStack } from "../support/stack";
-import { CORE, limitedKubeconfig } from "./support/deployment";
+import { CORE, Deployment, limitedKubeconfig } from "./support/deployment";
 import { eventually, Namespace } from "./support/namespace";
 
 const SERVERS = { deletionProtection: false, stepTimeoutSec: 300 };
@@ -27,7 +27,12 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
     consul: consul({ version: "1.14.11", ...SERVERS }),
     west: consul({ version: "1.14.11", datacenter: "west", primary: "@consul", ...SERVERS }),
     nomad: nomad({ version: "1.9.7", consul: "@consul", ...SERVERS }),
-    agents: pool({ consul: "@consul", stepTimeoutSec: 300 }),
+    // The tests reach Services through this node.
+    agents: pool({
+      consul: "@consul",
+      stepTimeoutSec: 300,
+      platform: { nodeSelector: { "kubernetes.io/hostname": "node-1" } },
+    }),
   };
   const args = (change: object | null) => ({
     kind: "kubernetes",
@@ -103,4 +108,34 @@ test.skipIf(CORE)("agents join through Services, and only the rollout replaces t
 
   await stack.up(args(null));
   expect(await own()).toEqual([]);
+});
+
+test.skipIf(CORE)("a node that has no room for an agent does not hold up the others", async (context) => {
+  const servers = await Deployment.create("consul", { version: "1.7.3", servers: 1 });
+  context.onTestFinished(() => servers.dispose(), 300_000);
+  const { kubeconfig, namespace } = servers.args.platform;
+  const room = `example.com/${namespace}`;
+  const patch = JSON.stringify({ status: { capacity: { [room]: 1 }, allocatable: { [room]: 1 } } });
+  for (const node of ["node-1", "node-2"])
+    await servers.namespace.kubectl(
+      "patch",
+      "node",
+      node,
+      "--subresource=status",
+      "--type=merge",
+      `--patch=${patch}`,
+    );
+  const agents = {
+    kind: "kubernetes",
+    platform: { kubeconfig, namespace, resources: { limits: { [room]: 1 } } },
+  };
+  for (const restart of [1, 2]) {
+    const { text } = await servers.up({ pool: { ...agents, restart } });
+    expect(text).toMatch(/the node node-3 has no agent: .*Insufficient example.com/);
+  }
+  const { items } = await servers.namespace.get("pods", "--selector=app.kubernetes.io/component=client");
+  expect(items.map(({ status }: any) => status.phase).toSorted()).toEqual(["Pending", "Running", "Running"]);
+  expect(new Set(items.map(({ metadata }: any) => metadata.annotations["pulumi-quorum/revision"])).size).toBe(
+    1,
+  );
 });

@@ -28,9 +28,9 @@ test("the corrected pod template comes by one guarded rollout, which preview ann
   const urns = async () => (await consul.stack.resources()).map(({ urn }) => urn);
 
   install(release);
-  await consul.up({
-    platform: { kubeconfig: await limitedKubeconfig(consul.namespace, undefined, release) },
-  });
+  const kubeconfig = await limitedKubeconfig(consul.namespace, undefined, release);
+  const platform = { kubeconfig, namespace: consul.namespace.name };
+  await consul.up({ platform, pool: CORE ? undefined : { kind: "kubernetes", platform } });
   const founders = await consul.expectVoters(3);
   const [before, lives, { token, caCertificate, address }] = [
     await urns(),

@@ -80,7 +80,11 @@ module.exports = class Coordination {
     if (!this.state.uuid) this.bootstrap(everyone);
     const quorate = hasQuorum(this.state.config, live);
     const candidates = live.filter((id) => this.state.config.includes(id)).toSorted();
-    if (!leader && quorate && candidates[0] === this.id) {
+    // Nobody votes here, so two that have not yet heard of each other can take the same term.
+    const rival = peers.some(
+      ({ id, leading, state }) => leading && state.term === this.state.term && id > this.id,
+    );
+    if ((!leader && quorate && candidates[0] === this.id) || (this.leading && rival)) {
       this.state = { ...this.state, term: this.state.term + 1 };
       this.leading = true;
     }

@@ -14,7 +14,7 @@ export interface HookDialect {
 /** As for a rollout: so many entries are applied within milliseconds. */
 const MAX_UNAPPLIED = 250;
 
-function preamble({ program, env }: HookDialect, tls: boolean): string {
+function preamble({ program, env }: HookDialect, tls: boolean, callSec: number): string {
   const secure = `export ${env.ca}="$here/${SECRET_FILES.ca}" ${env.serverName}=localhost`;
   return `member=$1 port=$2 here=\${0%/*}
 ${env.token}=$(cat "$here/${HOOK_FILES.token}")
@@ -23,7 +23,7 @@ ${tls ? secure : ""}
 at() (
   export ${env.address}="${tls ? "https" : "http"}://$1:$port"
   shift
-  exec timeout 4 ${program} "$@" </dev/null
+  exec timeout ${callSec} ${program} "$@" </dev/null
 )
 # The name, ID and host of each voter in this state.
 voters() {
@@ -34,9 +34,9 @@ voters() {
 }
 
 export function raftHooks(dialect: HookDialect, tls: boolean): { started: string; stopping: string } {
-  const started = `${preamble(dialect, tls)}
-# A token that is turned away says nothing about the log.
-peers=$(at 127.0.0.1 operator raft list-peers 2>&1) || case $peers in *"code: 403"*) exit 0 ;; *) exit 1 ;; esac
+  const started = `${preamble(dialect, tls, 10)}
+# A missing command, or a token that is turned away, says nothing about the log.
+peers=$(at 127.0.0.1 operator raft list-peers 2>&1) || case "$? $peers" in 127* | *"code: 403"*) exit 0 ;; *) exit 1 ;; esac
 leader=$(voters leader)
 [ -n "$leader" ] || exit 1
 figure() { at "$1" ${dialect.info} | sed -n "s/^[[:space:]]*$2 *= //p"; }
@@ -44,7 +44,7 @@ committed=$(figure "\${leader##* }" commit_index)
 applied=$(figure 127.0.0.1 applied_index)
 [ $((\${applied:-0} + ${MAX_UNAPPLIED})) -ge "\${committed:-0}" ]
 `;
-  const stopping = `${preamble(dialect, tls)}
+  const stopping = `${preamble(dialect, tls, 4)}
 peers=$(at 127.0.0.1 operator raft list-peers) || exit 0
 case $(voters leader) in "$member"[.\\ ]*) ;; *) exit 0 ;; esac
 ${dialect.transfer}

@@ -44,6 +44,7 @@ test.for([
   ["far behind the leader", 1, answering(5000)],
   ["caught up", 0, answering(8990)],
   ["without a leader", 1, "echo 'Unexpected response code: 500 (No cluster leader)' >&2; exit 1"],
+  ["whose image lacks a command", 0, "exit 127"],
   ["that turns the token away", 0, "echo 'Unexpected response code: 403 (ACL not found)' >&2; exit 1"],
 ] as const)("the start of a server %s ends with %i", async ([, exitCode, program]) => {
   expect(await run(hooks("1.21.4").started, "c-1", 8501, program)).toMatchObject({ exitCode });

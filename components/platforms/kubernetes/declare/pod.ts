@@ -233,7 +233,7 @@ function container(
     startupProbe: {
       exec: { command: ["/bin/sh", "-c", hook(HOOK_FILES.started)] },
       periodSeconds: 2,
-      timeoutSeconds: 15,
+      timeoutSeconds: 35,
       failureThreshold: 1_000_000,
     },
     // There is no liveness probe: a restart cannot bring a leader back, and may cost the last quorum.

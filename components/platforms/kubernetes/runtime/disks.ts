@@ -9,7 +9,8 @@ import { markScript } from "../start-script";
 import type { Api, Objects } from "./api";
 import { claimName } from "./claims";
 import { run } from "./exec";
-import { hasFailed, isServing, lastWords, type Snapshot } from "./pods";
+import { hasFailed, isServing, type Snapshot } from "./pods";
+import { lastWords } from "./report";
 import { epochStarter } from "./record";
 
 type Pod = Objects["Pod"];

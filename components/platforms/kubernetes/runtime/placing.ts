@@ -9,7 +9,8 @@ import { INSTANCE_LABEL, placerName, type Template } from "../layout";
 import { type Api, until } from "./api";
 import { hasStatus } from "./failures";
 import { type Holdups, unschedulable } from "./holdups";
-import { helperMetadata, type PodSpec, runningLike, type Snapshot } from "./pods";
+import { helperMetadata, type PodSpec, runningLike } from "./helper-pods";
+import type { Snapshot } from "./pods";
 
 const ZONE_LABEL = "topology.kubernetes.io/zone";
 const SPEC_ANNOTATION = "pulumi-quorum/spec";

@@ -1,15 +1,10 @@
 /** Reads members off the StatefulSet and its pods. */
-import { type BlindError, rethrowIfBlind } from "../../../model/errors";
 import type { Machine } from "../../../model/machine";
 import type { SealedRecord } from "../../../model/record";
 import {
-  COMPONENT_LABEL,
   CONTAINER,
   HOLD_ALL,
   memberName,
-  type Place,
-  type PodMetadata,
-  type PoolTemplate,
   portNumber,
   REVISION_ANNOTATION,
   VERSION_ANNOTATION,
@@ -181,83 +176,4 @@ export function isOnLostNode(pod: Pod | undefined): boolean {
 export function isServing(pod: Pod | undefined): boolean {
   const server = pod?.status?.containerStatuses?.find(({ name }) => name === CONTAINER);
   return Boolean(server?.ready) && !pod?.metadata?.deletionTimestamp && !isOnLostNode(pod);
-}
-
-/** The end of a container's log or, while that is empty, of its last run's. */
-export async function lastWords(api: Api<Place>, name: string, container: string): Promise<string> {
-  const { namespace } = api.location;
-  const read = (previous: boolean): Promise<string> =>
-    api
-      .call(() => api.core.readNamespacedPodLog({ name, namespace, container, tailLines: 30, previous }))
-      .catch((error) => {
-        rethrowIfBlind(error);
-        return "";
-      });
-  return ((await read(false)) || (await read(true))).trimEnd();
-}
-
-/** What Kubernetes says about a member, and its last log lines. */
-export async function report(api: Api<Place>, member: string): Promise<string> {
-  const { namespace } = api.location;
-  const pod = await api.get("Pod", member);
-  // Without a pod, the set's events say why it could not be created.
-  const subjects = [
-    pod ? `involvedObject.uid=${pod.metadata?.uid}` : `involvedObject.name=${api.location.name}`,
-  ];
-  if (pod?.status?.phase === "Pending") subjects.push(`involvedObject.name=${claimName(member)}`);
-  const lists = await Promise.all(
-    subjects.map((fieldSelector) =>
-      api.call(() => api.core.listNamespacedEvent({ namespace, fieldSelector })),
-    ),
-  );
-  const events = lists
-    .flatMap(({ items }) => items.slice(-10))
-    .map((event) => `  ${event.type} ${event.reason}: ${event.message}`);
-  // A pod without a node has no log. One whose kubelet does not answer is best explained by its events.
-  const logs = await Promise.all(
-    (pod?.spec?.nodeName ? pod.spec.containers : []).map(({ name }) =>
-      lastWords(api, member, name).catch((error: BlindError) =>
-        error.lasting ? Promise.reject(error) : `(not available: ${error.message})`,
-      ),
-    ),
-  );
-  return [
-    logs.filter(Boolean).join("\n") || "(the server has not started)",
-    `Events of ${member}:`,
-    ...events,
-  ].join("\n");
-}
-
-export type PodSpec = NonNullable<Pod["spec"]>;
-
-/** The labels and annotations of a pod that is no member. */
-export function helperMetadata(
-  { labels, podMetadata }: Partial<PoolTemplate>,
-  component: string,
-): PodMetadata {
-  return { ...podMetadata, labels: { ...labels, ...podMetadata?.labels, [COMPONENT_LABEL]: component } };
-}
-
-/** What a pod that runs once takes from a member's, to run where and as whom that does. */
-export function runningLike(like: PodSpec): Omit<PodSpec, "containers"> {
-  const {
-    securityContext,
-    imagePullSecrets,
-    nodeSelector,
-    tolerations,
-    serviceAccountName,
-    priorityClassName,
-  } = like;
-  const once = { restartPolicy: "Never", terminationGracePeriodSeconds: 1 };
-  const closed = { automountServiceAccountToken: false, enableServiceLinks: false };
-  return {
-    securityContext,
-    imagePullSecrets,
-    nodeSelector,
-    tolerations,
-    serviceAccountName,
-    priorityClassName,
-    ...once,
-    ...closed,
-  };
 }

@@ -6,7 +6,9 @@ import { type Place, type PoolTemplate, type Trial, trialName } from "../layout"
 import { type Api, until } from "./api";
 import { hasStatus } from "./failures";
 import { unschedulable } from "./holdups";
-import { helperMetadata, isStuck, lastWords, type PodSpec, runningLike } from "./pods";
+import { helperMetadata, type PodSpec, runningLike } from "./helper-pods";
+import { isStuck } from "./pods";
+import { lastWords } from "./report";
 
 type Container = PodSpec["containers"][number];
 

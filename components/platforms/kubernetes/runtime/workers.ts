@@ -6,7 +6,8 @@ import { AGENT_CONFIG, type Place, type PoolTemplate, REVISION_ANNOTATION, trial
 import { Api, homeOf, type Objects, until } from "./api";
 import { lastingBlindness } from "./failures";
 import { leaseName, leaseTaker } from "./lease";
-import { hasFailed, HASH_LABEL, isOnLostNode, report } from "./pods";
+import { hasFailed, HASH_LABEL, isOnLostNode } from "./pods";
+import { report } from "./report";
 import { PassedOver } from "./passed-over";
 import { dropUnusedSecrets, storeSecret } from "./secrets";
 import { tryTemplate } from "./trial";

@@ -6,7 +6,8 @@ import { Holdups } from "../../../../components/platforms/kubernetes/runtime/hol
 import { Leaving } from "../../../../components/platforms/kubernetes/runtime/leaving";
 import { PassedOver } from "../../../../components/platforms/kubernetes/runtime/passed-over";
 import { crowdedZone, mostInZone } from "../../../../components/platforms/kubernetes/runtime/placing";
-import { hasFailed, report } from "../../../../components/platforms/kubernetes/runtime/pods";
+import { hasFailed } from "../../../../components/platforms/kubernetes/runtime/pods";
+import { report } from "../../../../components/platforms/kubernetes/runtime/report";
 import { converge, UNDER_WAY_MS } from "../../../../components/rollout/converge";
 
 afterEach(() => void vi.useRealTimers());

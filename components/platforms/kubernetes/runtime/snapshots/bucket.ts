@@ -1,7 +1,7 @@
 /** The container that copies snapshots to and from a bucket. It never deletes one there. */
 import { quote } from "shlex";
 import { type Bucket, BUCKET_SCHEME } from "../../layout";
-import type { PodSpec } from "../pods";
+import type { PodSpec } from "../helper-pods";
 
 export const BUCKET_CONTAINER = "bucket";
 

@@ -2,7 +2,7 @@
 import { CONTAINER, memberName, snapshotsName, VOLUME_PATH } from "../../layout";
 import type { Api } from "../api";
 import { claimName } from "../claims";
-import { type PodSpec, runningLike } from "../pods";
+import { type PodSpec, runningLike } from "../helper-pods";
 import { bucketContainer } from "./bucket";
 
 export const STORE_PATH = "/quorum/snapshots";

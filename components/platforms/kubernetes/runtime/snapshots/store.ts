@@ -10,6 +10,7 @@ import { credentialFiles, directoryStore, jobScript } from "../../../../rollout/
 import type { Job, Schedule, SnapshotStore, SnapshotTool } from "../../../../rollout/snapshots/store";
 import {
   BUCKET_SCHEME,
+  COMPONENT_LABEL,
   DATA_DIR,
   INSTANCE_LABEL,
   memberName,
@@ -24,7 +25,8 @@ import { run } from "../exec";
 import { unlessConflict } from "../failures";
 import type { Holdups } from "../holdups";
 import { dropPlacer, place as bind } from "../placing";
-import { helperMetadata, report } from "../pods";
+import { helperMetadata } from "../helper-pods";
+import { report } from "../report";
 import { storeSecret } from "../secrets";
 import { BUCKET_CONTAINER, copyScript, remote } from "./bucket";
 import { CREDENTIALS_PATH, type SnapshotPod, snapshotPodSpec, STORE_PATH } from "./pod";
@@ -96,6 +98,7 @@ export class ClaimStore implements SnapshotStore {
       throw new FatalError(
         `${place} is in a bucket, but snapshotBucket is missing from kubernetes(); set it`,
       );
+    // What the claim has itself need not travel.
     const own = place.startsWith(`${this.location}/`) ? place.slice(this.location.length + 1) : FETCHED;
     // rclone takes a name that it does not find for a folder, and exits with 3 or makes one.
     const script = `rm -rf "$1/${FETCHED}"
@@ -162,12 +165,12 @@ if [ -f "$1/$2" ]; then ln "$1/$2" "$1/${FETCHED}"; else rclone copyto "$3" "$1/
     await Promise.all([...this.pods.keys()].map((pod) => this.api.remove("Pod", pod)));
   }
 
-  private labels(): Record<string, string> | undefined {
-    return this.podMetadata({ labels: this.template?.labels }).labels;
+  private labels(): Record<string, string> {
+    return { ...this.template?.labels, [COMPONENT_LABEL]: "snapshots", [INSTANCE_LABEL]: this.name };
   }
 
-  private podMetadata(from: Partial<Template> = this.template ?? {}): PodMetadata {
-    const { labels, annotations } = helperMetadata(from, "snapshots");
+  private podMetadata(): PodMetadata {
+    const { labels, annotations } = helperMetadata(this.template ?? {}, "snapshots");
     return { annotations, labels: { ...labels, [INSTANCE_LABEL]: this.name } };
   }
 
@@ -193,7 +196,7 @@ if [ -f "$1/$2" ]; then ln "$1/$2" "$1/${FETCHED}"; else rclone copyto "$3" "$1/
   }
 
   private async provide(): Promise<void> {
-    const labels = this.labels() ?? {};
+    const labels = this.labels();
     if (!this.template) throw new Error("only a rollout can reach the snapshots");
     const { spec } = this.template.claim as Objects["PersistentVolumeClaim"];
     await Promise.all([

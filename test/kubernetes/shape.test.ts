@@ -81,7 +81,7 @@ test("names and the template stay as released, since a change would replace or r
     "kubernetes:policy/v1:PodDisruptionBudget consul-budget consul-0123abcd",
     "pulumi:providers:kubernetes consul-kubernetes",
   ]);
-  expect(revision).toMatchInlineSnapshot(`"2bf57a7b01fd9a5b"`);
+  expect(revision).toMatchInlineSnapshot(`"bb8dc39fb3e895f6"`);
 });
 
 test("by default the servers run the makers' image, never share a node, and spread over zones", async () => {

@@ -104,7 +104,7 @@ test.for(["consul", "nomad"] as const)("pulumi-quorum, %s", async (system, conte
   expect(runsOf(system)).toHaveLength(ROUNDS * CHANGES.length);
 });
 
-test(BASELINE, async (context) => {
+test("the chart", async (context) => {
   const namespace = await new Namespace().create();
   context.onTestFinished(() => namespace.remove(), 300_000);
   const apply: Subject["apply"] = (values) =>

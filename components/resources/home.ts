@@ -44,15 +44,21 @@ export function keepingHome(connect: Connect, provider: dynamic.ResourceProvider
         home,
       });
       const ask = (): Promise<string> => askHome(connect, at(kept), olds.location !== undefined);
-      let home = kept;
+      const refusal = (reason: string): dynamic.CheckResult => ({
+        inputs: at(kept),
+        failures: [{ property: "", reason }],
+      });
+      let [home, blind] = [kept, ""];
       try {
         if (isKnown(news.location)) home = (await (kept ? briefly(ask) : ask())) || kept;
       } catch (error) {
-        const blind = error instanceof ElsewhereError ? "" : "could not look at the cluster: ";
+        if (error instanceof ElsewhereError) return refusal(error.message);
         // Without a home there is nothing to hold it to, and a new cluster's platform may be yet to come.
-        if (kept) return { inputs: at(kept), failures: [{ property: "", reason: blind + messageOf(error) }] };
+        if (kept) blind = `could not look at the cluster: ${messageOf(error)}`;
       }
-      return { inputs: at(home), ...(await provider.check?.(olds, at(home))) };
+      // A change that is refused anyway, such as another namespace, may be why it could not look.
+      const checked = await provider.check?.(olds, at(home));
+      return blind && !checked?.failures?.length ? refusal(blind) : { inputs: at(home), ...checked };
     },
   };
 }

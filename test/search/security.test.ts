@@ -1,5 +1,10 @@
 /** Real OpenSearch with its security plugin: dedicated masters, and a data node that joins from outside. */
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import execa from "execa";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { searchHooks } from "../../components/systems/search/hooks";
 import { CORE } from "../support/stack";
 import { SearchApi } from "./api";
 import { eventually, LocalSearch } from "./cluster";
@@ -20,6 +25,28 @@ test("dedicated masters form over TLS before any data node exists", async () => 
   expect(Object.values(nodes).map((node: any) => node.roles)).toEqual(
     Array(cluster.args.servers).fill(["cluster_manager"]),
   );
+});
+
+test("the startup probe of a pod gets its answer then too", async () => {
+  const { address, caCertificate, adminCertificate } = cluster.outputs;
+  const folder = mkdtempSync(join(tmpdir(), "quorum-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const files = {
+    // It also passes when it cannot ask, so the test needs the reply.
+    hook: `${searchHooks("opensearch", true).started}echo "$reply"`,
+    "ca.pem": caCertificate,
+    "hook-client.pem": adminCertificate.certificate,
+    "hook-client-key.pem": adminCertificate.privateKey,
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+  const { stdout } = await eventually(() =>
+    execa("sh", [join(folder, "hook"), "search-0", new URL(address).port]),
+  );
+  expect(JSON.parse(stdout)).toMatchObject({
+    timed_out: false,
+    initializing_shards: 0,
+    number_of_in_flight_fetch: 0,
+  });
 });
 
 test("a data node joins with the join output, and then the password works and nothing else does", async () => {

@@ -7,6 +7,7 @@ import type { ResourceKind } from "./declare/dynamic";
 import { attributed } from "./resources/attribution";
 import { authorityProvider } from "./resources/authority";
 import { certificateProvider } from "./resources/certificate";
+import { cleanupProvider } from "./resources/cleanup";
 import { grantProvider } from "./resources/consul-grant";
 import { followEngine } from "./resources/engine";
 import { guardProvider } from "./resources/guard";
@@ -33,6 +34,7 @@ const providers: Record<ResourceKind, dynamic.ResourceProvider> = {
   Certificate: certificateProvider,
   Guard: keepingLabel(keepingHome(runtime.servers, guardProvider(runtime))),
   Rollout: rolloutProvider(runtime),
+  Cleanup: cleanupProvider(runtime),
   Restoration: restorationProvider,
   Refusal: refusalProvider,
   Seed: seedProvider,

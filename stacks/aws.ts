@@ -16,6 +16,7 @@ export function program(): Record<string, unknown> {
     instanceType: config.get("instanceType"),
     imageId: config.get("imageId"),
     access: config.get("access"),
+    dataVolume: config.getObject("dataVolume"),
   };
   return declareClusters(aws(args as AwsArgs), { consul: "1.21.4", nomad: "1.11.3" });
 }

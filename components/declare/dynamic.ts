@@ -9,6 +9,7 @@ export type ResourceKind =
   | "Certificate"
   | "Guard"
   | "Rollout"
+  | "Cleanup"
   | "Restoration"
   | "Refusal"
   | "Seed"

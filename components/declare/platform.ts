@@ -41,6 +41,9 @@ export interface ClusterContext {
   acl: boolean;
   deleteData: pulumi.Output<boolean>;
   deletionProtection: boolean;
+  /** For alarms and warnings. No member's template may depend on either. */
+  servers: pulumi.Output<number>;
+  snapshotMinutes: pulumi.Output<number | undefined>;
   /** `Servers.network` of the cluster that the servers' companions belong to, if they have any. */
   companionNetwork?: pulumi.Output<Record<string, string>>;
   parent: pulumi.Resource;

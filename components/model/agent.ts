@@ -16,6 +16,8 @@ export interface AgentPlacement {
   secretsDir: string;
   /** Set where it shares a developer's machine, without privileges: the ports that its workloads may take. */
   guestPorts?: [first: number, last: number];
+  /** Set where its machine may be taken away. It then gets SIGINT, and has this long to hand its work over. */
+  noticeSec?: number;
 }
 
 /** A client agent, without its credentials. */
@@ -31,6 +33,8 @@ export interface Agent {
   ports: Port[];
   /** The ports that its workloads take by default, if it runs any. Such an agent needs root to isolate them. */
   workloadPorts?: [first: number, last: number];
+  /** Why it could not hand its work over on `AgentPlacement.noticeSec`, if it could not. */
+  noticeProblem?: string;
   /** Absent when its API is plain HTTP. */
   tlsName?: string;
   /** An API path that needs no credential and answers 2xx once it has reached its servers. */

@@ -84,6 +84,8 @@ export interface Observation {
   obstacle?: string;
   peers: Peer[];
   tasks: ConfigTask[];
+  /** The zones in which the platform can launch a member now, where the rollout chooses among them. */
+  zones?: string[];
   exclusions?: Exclusions;
   /** What the system must get over by itself: before a name is used again, and before the rollout may end. */
   awaits?: { reuse?: string; done?: string };

@@ -22,7 +22,7 @@ export type Action =
     }
   | { kind: "writeRecord"; record: SealedRecord; purpose: string; effect?: SideEffect }
   | { kind: "configure"; description: string }
-  | { kind: "add"; ordinal: number; replaces?: string }
+  | { kind: "add"; ordinal: number; replaces?: string; because?: string }
   | { kind: "start"; member: string }
   | { kind: "restart"; member: string; fresh: boolean; downtime: boolean }
   | { kind: "transfer"; from: string; to: string }
@@ -69,7 +69,8 @@ export function describeStep(step: Step): string {
     case "configure":
       return step.description;
     case "add":
-      return step.replaces ? `add a server to replace ${step.replaces}` : `add server ${step.ordinal}`;
+      if (!step.replaces) return `add server ${step.ordinal}`;
+      return `add a server to replace ${step.replaces}${step.because ? `, because ${step.because}` : ""}`;
     case "start":
       return `start ${step.member}`;
     case "restart":

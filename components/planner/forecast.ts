@@ -3,6 +3,7 @@ import type { Goal } from "../model/goal";
 import type { Member, Observation } from "../model/observation";
 import { type Action, describeStep, type SideEffect, type Step } from "../model/step";
 import { afterRestart } from "../model/trust";
+import { chooseZone } from "../model/zones";
 import { plan } from ".";
 import { clusterState, failureTolerance, requestedRecovery } from "./state";
 
@@ -80,7 +81,12 @@ function apply(world: Observation, goal: Goal, step: Action): void {
       break;
     case "add": {
       const name = `new server ${goal.replacement === "surge" ? world.members.filter((member) => member.address === "").length + 1 : step.ordinal}`;
-      const place = { name, ordinal: step.ordinal, address: "", peerAddress: "" };
+      const zone = chooseZone(
+        world.zones ?? [],
+        world.members.map((member) => member.zone),
+        world.members.find((member) => member.name === step.replaces)?.zone,
+      );
+      const place = { name, ordinal: step.ordinal, zone, address: "", peerAddress: "" };
       const shardState = world.members.some((member) => member.shardState) ? { shards: 0 } : undefined;
       world.members.push({ ...place, ...template, shardState, state: "running", blank: false });
       break;

@@ -2,6 +2,7 @@
 import type { ClusterState, MemberState } from "../model/goal";
 import type { Blocked, Step } from "../model/step";
 import { isNewer } from "../model/version";
+import { crowdedZone } from "../model/zones";
 import { awaitAll } from "./safety";
 import { lowestFreeOrdinal, prefer } from "./state";
 
@@ -24,17 +25,38 @@ export function surge(cluster: ClusterState): Step | undefined {
   if (victim) return retire(cluster, victim);
   const ordinal = lowestFreeOrdinal(cluster);
   if (extra < 0) return { kind: "add", ordinal };
-  return members.some((member) => member.due)
-    ? { kind: "add", ordinal, replaces: chooseVictim(cluster)?.name }
-    : undefined;
+  const replacement: Step = { kind: "add", ordinal, replaces: chooseVictim(cluster)?.name };
+  if (members.some((member) => member.due)) return replacement;
+  // During a pause, the one to go would be a member that the pause holds back.
+  if (members.some((member) => member.outdated)) return undefined;
+  const crowded = crowdedZone(
+    cluster.zones ?? [],
+    members.map(({ zone }) => zone),
+  );
+  return crowded === undefined ? undefined : { ...replacement, because: `${crowded} holds a majority` };
 }
 
-function chooseVictim({ members, goal }: ClusterState): MemberState | undefined {
+/** The zone that holds a majority, while the one newcomer is on its way in elsewhere. */
+function relievedZone({ members, goal }: ClusterState): string | undefined {
+  const [newcomer, other] = members.filter((member) => !member.admitted);
+  if (members.length !== goal.servers + 1 || other || members.some((member) => member.outdated))
+    return undefined;
+  if (newcomer?.state !== "running" || newcomer.zone === undefined) return undefined;
+  return crowdedZone(
+    [newcomer.zone],
+    members.flatMap((member) => (member.admitted ? [member.zone] : [])),
+  );
+}
+
+function chooseVictim(cluster: ClusterState): MemberState | undefined {
+  const { members, goal } = cluster;
+  const relieved = relievedZone(cluster);
   return prefer(
     members,
     // With more than one too many, a member that never got in replaces nobody, and must hold nothing up.
     (member) => members.length > goal.servers + 1 && !member.admitted,
     (member) => member.outdated,
+    (member) => relieved !== undefined && member.zone === relieved,
     (member) => !member.admitted,
     (member) => !member.settled,
     // Shards move only to the same version or a newer one.

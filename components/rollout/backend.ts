@@ -96,6 +96,8 @@ export interface ServerBackend extends Backend<Machine> {
   preflight(wanted: { servers: number; version: string }): Promise<string[]>;
   /** Every member, in any state. Empty before the template exists. */
   list(): Promise<Machine[]>;
+  /** `Observation.zones`, as of the last `list`. */
+  zones?(): string[];
   /** Whether a member of this cluster could have this name, now or in the past. */
   owns(name: string): boolean;
   /** The name that the member at this ordinal has or will have. Absent where only a launch tells. */
@@ -113,7 +115,7 @@ export interface ServerBackend extends Backend<Machine> {
   add(replaces?: Machine): Promise<void>;
   /** Turns callers away from a member that is about to leave. Resolves to whether that took any work. */
   drain?(machine: Machine): Promise<boolean>;
-  /** Starts a stopped member on the template that it already has. */
+  /** Starts a stopped member on the template that it already has or, if only its disk is left, on the present one. */
   start(machine: Machine): Promise<void>;
   /**
    * Stops a member and launches it from the template; with `fresh`, its data is set aside first. Resolves
@@ -139,6 +141,8 @@ export interface ServerBackend extends Backend<Machine> {
   store(tool: SnapshotTool): Promise<SnapshotStore>;
   /** The settings of that store, where the user has any. A schedule is installed anew when they change. */
   readonly storeSettings?: object;
+  /** Runs at `destroy`, once the members are gone. It removes what would keep the rest of the template from going. */
+  cleanUp?(): Promise<void>;
   /** What the platform must put right before a rollout, such as a disk to grow. It stops no member. */
   repairs?(wanted: { servers: number }): Promise<Repair[]>;
 }

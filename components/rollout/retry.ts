@@ -37,7 +37,7 @@ export function eventually<Value>(
   return pRetry(attempt, {
     forever: true,
     maxRetryTime: withinMs,
-    minTimeout: Math.min(250, maxPauseMs),
+    minTimeout: Math.max(Math.min(250, maxPauseMs), maxPauseMs / 12),
     maxTimeout: maxPauseMs,
     factor: 1.5,
   });

@@ -2,7 +2,7 @@ import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { writeStandIn } from "../search/stand-in/release.cjs";
-import { buildRelease } from "../support/release";
+import { buildRelease } from "../support/release.cjs";
 import { ROOT } from "../support/stack";
 import { buildConsul, CONSUL, consulPlugin, installEnterprise } from "./programs";
 import { Service, webJob } from "./service";

@@ -12,14 +12,16 @@ if (!process.env.CLOUD_DIR) throw new Error("these tests need the emulated cloud
 export const network: {
   vpcId: string;
   subnetIds: string[];
-  images: Record<"baked" | "jqless" | "unbootable", string>;
+  /** By the letter of its zone. Zone e lacks most instance types, and f has no way out. */
+  subnets: Record<"a" | "b" | "c" | "d" | "e" | "f", string>;
+  images: Record<"baked" | "jqless" | "unbootable" | "sleepy" | "hollow", string>;
 } = JSON.parse(readFileSync(join(process.env.CLOUD_DIR, "network.json"), "utf8"));
 
 /** The address that tests call members from. */
 export const OWN_ADDRESS = "10.77.0.1";
 
 /** Calls with this key see the cloud as it is, with no lag or paging. */
-const credentials = { accessKeyId: "provider", secretAccessKey: "unused" };
+const credentials = { accessKeyId: "truthful", secretAccessKey: "unused" };
 export const ec2 = new EC2({ credentials });
 export const autoScaling = new AutoScaling({ credentials });
 export const s3 = new S3({ credentials });
@@ -27,16 +29,30 @@ export const ssm = new SSM({ credentials });
 
 async function harness(path: string, body: object = {}) {
   const url = `${process.env.AWS_ENDPOINT_URL}/harness/${path}`;
-  return (await fetch(url, { method: "POST", body: JSON.stringify(body) })).json();
+  const reply = await fetch(url, { method: "POST", body: JSON.stringify(body) });
+  if (!reply.ok) throw new Error(await reply.text());
+  return reply.json();
 }
 
-/** The number of calls to each `service:Action` that an access key has made. */
+/** Calls what the tests have no client for, as `aws SERVICE OPERATION` would. */
+export const cli = (service: string, operation: string, request: object): Promise<any> =>
+  harness(`cli/${service}/${operation}?key=truthful`, request);
+
+/** Gives an instance the notice of a Spot interruption. */
+export const interrupt = (id: string) => harness("interrupt", { id });
+
+/** The number of calls to each `service:Action` by an access key or by `role/NAME`. The provider's end in ` provider`. */
 export const callsBy = (key: string): Promise<Record<string, number>> => harness("calls", { key });
 
 /** Runs `work` while the calls of this access key meet a fault. */
 export async function withFault<Result>(
   key: string,
-  fault: { actions: string; code: string; status: number } | { account: string },
+  fault:
+    | { actions: string; code: string; status: number }
+    | { account: string }
+    | { staleReads: true }
+    | { full: string[] }
+    | { stillborn: string },
   work: () => Promise<Result>,
 ) {
   await harness("fault", { key, fault });

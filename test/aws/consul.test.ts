@@ -2,8 +2,15 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { BlindError } from "../../components/model/errors";
-import { ec2, isCore, network, onDisk, OWN_KEY, withFault } from "./cloud";
-import { Deployment, expectDiscreet, expectSettled, idOf } from "./deployment";
+import { cli, ec2, isCore, s3, network, onDisk, OWN_KEY, withFault } from "./cloud";
+import {
+  Deployment,
+  expectDiscreet,
+  expectNoDrift,
+  expectPermitted,
+  expectSettled,
+  idOf,
+} from "./deployment";
 
 const PING = { method: "GET", path: "/v1/status/leader", headers: {}, timeoutMs: 5000 };
 
@@ -24,7 +31,13 @@ test("forms three voters in three zones, which run the downloaded program as its
     "found a new cluster of 3 on 1.7.3",
   ]);
   await consul.up();
+  const [TargetGroupArn] = (await consul.group()).TargetGroupARNs!;
+  const { TargetHealthDescriptions } = await cli("elbv2", "describe-target-health", { TargetGroupArn });
+  expect(TargetHealthDescriptions.map(({ TargetHealth }: any) => TargetHealth.State)).toEqual(
+    Array(3).fill("healthy"),
+  );
   await expectSettled(consul, 3);
+  expect(consul.outputs.members.map(({ zone }) => zone.at(-1))).toEqual(["a", "b", "c"]);
   const facts = await consul.shell(
     consul.ids[0],
     "stat -c '%U %a %n' /proc/$(grep -lx consul /proc/[0-9]*/comm | cut -d/ -f3) /etc/pulumi-quorum/{secrets,access}/*",
@@ -40,8 +53,30 @@ test("forms three voters in three zones, which run the downloaded program as its
   expect((await consul.volumes()).map(({ Encrypted }) => Encrypted)).toEqual([true, true, true]);
 });
 
-test("a second update changes nothing", async () => {
-  expect(Object.keys((await consul.up()).changes!)).toEqual(["same"]);
+test("a refresh and a preview find no diff", () => expectNoDrift(consul));
+
+test("its secrets and snapshots are under a key of its own, and no instance can be stopped", async () => {
+  const { group } = consul.outputs;
+  const ParameterFilters = [{ Key: "Path", Values: [`/pulumi-quorum/${group}`] }];
+  const { Parameters } = await cli("ssm", "describe-parameters", { ParameterFilters });
+  const [key, ...others] = Parameters.flatMap(({ KeyId }: any) => KeyId ?? []);
+  expect([key, others]).toEqual([expect.stringMatching(/^arn:aws:kms:/), [key]]);
+  const { ServerSideEncryptionConfiguration: encryption } = await s3.getBucketEncryption({ Bucket: group });
+  expect(encryption!.Rules![0].ApplyServerSideEncryptionByDefault!.KMSMasterKeyID).toBe(key);
+  expect((await s3.getBucketVersioning({ Bucket: group })).Status).toBe("Enabled");
+  await expect(ec2.stopInstances({ InstanceIds: consul.ids })).rejects.toThrow("disableApiStop");
+});
+
+test("a change that would replace the group is refused at preview", async () => {
+  const initialLifecycleHooks = [{ name: "wait", lifecycleTransition: "autoscaling:EC2_INSTANCE_LAUNCHING" }];
+  const { ok, text } = await consul.stack.run(
+    "preview",
+    consul.with({ platform: { transform: { group: { initialLifecycleHooks } } } }),
+  );
+  expect([ok, text]).toEqual([
+    false,
+    expect.stringContaining('transform.group.initialLifecycleHooks goes from "unset"'),
+  ]);
 });
 
 describe("what cannot be seen is an error that names its cause", () => {
@@ -81,7 +116,7 @@ describe("what cannot be seen is an error that names its cause", () => {
       consul.stack.run("up", consul.with()),
     );
     expect(ok).toBe(false);
-    expect(text).toMatch(/in us-east-1 has neither the group quorum-consul-\w+ nor its genesis record/);
+    expect(text).toMatch(/are for the AWS account 999999999999, but the stack was made in 123456789012/);
     expect(text).not.toMatch(/quorum is lost|recover/);
   });
 });
@@ -155,26 +190,37 @@ test.skipIf(isCore)("grows to five and shrinks to three, and replaces nobody", a
   });
 });
 
-test.skipIf(isCore)("a new instance type and image replace every member, the leader last", async () => {
-  const before = consul.outputs.members;
-  let stopped: string[] = [];
-  const { lowestTolerance, ledAtLast } = await consul.watch(async () => {
-    const { steps } = await consul.up({
-      platform: { instanceType: "m6i.large", imageId: network.images.baked },
+test.skipIf(isCore)(
+  "a new instance type, image and zone replace every member, the leader last, at the same address",
+  async () => {
+    const { members: before, address } = consul.outputs;
+    const subnetIds = [network.subnets.a, network.subnets.b, network.subnets.d];
+    let stopped: string[] = [];
+    const { lowestTolerance, ledAtLast } = await consul.watch(async () => {
+      const { steps } = await consul.up({
+        platform: { instanceType: "m6i.large", imageId: network.images.baked, subnetIds },
+      });
+      stopped = steps.flatMap((step) => /^stop (\S+)/.exec(step)?.[1] ?? []);
+      expect(stopped.toSorted()).toEqual(before.map(({ name }) => name).toSorted());
     });
-    stopped = steps.flatMap((step) => /^stop (\S+)/.exec(step)?.[1] ?? []);
-    expect(stopped.toSorted()).toEqual(before.map(({ name }) => name).toSorted());
-  });
-  // A starved leader loses its lease within half a second, so the last to lead need not be the first.
-  const led = (name: string) =>
-    ledAtLast.get(new URL(before.find((member) => member.name === name)!.address).hostname);
-  expect(stopped.slice(0, -1).map(led)).toEqual([false, false]);
-  await expectSettled(consul, 3);
-  expect(lowestTolerance).toBe(1);
-  expect((await consul.instances()).map(({ InstanceType }) => InstanceType)).toEqual(
-    Array(3).fill("m6i.large"),
-  );
-});
+    // A starved leader loses its lease within half a second, so the last to lead need not be the first.
+    const led = (name: string) =>
+      ledAtLast.get(new URL(before.find((member) => member.name === name)!.address).hostname);
+    expect(stopped.slice(0, -1).map(led)).toEqual([false, false]);
+    await expectSettled(consul, 3);
+    expect(lowestTolerance).toBe(1);
+    expect((await consul.instances()).map(({ InstanceType }) => InstanceType)).toEqual(
+      Array(3).fill("m6i.large"),
+    );
+    const { LoadBalancers } = await cli("elbv2", "describe-load-balancers", {});
+    const { AvailabilityZones } = LoadBalancers.find(({ DNSName }: any) => address.includes(DNSName));
+    expect([consul.outputs.address, AvailabilityZones.map(({ SubnetId }: any) => SubnetId)]).toEqual([
+      address,
+      subnetIds,
+    ]);
+    await expectNoDrift(consul);
+  },
+);
 
 test("a server does not start on another cluster's data, also one that was launched before there were marks", async () => {
   const follower = consul.outputs.members.find(({ leader }) => !leader)!;
@@ -219,9 +265,17 @@ test("a new name replaces nobody", async () => {
   expect([consul.ids, consul.outputs.group]).toEqual([before, group]);
 });
 
-test("AWS saw no token, and no call that the documented policy lacks", () => expectDiscreet(consul));
+test("AWS saw no token", () => expectDiscreet(consul));
 
 test("destroy keeps the disks of the members, of those that left and of the lost instance", async () => {
+  const Bucket = consul.outputs.group;
+  const [rule] = (await s3.getBucketEncryption({ Bucket })).ServerSideEncryptionConfiguration!.Rules!;
   await consul.destroy();
   expect(await consul.volumes()).toHaveLength(isCore ? 4 : 6);
+  // The bucket was empty, so it and its key go.
+  const KeyId = rule.ApplyServerSideEncryptionByDefault!.KMSMasterKeyID;
+  expect((await cli("kms", "describe-key", { KeyId })).KeyMetadata.KeyState).toBe("PendingDeletion");
 });
+
+test("the documented policy has every call of the rollout and the provider", () =>
+  expectPermitted(consul.key));

@@ -2,17 +2,28 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
+import type { Instance } from "@aws-sdk/client-ec2";
 import { expect } from "vitest";
 import { runScript } from "../../components/platforms/aws/runtime/run-command";
 import { connect } from "../../components/platforms/aws/runtime/servers";
 import { Api, type SystemName } from "../support/api";
-import { ROOT, type RunOptions, TestStack } from "../support/stack";
-import { autoScaling, callsBy, commandHistory, ec2, network, onDisk, OWN_ADDRESS, ssm } from "./cloud";
+import { type RunOptions, TestStack } from "../support/stack";
+import { userDataOf } from "../support/user-data";
+import { autoScaling, callsBy, cli, commandHistory, ec2, network, onDisk, OWN_ADDRESS, ssm } from "./cloud";
 import { Monitor, type Outputs } from "./monitor";
+import { allowedBy, DEPLOYER_POLICY } from "./policies";
 
 export const VERSIONS = { consul: "1.7.3", nomad: "1.11.3", search: "2.19.1" };
 
-export const idOf = ({ name }: { name: string }) => /i-[0-9a-f]+$/.exec(name)![0];
+const MEMBER_ID = /\b(i|vol)-[0-9a-f]+/;
+
+/** That of its data volume or, without one, of its instance. */
+export const idOf = ({ name }: { name: string }) => MEMBER_ID.exec(name)![0];
+
+const volumeOf = ({ BlockDeviceMappings }: Instance) =>
+  BlockDeviceMappings!.find(({ DeviceName }) => DeviceName === "/dev/sdq")?.Ebs!.VolumeId;
+
+export const memberOn = (instance: Instance) => volumeOf(instance) ?? instance.InstanceId!;
 
 export class Deployment {
   outputs!: Outputs;
@@ -36,8 +47,8 @@ export class Deployment {
   }
 
   /** `key` is the access key that the rollout's calls are counted under. */
-  static async create(system: SystemName | "search", key: string, args: object = {}) {
-    const stack = await TestStack.create(join(__dirname, "program.cjs"), { AWS_ACCESS_KEY_ID: key });
+  static async create(system: SystemName | "search", key: string, args: object = {}, env: object = {}) {
+    const stack = await TestStack.create(join(__dirname, "program.cjs"), { AWS_ACCESS_KEY_ID: key, ...env });
     return new Deployment(system, key, stack, args);
   }
 
@@ -84,6 +95,15 @@ export class Deployment {
     return Reservations!.flatMap((reservation) => reservation.Instances!);
   }
 
+  /** The instance that runs this member. */
+  async instanceOf(id: string) {
+    return (await this.instances()).find((instance) => memberOn(instance) === id)!.InstanceId!;
+  }
+
+  async interfaces() {
+    return (await ec2.describeNetworkInterfaces({ Filters: [this.own] })).NetworkInterfaces!;
+  }
+
   async volumes() {
     return (await ec2.describeVolumes({ Filters: [this.own] })).Volumes!;
   }
@@ -92,7 +112,10 @@ export class Deployment {
   async backend({ location, ...options }: Record<string, any> = {}) {
     const { inputs } = (await this.stack.resources()).find(({ urn }) => urn.endsWith("-rollout"))!;
     const { token, caCertificate } = this.outputs;
-    const recoveryToken = readFileSync(onDisk(this.ids[0], "etc/pulumi-quorum/access/recoveryToken"), "utf8");
+    const recoveryToken = readFileSync(
+      onDisk((await this.instances())[0].InstanceId!, "etc/pulumi-quorum/access/recoveryToken"),
+      "utf8",
+    );
     return connect({
       location: { ...inputs.location, ...location },
       access: { tls: { caCertificate, serverName: "localhost" }, secrets: { token, recoveryToken } },
@@ -101,18 +124,18 @@ export class Deployment {
     });
   }
 
-  /** Runs a script on an instance as root. */
-  shell(id: string, script: string): Promise<string> {
-    return runScript(ssm, id, script, 60_000);
+  /** Runs a script as root, on an instance or on that of a member. */
+  async shell(id: string, script: string): Promise<string> {
+    return runScript(ssm, id.startsWith("i-") ? id : await this.instanceOf(id), script, 60_000);
   }
 
-  /** Each running instance's own list of Raft peers, as sorted instance IDs. A non-voter's ends in `?`. */
+  /** Each running instance's own list of Raft peers, as sorted member IDs. A non-voter's ends in `?`. */
   async rosters() {
     const api = new Api(this.system, { ...this.outputs, serverName: "localhost" });
     const { protocol, port } = new URL(this.outputs.address);
     const lists = (await this.instances()).map(async ({ PrivateIpAddress }) =>
       (await api.peers(`${protocol}//${PrivateIpAddress}:${port}`))
-        .map(({ Node, Voter }) => `${/i-[0-9a-f]+/.exec(Node)}${Voter ? "" : "?"}`)
+        .map(({ Node, Voter }) => `${MEMBER_ID.exec(Node)?.[0]}${Voter ? "" : "?"}`)
         .toSorted(),
     );
     return Promise.all(lists).finally(() => api.close());
@@ -121,7 +144,7 @@ export class Deployment {
   /** Destroys the stack, and checks that only disks can be left. */
   async destroy() {
     await this.stack.dispose();
-    expect(await this.instances()).toEqual([]);
+    expect([await this.instances(), await this.interfaces()]).toEqual([[], []]);
     expect(
       (await ssm.getParametersByPath({ Path: `/pulumi-quorum/${this.outputs.group}` })).Parameters,
     ).toEqual([]);
@@ -131,7 +154,7 @@ export class Deployment {
 /** AWS, every member and the stack's outputs agree on this many voters, spread evenly over three zones. */
 export async function expectSettled(cluster: Deployment, servers: number) {
   const instances = await cluster.instances();
-  const ids = instances.map(({ InstanceId }) => InstanceId).toSorted();
+  const ids = instances.map(memberOn).toSorted();
   expect(ids).toHaveLength(servers);
   expect(cluster.ids.toSorted()).toEqual(ids);
   expect(await cluster.rosters()).toEqual(ids.map(() => ids));
@@ -143,7 +166,26 @@ export async function expectSettled(cluster: Deployment, servers: number) {
   );
 }
 
-/** Nothing that AWS logs or shows holds a token, and the documented policy allows every call that was made. */
+/** The real provider reads back what it was given, and the rollout has left it nothing to undo. */
+export async function expectNoDrift(cluster: Deployment) {
+  const refreshed = await cluster.stack.run("refresh");
+  expect(refreshed.ok, refreshed.text).toBe(true);
+  const { changes, text } = await cluster.stack.run("preview", cluster.with(), { options: { diff: true } });
+  expect(Object.keys(changes!), text).toEqual(["same"]);
+}
+
+/** The documented policy names every action that the rollout and the provider called with this identity. */
+export async function expectPermitted(caller: string) {
+  const called = Object.keys({ ...(await callsBy(caller)), ...(await callsBy(`${caller} provider`)) });
+  expect(called).toContain("autoscaling:CreateAutoScalingGroup");
+  // Anyone may ask who they are. The provider goes on without an image's UEFI data, which the emulator denies it.
+  const needed = called.filter(
+    (action) => !["sts:GetCallerIdentity", "ec2:GetInstanceUefiData"].includes(action),
+  );
+  expect(needed.filter((action) => !allowedBy(DEPLOYER_POLICY, action))).toEqual([]);
+}
+
+/** Nothing that AWS logs or shows holds a token, and the instances' role allows every call that they made. */
 export async function expectDiscreet(cluster: Deployment, more: string[] = []) {
   const secrets = await cluster.shell(cluster.ids[0], "tail -n +1 /etc/pulumi-quorum/access/*");
   const tokens = [...secrets.match(/[0-9a-f-]{36}/g)!, ...more];
@@ -152,7 +194,7 @@ export async function expectDiscreet(cluster: Deployment, more: string[] = []) {
     LaunchTemplateName: cluster.outputs.group,
   });
   const shown = [
-    ...LaunchTemplateVersions!.map(({ LaunchTemplateData }) => atob(LaunchTemplateData!.UserData!)),
+    ...LaunchTemplateVersions!.map(({ LaunchTemplateData }) => userDataOf(LaunchTemplateData!.UserData!)),
     ...(await commandHistory())
       .filter(({ Text }) => !Text.includes("tail -n +1"))
       .flatMap(({ Text, StandardOutputContent: output }) => [
@@ -164,13 +206,11 @@ export async function expectDiscreet(cluster: Deployment, more: string[] = []) {
     [],
   );
 
-  const [, policy] = /```json\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/aws.md"), "utf8"))!;
-  const allowed: string[] = JSON.parse(policy).Statement.flatMap(({ Action }: any) => Action);
-  const allows = (action: string) =>
-    allowed.some((name) => new RegExp(`^${name.replace("*", ".*")}$`).test(action));
-  expect(Object.keys(await callsBy(cluster.key)).filter((action) => !allows(action))).toEqual([]);
-  const ofInstances = Object.keys(await callsBy("instance")).filter(
-    (action) => !/^s3:(ListBucket|\w+Object)$/.test(action),
-  );
-  expect(ofInstances.toSorted()).toEqual(["ec2:DescribeInstances", "ssm:GetParameters"]);
+  const { PolicyDocument } = await cli("iam", "get-role-policy", {
+    RoleName: cluster.outputs.group,
+    PolicyName: "server",
+  });
+  const called = Object.keys(await callsBy("instance"));
+  expect(called).toContain("ssm:GetParameters");
+  expect(called.filter((action) => !allowedBy(PolicyDocument, action))).toEqual([]);
 }

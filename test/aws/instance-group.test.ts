@@ -1,67 +1,31 @@
 /** A group's launches and terminations, with instances that boot nothing. */
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { InstanceGroup } from "../../components/platforms/aws/runtime/instance-group";
-import { autoScaling, callsBy, ec2, network, OWN_KEY } from "./cloud";
+import { BareGroup } from "./bare-group";
+import { autoScaling, callsBy, network, OWN_KEY } from "./cloud";
 
-const NAME = "quorum-group-0123abcd";
-const place = { region: "us-east-1", group: NAME, label: "group" };
-
-let LaunchTemplateId: string;
+let bare: BareGroup;
 let groupArn: string;
-let securityGroup: string;
 
-const open = (launchTemplateVersion: string) => new InstanceGroup(place, { groupArn, launchTemplateVersion });
-const group = async () =>
-  (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: [NAME] })).AutoScalingGroups![0];
+const open = (launchTemplateVersion: string) =>
+  new InstanceGroup(bare.place, { groupArn, launchTemplateVersion });
+const declare = async (revision: string) => new InstanceGroup(bare.place, await bare.declare(revision));
+const group = () => bare.describe();
 const versionInUse = async () => (await group()).LaunchTemplate!.Version;
 
-function data(revision: string): any {
-  const Tags = Object.entries({ revision, version: "1" }).map(([key, Value]) => ({
-    Key: `pulumi-quorum:${key}`,
-    Value,
-  }));
-  return {
-    ImageId: network.images.unbootable,
-    InstanceType: "t3.medium",
-    UserData: btoa("#!/bin/true"),
-    NetworkInterfaces: [{ Groups: [securityGroup] }],
-    BlockDeviceMappings: [{ DeviceName: "/dev/xvda", Ebs: { VolumeSize: 8 } }],
-    TagSpecifications: [{ ResourceType: "instance", Tags }],
-  };
-}
-
-/** What Pulumi does for a changed template. */
-async function declare(revision: string) {
-  const made = await ec2.createLaunchTemplateVersion({
-    LaunchTemplateId,
-    LaunchTemplateData: data(revision),
-  });
-  const Version = String(made.LaunchTemplateVersion!.VersionNumber);
-  await autoScaling.updateAutoScalingGroup({
-    AutoScalingGroupName: NAME,
-    LaunchTemplate: { LaunchTemplateId, Version },
-  });
-  return open(Version);
+async function launch(instanceGroup: InstanceGroup, count: number) {
+  const { instances } = await instanceGroup.list();
+  const present = instances.map(({ zone }) => zone);
+  await instanceGroup.launch(instanceGroup.chooseZones(count, present, []));
+  await instanceGroup.list();
 }
 
 beforeAll(async () => {
-  securityGroup = (
-    await ec2.createSecurityGroup({ GroupName: NAME, Description: NAME, VpcId: network.vpcId })
-  ).GroupId!;
-  const made = await ec2.createLaunchTemplate({ LaunchTemplateName: NAME, LaunchTemplateData: data("good") });
-  LaunchTemplateId = made.LaunchTemplate!.LaunchTemplateId!;
-  await autoScaling.createAutoScalingGroup({
-    AutoScalingGroupName: NAME,
-    LaunchTemplate: { LaunchTemplateId, Version: "1" },
-    NewInstancesProtectedFromScaleIn: true,
-    MinSize: 0,
-    MaxSize: 20,
-    VPCZoneIdentifier: network.subnetIds.join(),
-  });
+  bare = await BareGroup.create("group", network.images.hollow, "good");
   groupArn = (await group()).AutoScalingGroupARN!;
-  await open("1").launch(6, []);
+  await launch(open("1"), 6);
 });
-afterAll(() => autoScaling.deleteAutoScalingGroup({ AutoScalingGroupName: NAME, ForceDelete: true }));
+afterAll(() => bare.remove());
 
 test("a rollout that ends before its first launch leaves the group on the newest good version", async () => {
   await declare("good");
@@ -72,22 +36,22 @@ test("a rollout that ends before its first launch leaves the group on the newest
 
 test("the group takes a new version for good only once an instance of it has stayed", async () => {
   const instanceGroup = open("3");
-  await instanceGroup.launch(1, []);
+  await launch(instanceGroup, 1);
   expect((await instanceGroup.list()).instances.at(-1)!.revision).toBe("new");
   expect(await versionInUse()).toBe("2");
-  await instanceGroup.launch(1, []);
+  await launch(instanceGroup, 1);
   expect(await versionInUse()).toBe("3");
 });
 
 test("a stale template is never put in use", async () => {
-  await expect(open("2").launch(1, [])).rejects.toThrow("has a later template than this update wrote");
+  await expect(launch(open("2"), 1)).rejects.toThrow("has a later template than this update wrote");
   await open("2").finish(await group(), 8);
   expect(await versionInUse()).toBe("3");
 });
 
 test("many terminations need no further listing, and mind a capacity that was lowered", async () => {
   const instanceGroup = open("3");
-  await autoScaling.setDesiredCapacity({ AutoScalingGroupName: NAME, DesiredCapacity: 6 });
+  await autoScaling.setDesiredCapacity({ AutoScalingGroupName: bare.place.group, DesiredCapacity: 6 });
   const { instances } = await instanceGroup.list();
   const listings = async () =>
     Object.entries(await callsBy(OWN_KEY)).filter(([call]) => call.includes("Describe"));

@@ -8,7 +8,8 @@ export interface Outputs {
   token: string;
   caCertificate: string;
   group: string;
-  members: { name: string; address: string; voter: boolean; leader: boolean }[];
+  snapshotLocation: string;
+  members: { name: string; address: string; voter: boolean; leader: boolean; zone: string }[];
 }
 
 const ipOf = (peer: any): string => peer.Address.split(":")[0];

@@ -3,25 +3,15 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { Service, webJob } from "../agents/service";
-import { actions, CLIENT, consul, nomad, pool } from "../agents/site";
+import { actions, consul, nomad, pool } from "../agents/site";
 import { expectFederated, restoreFrom } from "../recovery/state";
-import { Api } from "../support/api";
 import { TestStack } from "../support/stack";
 import { autoScaling, commandHistory, ec2, isCore, network, OWN_ADDRESS, ssm } from "./cloud";
+import { caller, NOMAD_CLIENT } from "./workers";
 
 const { vpcId, subnetIds } = network;
 const platform = { vpcId, subnetIds, callers: [OWN_ADDRESS], peers: ["10.77.0.0/16"] };
 const SERVERS = { deletionProtection: false, deleteData: true, stepTimeoutSec: 400 };
-
-// The emulator has a metadata service of its own, but only the start scripts can be pointed at it.
-const options = {
-  ...CLIENT.client.options,
-  "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean",
-};
-const nomadConfig = {
-  client: { ...CLIENT.client, options, network_interface: "eth0" },
-  plugin: [{ raw_exec: [{ config: [{ enabled: true }] }] }],
-};
 
 async function deploy(components: object) {
   const stack = await TestStack.create(join(__dirname, "../agents/program.cjs"), {
@@ -32,12 +22,6 @@ async function deploy(components: object) {
   return { stack, up };
 }
 
-const caller = ({ connection }: any) => {
-  const api = new Api(connection.system, connection);
-  return (method: any, path: string, body?: unknown, token?: string) =>
-    api.call(connection.address, method, path, body, token);
-};
-
 test.skipIf(isCore)(
   "workers join by tag, and are replaced under a running job",
   { timeout: 1_800_000 },
@@ -46,13 +30,20 @@ test.skipIf(isCore)(
       nomad: "@nomad",
       size: 2,
       batchSize: 2,
-      nomadConfig,
+      nomadConfig: NOMAD_CLIENT,
       stepTimeoutSec: 400,
     });
     const servers = consul({ version: "1.14.11", ...SERVERS });
     // With such rare heartbeats, a worker learns of a new server only if the rollout waits for that.
     const config = { server: { min_heartbeat_ttl: "30s" } };
-    const scheduling = nomad({ version: "1.11.3", consul: "@consul", config, ...SERVERS });
+    // Its Consul agent shares the server's volume and address.
+    const scheduling = nomad({
+      version: "1.11.3",
+      consul: "@consul",
+      config,
+      ...SERVERS,
+      platform: { dataVolume: {} },
+    });
     const { stack, up } = await deploy({ consul: servers, nomad: scheduling, workers });
     context.onTestFinished(() => stack.dispose(), 600_000);
     const { outputs } = await up();

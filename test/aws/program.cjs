@@ -1,11 +1,24 @@
-// One cluster on the aws platform.
-const { ConsulCluster, NomadCluster, SearchCluster } = require("../../dist/components");
-const { aws } = require("../../dist/components/platforms/aws");
+// One cluster on the aws platform. `provider` has the settings of an explicit provider, which `via` hands over.
+const load = process.env.INSTALLED ? require("node:module").createRequire(`${process.cwd()}/`) : require;
+const pulumi = load("@pulumi/pulumi");
+const { ConsulCluster, NomadCluster, SearchCluster } = load("pulumi-quorum");
+const { aws } = load("pulumi-quorum/aws");
 
-module.exports = ({ system, platform, name = system, ...args }) => {
+function optionsOf(settings, via) {
+  const providers = settings ? [new (load("@pulumi/aws").Provider)("mine", settings)] : [];
+  return via === "parent"
+    ? { parent: new pulumi.ComponentResource("test:index:Team", "team", {}, { providers }) }
+    : { providers };
+}
+
+module.exports = ({ system, platform, name = system, provider, via, ...args }) => {
   const Cluster = { consul: ConsulCluster, nomad: NomadCluster, search: SearchCluster }[system];
+  const options = {
+    ...optionsOf(provider, via),
+    aliases: [{ name: system, parent: pulumi.rootStackResource }],
+  };
   const { address, members, token, caCertificate, username, password, join, nodes, snapshotLocation } =
-    new Cluster(name, { platform: aws(platform), ...args }, { aliases: [{ name: system }] });
+    new Cluster(name, { platform: aws(platform), ...args }, options);
   return {
     address,
     members,

@@ -1,6 +1,6 @@
 /** Snapshots, recovery and rotation on the emulated cloud. Each test builds on the last. */
 import { readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { admits } from "../recovery/certificates";
 import { expectFurnished, expectRevoked, furnish } from "../recovery/state";
 import { Api, type SystemName } from "../support/api";
@@ -46,7 +46,11 @@ describe.skipIf(isCore).each(CASES)("$system", ({ system, from, to, port }) => {
     const isNew = async () => (await stored()).map((name) => name > since);
     await expect.poll(isNew, { timeout: 150_000, interval: 1000 }).toEqual(to ? [true, true] : [true]);
     const Bucket = cluster.outputs.group;
-    expect((await s3.headObject({ Bucket, Key: (await stored())[0] })).ServerSideEncryption).toBe("AES256");
+    // What a server pruned can still be had.
+    const versions = async () =>
+      (await s3.listObjectVersions({ Bucket })).Versions!.filter(({ IsLatest }) => !IsLatest);
+    if (!to) await expect.poll(versions, { timeout: 150_000, interval: 2000 }).not.toEqual([]);
+    expect((await s3.headObject({ Bucket, Key: (await stored())[0] })).ServerSideEncryption).toBe("aws:kms");
     expect(
       Object.values((await s3.getPublicAccessBlock({ Bucket })).PublicAccessBlockConfiguration!),
     ).toEqual(Array(4).fill(true));
@@ -76,6 +80,28 @@ describe.skipIf(isCore).each(CASES)("$system", ({ system, from, to, port }) => {
     expect(cluster.ids).toContain(idOf(survivor));
     await expectIntact();
     expect(await cluster.shell(idOf(survivor), `ls /var/lib/${system}`)).toContain("-before-recovery-");
+  });
+
+  test.skipIf(to)("recovery from a kept disk, after every instance is lost", async () => {
+    // The emulator keeps no disk, so a copy stands for the one that the manual has you mount.
+    const [old] = cluster.ids;
+    const kept = onDisk(old, "kept");
+    await cluster.shell(
+      old,
+      `systemctl disable --now ${system}.service && cp -a /var/lib/${system}/${old} ${kept}`,
+    );
+    await ec2.terminateInstances({ InstanceIds: cluster.ids });
+    const id = (await cluster.instances())[0].InstanceId!;
+    const data = `/var/lib/${system}/${id}`;
+    await vi.waitFor(() => cluster.shell(id, `ls ${data}/node-id`), { timeout: 120_000, interval: 2000 });
+    await cluster.shell(
+      id,
+      `systemctl disable --now ${system}.service && mv ${data} ${data}.blank && cp -a ${kept} ${data} &&
+      chown -R ${system}: ${data} && systemctl enable --now --no-block ${system}.service`,
+    );
+    await cluster.up({ recover: { id: "disk", from: "survivors" } });
+    await expectSettled(cluster, 3);
+    await expectIntact();
   });
 
   test("restore after every instance is lost", async () => {

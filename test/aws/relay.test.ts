@@ -34,7 +34,10 @@ async function run(script: string) {
   return stdout;
 }
 
-const relay = (runner = run, to = origin) => new Relay(runner, to, { secrets }, directory);
+function relay(runner = run, to = origin) {
+  const made = new Relay(runner, { secrets }, directory);
+  return { request: (request: Parameters<Relay["request"]>[1]) => made.request(to, request) };
+}
 const get = (path: string, timeoutMs = 30_000) => ({ method: "GET" as const, path, headers: {}, timeoutMs });
 
 beforeAll(async () => {

@@ -1,15 +1,16 @@
 /** The shapes of the declared resources, under Pulumi's mocks. */
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import * as pulumi from "@pulumi/pulumi";
 import { beforeAll, describe, expect, test } from "vitest";
 import { aws } from "../../components/platforms/aws";
 import { consulProfile } from "../../components/systems/consul/profile";
 import { nomadProfile } from "../../components/systems/nomad/profile";
 import { ROOT } from "../support/stack";
+import { userDataOf } from "../support/user-data";
 
 const vpcId = "vpc-0123456789abcdef0";
 const subnetIds = ["subnet-0000000a", "subnet-0000000b", "subnet-0000000c"];
@@ -39,6 +40,8 @@ beforeAll(async () => {
       ...given,
       vpcId,
       availabilityZone: given.id,
+      locations: [...subnetIds, "subnet-0000000d"],
+      ids: [],
       supportedArchitectures: given.instanceType === "m7g.large" ? ["arm64"] : ["i386", "x86_64"],
       architecture: "x86_64",
       rootDeviceName: "/dev/sda1",
@@ -61,6 +64,8 @@ async function declare(
     tls: true,
     deleteData: pulumi.output(false),
     deletionProtection: true,
+    servers: pulumi.output(3),
+    snapshotMinutes: pulumi.output(60),
     parent,
   });
   const serverFiles = {
@@ -75,7 +80,7 @@ async function declare(
   const urns: string[] = await settled(Object.values(servers.nodes).map((node) => node.urn));
   const template = inputs["LaunchTemplate c-servers"];
   const [revision, address, location] = await settled([servers.revision, servers.address, site.location]);
-  return { inputs, urns, template, revision, address, location, script: atob(template.userData) };
+  return { inputs, urns, template, revision, address, location, script: userDataOf(template.userData) };
 }
 
 /** Each inline rule as `port/protocol peers`. */
@@ -116,14 +121,18 @@ test("child names and the revision are pinned, since a change to either replaces
     "aws:iam/instanceProfile:InstanceProfile::c-servers",
     "aws:iam/role:Role::c-servers",
     "aws:iam/rolePolicy:RolePolicy::c-servers",
+    "aws:kms/key:Key::c-key",
     "aws:lb/listener:Listener::c-api",
     "aws:lb/loadBalancer:LoadBalancer::c-api",
     "aws:lb/targetGroup:TargetGroup::c-api",
     "aws:s3/bucket:Bucket::c-snapshots",
+    "aws:s3/bucketLifecycleConfiguration:BucketLifecycleConfiguration::c-snapshots",
     "aws:s3/bucketPublicAccessBlock:BucketPublicAccessBlock::c-snapshots",
     "aws:s3/bucketServerSideEncryptionConfiguration:BucketServerSideEncryptionConfiguration::c-snapshots",
+    "aws:s3/bucketVersioning:BucketVersioning::c-snapshots",
     "aws:ssm/parameter:Parameter::c-config",
     "aws:ssm/parameter:Parameter::c-secrets",
+    "pulumi-nodejs:dynamic/quorum:Cleanup::c-cleanup",
   ]);
   expect(revision).toEqual("98ce42865a1e9c5d");
   expect(address).toBe("https://lb.internal:8501");
@@ -183,29 +192,30 @@ test("callers reach the API and nothing else", async () => {
   ]);
   expect(rules(inputs["SecurityGroup c-servers"].egress).filter((rule) => !rule.endsWith("self"))).toEqual([
     "443/tcp 0.0.0.0/0",
+    "53/tcp 0.0.0.0/0",
+    "53/udp 0.0.0.0/0",
   ]);
   expect(rules(inputs["SecurityGroup c-load-balancer"].ingress)).toEqual([`4646/tcp c-clients ${named}`]);
 });
 
-test("an instance may read its own cluster's parameters only, and write only to its bucket", async () => {
+test("an instance may read its own cluster's parameters only", async () => {
   const { Statement } = JSON.parse((await declare()).inputs["RolePolicy c-servers"].policy);
-  const actions: string[] = Statement.flatMap(({ Action }: any) => Action);
-  expect(actions.filter((action) => !/^(ssm|ec2)messages:\w+$/.test(action))).toEqual([
-    "ec2:DescribeInstances",
-    "ssm:GetParameters",
-    "ssm:UpdateInstanceInformation",
-    "ssm:ListInstanceAssociations",
-    ...["ListBucket", "AbortMultipartUpload", "DeleteObject", "GetObject", "PutObject"].map(
-      (name) => `s3:${name}`,
-    ),
-  ]);
-  const [bucket, objects] = Statement.filter(({ Sid }: any) => Sid.endsWith("Snapshots"));
-  expect(objects.Resource).toBe(`${bucket.Resource}/*`);
   expect(Statement.find(({ Action }: any) => Action.includes("ssm:GetParameters")).Resource).toEqual(
     ["config", "secrets", "genesis"].map(
       (part) => `arn:aws:ssm:eu-west-1:1:parameter/pulumi-quorum/quorum-c-0123abcd/${part}`,
     ),
   );
+});
+
+test("a parameter always names its key, or it would keep the one that it had", async () => {
+  const keyOf = async (kmsKeyArn: unknown) =>
+    (await declare({ kmsKeyArn })).inputs["Parameter c-config"].keyId;
+  const own = "arn:aws:kms:eu-west-1:123456789012:key/own";
+  expect([await keyOf(undefined), await keyOf(own), await keyOf(pulumi.output(undefined))]).toEqual([
+    "arn:c-key",
+    own,
+    "alias/aws/ssm",
+  ]);
 });
 
 test("the provider and the rollout get the same credentials", async () => {
@@ -227,6 +237,10 @@ describe("the revision", () => {
     { subnetIds: [...subnetIds, "subnet-0000000d"] },
     { securityGroupIds: ["sg-0000000a"] },
     { setupScript: "true" },
+    { dataVolume: {} },
+    { cloudWatch: {} },
+    { instanceProfile: "mine" },
+    { kmsKeyArn: "arn:aws:kms:eu-west-1:123456789012:key/own" },
     { transform: { launchTemplate: { keyName: "admin" } } },
     { transform: { launchTemplate: (args: any) => void (args.metadataOptions.httpPutResponseHopLimit = 2) } },
   ])("changes with %j", async (args) => {
@@ -237,6 +251,7 @@ describe("the revision", () => {
     { callers: "10.0.0.0/8, 192.168.1.1" },
     { tags: { team: "core" } },
     { access: " Direct" },
+    { workers: { spot: "TRUE", instanceTypes: ["m6i.large"] } },
     { releasesUrl: "https://mirror.example/hashicorp/" },
     {
       subnetIds: " SUBNET-0000000C,subnet-0000000a\r\nsubnet-0000000b,subnet-0000000a,",
@@ -261,45 +276,45 @@ describe("the revision", () => {
 });
 
 describe("user data", () => {
-  const shellcheck = (input: string) => execFileSync("shellcheck", ["-"], { input, encoding: "utf8" });
+  const shellcheck = (input: string) => spawnSync("shellcheck", ["-"], { input, encoding: "utf8" }).stdout;
 
-  test.each([consulProfile, nomadProfile])(
-    "for $name is small, secret-free and passes the checkers",
-    async (system) => {
-      const args = {
-        releasesUrl: "https://mirror.example/it's/a&b;c",
-        setupScript: pulumi.secret(`echo ${TOKEN}`),
-      };
-      const { script } = await declare(args, { system });
-      const [verifier] = /^cat >\S+signing-keys.*^chmod 700 \S+verify$/ms.exec(script)!;
-      expect(script.length - verifier.length).toBeLessThan(16_384 / 2);
-      expect(verifier.length).toBeLessThan(16_384 / 4);
-      expect(script).not.toMatch(new RegExp(`${TOKEN}|bootstrap_expect`));
-      const [prepare, unit] = [...script.matchAll(/<<'END_OF_FILE'\n(.*?)^END_OF_FILE$/gms)].map(
-        ([, text]) => text,
-      );
-      expect(shellcheck(script) + shellcheck(prepare)).toBe("");
-      const assignments = prepare.slice(0, prepare.indexOf("\ncd "));
-      expect(execFileSync("bash", ["-c", `${assignments}; printf %s "$release"`], { encoding: "utf8" })).toBe(
-        `${args.releasesUrl}/${system.name}/1.21.4+ent`,
-      );
+  test.each([
+    [consulProfile, {}],
+    [nomadProfile, { dataVolume: {}, cloudWatch: {} }],
+  ])("case %# is small, secret-free and passes the checkers", async (system, features) => {
+    const args = {
+      releasesUrl: "https://mirror.example/it's/a&b;c",
+      setupScript: pulumi.secret(`echo ${TOKEN}`),
+      ...features,
+    };
+    const { script, template } = await declare(args, { system });
+    expect(gzipSync(script).length).toBeLessThan(16_384 * 0.6);
+    expect(atob(template.userData).length).toBeLessThan(16_384);
+    expect(script).not.toMatch(new RegExp(`${TOKEN}|bootstrap_expect`));
+    const written = [...script.matchAll(/^cat >\/(\S+) <<'END_OF_FILE'\n(.*?)^END_OF_FILE$/gms)];
+    const files = Object.fromEntries(written.map(([, path, text]) => [path, text]));
+    const scripts = Object.values(files).filter((text) => text.startsWith("#!"));
+    expect([script, ...scripts].map(shellcheck).join("")).toBe("");
+    const assignments = scripts[0].slice(0, scripts[0].indexOf("\ncd "));
+    expect(execFileSync("bash", ["-c", `${assignments}; printf %s "$release"`], { encoding: "utf8" })).toBe(
+      `${args.releasesUrl}/${system.name}/1.21.4+ent`,
+    );
 
-      const root = mkdtempSync(join(tmpdir(), "quorum-"));
-      const files = {
-        [`etc/systemd/system/${system.name}.service`]: unit,
-        "etc/systemd/system/sysinit.target": "[Unit]\n",
-        "etc/pulumi-quorum/prepare": prepare,
-        [`usr/local/bin/${system.name}`]: "",
-      };
-      for (const [path, text] of Object.entries(files)) {
-        mkdirSync(dirname(join(root, path)), { recursive: true });
-        writeFileSync(join(root, path), text, { mode: path.includes("systemd") ? 0o644 : 0o755 });
-      }
-      const verify = `systemd-analyze verify --root ${root} ${system.name}.service 2>&1`;
-      expect(execFileSync("sh", ["-c", verify], { encoding: "utf8" })).toBe("");
-      rmSync(root, { recursive: true });
-    },
-  );
+    const root = mkdtempSync(join(tmpdir(), "quorum-"));
+    const image = {
+      "etc/systemd/system/sysinit.target": "[Unit]\n",
+      "usr/bin/nsenter": "",
+      [`usr/local/bin/${system.name}`]: "",
+    };
+    for (const [path, text] of Object.entries({ ...files, ...image })) {
+      mkdirSync(dirname(join(root, path)), { recursive: true });
+      writeFileSync(join(root, path), text, { mode: path.includes("systemd") ? 0o644 : 0o755 });
+    }
+    const units = Object.keys(files).flatMap((path) => /[^/]+\.service$/.exec(path) ?? []);
+    const verify = `systemd-analyze verify --root ${root} ${units.join(" ")} 2>&1`;
+    expect(execFileSync("sh", ["-c", verify], { encoding: "utf8" })).toBe("");
+    rmSync(root, { recursive: true });
+  });
 
   test("needs no keys with pinned checksums, and is compressed only when it must be", async () => {
     const checksums = { "consul_1.21.4+ent_linux_amd64.zip": "0".repeat(64) };
@@ -325,6 +340,14 @@ test.each([
   [{ callers: ["10.0.0.0/33"] }, "give an IPv4 CIDR block"],
   [{ releasesUrl: "https://me:secret@mirror.example" }, "releasesUrl is not a plain https URL"],
   [{ volumeSizeGiB: 4 }, "volumeSizeGiB is 4, which is out of range"],
+  [{ dataVolume: { sizeGiB: 8, iops: 5000 } }, "dataVolume has more than 500 iops for each GiB"],
+  [{ dataVolume: { throughputMiB: 1000 } }, "dataVolume has a throughputMiB above a quarter of its iops"],
+  [{ dataVolume: { size: 8 } }, "dataVolume has no setting size; did you mean sizeGiB?"],
+  [{ dataVolume: pulumi.output({}) }, "dataVolume is an output, but it decides which resources exist"],
+  [{ hostnames: ["https://consul.example.com"] }, "give a host name alone"],
+  [{ instanceProfile: "arn:aws:iam::1:instance-profile/a" }, "give an instance profile's name, not its ARN"],
+  [{ snapshotBucket: { name: "s3://backups" } }, "give a bucket's name alone"],
+  [{ cloudWatch: { retentionDays: 10 } }, "is 10, which CloudWatch does not offer"],
   [{ tags: { "pulumi-quorum:cluster": "other" } }, "whose prefix is reserved"],
   [{ transform: { asg: {} } }, "transform.asg is not a child"],
   [{ transform: { provider: { region: "us-east-1" } } }, "transform.provider may not change region"],

@@ -3,7 +3,7 @@ import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { SearchApi } from "../search/api";
 import { commandHistory, isCore, network, ssm } from "./cloud";
-import { Deployment } from "./deployment";
+import { Deployment, memberOn } from "./deployment";
 
 describe.skipIf(isCore)("SearchCluster", () => {
   let search: Deployment;
@@ -21,7 +21,7 @@ describe.skipIf(isCore)("SearchCluster", () => {
 
   /** AWS, the outputs and the cluster agree on these voters, and the load balancer leads to them. */
   async function expectWhole(servers: number) {
-    const voters = (await search.instances()).map(({ InstanceId }) => `search-${InstanceId}`).toSorted();
+    const voters = (await search.instances()).map((instance) => `search-${memberOn(instance)}`).toSorted();
     expect(voters).toHaveLength(servers);
     expect(search.outputs.members.map(({ name }) => name).toSorted()).toEqual(voters);
     api ??= new SearchApi(search.outputs);
@@ -65,10 +65,10 @@ describe.skipIf(isCore)("SearchCluster", () => {
     await expectWhole(3);
   });
 
-  test("a change replaces every member, the elected master last, with no newcomer founding", async () => {
+  test("a change replaces every member by one on a data volume, the elected master last, with no newcomer founding", async () => {
     const before = search.outputs.members;
     const { master } = await api.state(search.outputs.address);
-    const { steps } = await search.up({ config: { "logger.level": "warn" } });
+    const { steps } = await search.up({ config: { "logger.level": "warn" }, platform: { dataVolume: {} } });
     const stopped = steps.flatMap((step) => /^stop (\S+)/.exec(step)?.[1] ?? []);
     expect([stopped.toSorted(), stopped.at(-1)]).toEqual([before.map(({ name }) => name).toSorted(), master]);
     await expectWhole(3);

@@ -4,7 +4,7 @@ import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { reservePorts } from "../support/ports";
-import { checkOut, RELEASE } from "../support/release";
+import { checkOut, RELEASE } from "../support/release.cjs";
 import { processesBelow, Shell, userEnvironment } from "../support/shell";
 import { commitAll, commitWorkingTree } from "../support/source";
 

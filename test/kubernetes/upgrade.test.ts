@@ -1,8 +1,6 @@
 /** A cluster and a pool that the first release made, with the Role of its manual, under today's package. */
-import { rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
-import { buildRelease } from "../support/release";
+import { buildRelease } from "../support/release.cjs";
 import { ROOT } from "../support/stack";
 import versions from "./lab/versions.json";
 import { CORE, Deployment, limitedKubeconfig, PATIENT } from "./support/deployment";
@@ -16,18 +14,9 @@ test("the corrected pod template comes by one guarded rollout, which preview ann
     { INSTALLED: "1" },
   );
   context.onTestFinished(() => consul.dispose(), 300_000);
-  const install = (root: string) => {
-    for (const [name, target] of [
-      ["pulumi-quorum", root],
-      ["@pulumi", join(root, "node_modules/@pulumi")],
-    ]) {
-      rmSync(join(consul.stack.directory, "node_modules", name), { force: true });
-      symlinkSync(target, join(consul.stack.directory, "node_modules", name));
-    }
-  };
   const urns = async () => (await consul.stack.resources()).map(({ urn }) => urn);
 
-  install(release);
+  consul.stack.install(release);
   const kubeconfig = await limitedKubeconfig(consul.namespace, undefined, release);
   const platform = { kubeconfig, namespace: consul.namespace.name };
   await consul.up({ platform, pool: CORE ? undefined : { kind: "kubernetes", platform } });
@@ -38,7 +27,7 @@ test("the corrected pod template comes by one guarded rollout, which preview ann
     consul.outputs,
   ];
 
-  install(ROOT);
+  consul.stack.install(ROOT);
   const preview = await consul.try("preview");
   const cause = "pulumi-quorum corrects the pod template of 0.1.0 (see docs/upgrading.md)";
   expect(preview.openings, preview.text).toEqual([

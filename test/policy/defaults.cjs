@@ -13,6 +13,7 @@ const LOOKUPS = {
     cidrBlockAssociations: [{ cidrBlock: "10.0.0.0/16" }],
   }),
   getInstanceType: (args) => ({ ...args, supportedArchitectures: ["x86_64"] }),
+  getInstanceTypeOfferings: () => ({ locations: subnetIds }),
   getRegion: () => ({ name: "eu-west-1", region: "eu-west-1" }),
   getPartition: () => ({ partition: "aws", dnsSuffix: "amazonaws.com" }),
   getCallerIdentity: () => ({ accountId: "123456789012" }),

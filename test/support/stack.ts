@@ -104,6 +104,17 @@ export class TestStack {
     );
   }
 
+  /** Makes the package in this folder, and its SDKs, those that the project has installed. */
+  install(root: string) {
+    for (const [name, target] of [
+      ["pulumi-quorum", root],
+      ["@pulumi", join(root, "node_modules/@pulumi")],
+    ]) {
+      rmSync(join(this.directory, "node_modules", name), { force: true });
+      symlinkSync(target, join(this.directory, "node_modules", name));
+    }
+  }
+
   /** Never throws for a failed operation. */
   async run(
     operation: "up" | "preview" | "refresh" | "destroy",

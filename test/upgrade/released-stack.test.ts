@@ -5,7 +5,7 @@ import { expect, test, vi } from "vitest";
 import { buildConsul, CONSUL } from "../agents/programs";
 import { Api } from "../support/api";
 import { Project } from "../support/project";
-import { buildRelease } from "../support/release";
+import { buildRelease } from "../support/release.cjs";
 import { CORE, ROOT } from "../support/stack";
 
 const SYSTEMS = ["consul", "nomad"] as const;

@@ -1,15 +1,17 @@
 /** The arguments of `aws()`, and how they are read. */
-import { isIPv4 } from "node:net";
 import type * as aws from "@pulumi/aws";
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import * as z from "zod";
-import { field, group, wholeNumber } from "../../arguments/fields";
+import { field, flag, group, numeric, plain, plainObject, wholeNumber } from "../../arguments/fields";
 import { type ArgsOf, readArguments, type Resolved } from "../../declare/inputs";
 import { refuse } from "../../declare/refusals";
 import { transformOf } from "../../declare/transform";
+import { caller, hostname, id, instanceType, setOf, shaped, tags } from "./fields";
 
 /** The children that servers and workers both have. */
 const instanceChildren = {
+  key: transformOf<aws.kms.KeyArgs>(),
+  logGroup: transformOf<aws.cloudwatch.LogGroupArgs>(),
   role: transformOf<aws.iam.RoleArgs>(),
   rolePolicy: transformOf<aws.iam.RolePolicyArgs>(),
   instanceProfile: transformOf<aws.iam.InstanceProfileArgs>(),
@@ -37,6 +39,10 @@ const transforms = group({
   snapshotBucket: transformOf<aws.s3.BucketArgs>(),
   snapshotAccessBlock: transformOf<aws.s3.BucketPublicAccessBlockArgs>(),
   snapshotEncryption: transformOf<aws.s3.BucketServerSideEncryptionConfigurationArgs>(),
+  snapshotVersioning: transformOf<aws.s3.BucketVersioningArgs>(),
+  snapshotLifecycle: transformOf<aws.s3.BucketLifecycleConfigurationArgs>(),
+  toleranceAlarm: transformOf<aws.cloudwatch.MetricAlarmArgs>(),
+  snapshotAlarm: transformOf<aws.cloudwatch.MetricAlarmArgs>(),
   ...instanceChildren,
   /** For a node pool's children. Of the others, only `provider` applies to a pool. */
   workers: workerTransforms.optional(),
@@ -48,55 +54,76 @@ export interface AwsWorkerTransforms extends z.input<typeof workerTransforms> {}
 
 export type Child = Exclude<keyof AwsTransforms, "workers"> | keyof AwsWorkerTransforms;
 
-/** Text that fits `pattern` once it is trimmed and, unless it keeps its case, in lower case. */
-function shaped(pattern: RegExp, wanted: string, keepCase: boolean = false): z.ZodType<string, string> {
-  return field((value, reject) => {
-    if (value === undefined) return reject(`is missing; give ${wanted}`);
-    const text = keepCase ? String(value).trim() : String(value).trim().toLowerCase();
-    return typeof value === "string" && pattern.test(text)
-      ? text
-      : reject(`is ${JSON.stringify(value)}; give ${wanted}`);
-  });
-}
+const dataVolume = group({
+  /** @default 50 */
+  sizeGiB: wholeNumber<number>(1, 16_384).default(50),
+  /**
+   * Past the default, at most 500 for each GiB.
+   * @default 3000
+   */
+  iops: wholeNumber<number>(3000, 80_000).default(3000),
+  /**
+   * In MiB a second, at most a quarter of `iops`.
+   * @default 125
+   */
+  throughputMiB: wholeNumber<number>(125, 2000).default(125),
+})
+  .refine(
+    ({ sizeGiB, iops }) => iops <= Math.max(3000, 500 * sizeGiB),
+    "has more than 500 iops for each GiB; raise sizeGiB or lower iops",
+  )
+  .refine(
+    ({ iops, throughputMiB }) => throughputMiB <= iops / 4,
+    "has a throughputMiB above a quarter of its iops; raise iops or lower throughputMiB",
+  );
 
-function id(prefix: string): z.ZodType<string, string> {
-  return shaped(new RegExp(`^${prefix}-[0-9a-f]{8,17}$`), `an ID such as ${prefix}-0123456789abcdef0`);
-}
-
-/** A list whose order and repeats mean nothing. It may be typed as text with commas. */
-function setOf(item: z.ZodType<string, unknown>): z.ZodType<string[], string[]> {
-  return z
-    .preprocess(
-      (value) => (typeof value === "string" ? value.split(/[\s,]+/).filter(Boolean) : value),
-      z.array(item).max(50, "has more than 50 entries; use fewer"),
-    )
-    .transform((items) => [...new Set(items)].toSorted()) as z.ZodType<string[], string[]>;
-}
-
-const caller = field((value, reject) => {
-  const text = String(value).trim().toLowerCase();
-  if (/^(sg|pl)-[0-9a-f]{8,17}$/.test(text)) return text;
-  const [, address = "", bits = "32"] = /^([\d.]+)(?:\/(3[0-2]|[12]?\d))?$/.exec(text) ?? [];
-  if (!isIPv4(address)) {
-    return reject(
-      `is ${JSON.stringify(value)}; give an IPv4 CIDR block, a security group ID or a prefix list ID`,
-    );
-  }
-  const number = address.split(".").reduce((sum, byte) => sum * 256 + Number(byte), 0);
-  return number % 2 ** (32 - Number(bits)) === 0
-    ? `${address}/${bits}`
-    : reject(
-        `is ${text}, which has bits set past its prefix; give the block's first address, or ${address}/32`,
-      );
+const snapshotBucket = group({
+  /** The name of a bucket that exists. */
+  name: shaped(/^[a-z\d][-a-z\d.]{1,61}[a-z\d]$/, "a bucket's name alone, without s3://"),
+  /**
+   * The folder in it. Each cluster gets its own below that.
+   * @default none
+   */
+  prefix: shaped(/^\/?([-\w][-\w.=]*(\/[-\w][-\w.=]*)*\/?)?$/, "letters, digits, -, _, ., = and /", true)
+    .transform((path) => path.replaceAll(/^\/|\/$/g, ""))
+    .optional(),
 });
 
-const tags = z.record(z.string(), z.string().max(256, "is longer than 256 characters; shorten it")).check(
-  z.superRefine((value, context) => {
-    for (const key of Object.keys(value).filter((name) => /^(aws|pulumi-quorum):/i.test(name))) {
-      context.addIssue(`has the key ${key}, whose prefix is reserved; rename it`);
-    }
-  }),
-);
+const RETENTION_DAYS = [
+  1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653,
+];
+
+const cloudWatch = group({
+  /**
+   * How long the logs are kept.
+   * @default 30
+   */
+  retentionDays: numeric<number>((days) =>
+    RETENTION_DAYS.includes(days)
+      ? undefined
+      : `is ${days}, which CloudWatch does not offer; use one of ${RETENTION_DAYS.join(", ")}`,
+  ).default(30),
+  /** The ARNs that the alarms notify when they go off and when they clear, such as an SNS topic's. */
+  alarmActions: setOf(shaped(/^arn:\S+$/, "an ARN, such as an SNS topic's", true), 5).default([]),
+});
+
+const workers = group({
+  /**
+   * The types to choose from, all x86 or all Arm.
+   * @default [instanceType]
+   */
+  instanceTypes: setOf(instanceType, 40).default([]),
+  /**
+   * Whether they all run on Spot, and drain themselves on its notice. It cannot change while a pool has workers.
+   * @default false
+   */
+  spot: flag.default(false),
+  /**
+   * Lets jobs reach instance metadata, and so the instance's role, which can read the pool's keys and tokens.
+   * @default false
+   */
+  jobsUseRole: flag.default(false),
+});
 
 type Route = "ssm" | "direct";
 
@@ -110,7 +137,7 @@ const shape = {
   subnetIds: setOf(id("subnet")).refine((ids) => ids.length > 0, "is empty; give one subnet for each zone"),
   /**
    * The region. It cannot change while a cluster has members.
-   * @default the stack's `aws:region`, then `AWS_REGION`, then `AWS_DEFAULT_REGION`
+   * @default the provider's, then the stack's `aws:region`, then `AWS_REGION`, then `AWS_DEFAULT_REGION`
    */
   region: shaped(
     /^[a-z]{2,4}(-[a-z]+)+-\d+$/,
@@ -118,31 +145,57 @@ const shape = {
   ) as z.ZodType<string, string | undefined>,
   /**
    * The profile in the shared AWS configuration.
-   * @default the stack's `aws:profile`, then the SDK's usual credential chain
+   * @default the provider's credentials, or the stack's, then the environment's
    */
   profile: shaped(/^.+$/, "a profile's name", true).optional(),
-  /** A role that the provider and the rollout both assume. Without it, they use the credentials as they are. */
+  /** A role that the provider and the rollout both assume, in place of the provider's `assumeRoles`. */
   roleArn: shaped(/^arn:[\w-]+:iam::\d{12}:role\/\S+$/, "a role's ARN", true).optional(),
   /**
    * The instance type, x86 or Arm.
    * @default "t3.medium"
    */
-  instanceType: shaped(/^[a-z][a-z\d-]*\.[a-z\d-]+$/, "an instance type such as m7g.large").default(
-    "t3.medium",
-  ),
+  instanceType: instanceType.default("t3.medium"),
   /**
-   * Your own image. It needs systemd, cloud-init, the SSM agent, the AWS CLI, curl, jq, openssl, setpriv, tar and unzip.
+   * Your own image. It needs systemd, cloud-init, the SSM agent, the AWS CLI, curl, iproute2, jq, openssl, tar, unzip
+   * and util-linux, and for `dataVolume` xfsprogs.
    * @default the newest Amazon Linux 2023 at the time of each launch
    */
   imageId: id("ami").optional(),
   /**
-   * The size of each member's disk.
+   * The size of each instance's root disk, which holds the data unless there is a `dataVolume`.
    * @default 50
    */
   volumeSizeGiB: wholeNumber<number>(8, 16_384).default(50),
   /**
+   * Gives each server an encrypted gp3 volume and an address, which the instance that replaces it takes over.
+   * A change replaces the members.
+   * @example { sizeGiB: 100 }
+   */
+  dataVolume: plainObject(dataVolume.optional()),
+  /** Further DNS names for the servers' certificate. You point them at `nodes.loadBalancer`. */
+  hostnames: z.array(hostname).max(20, "has more than 20 entries; use fewer").default([]),
+  /**
+   * Whether the servers get a load balancer. Without one, `address` has the first of `hostnames`.
+   * @default true
+   */
+  loadBalancer: plain(flag.default(true)),
+  /** The name of an instance profile that exists. The component then makes no role, and yours needs its policy. */
+  instanceProfile: shaped(/^[\w+=,.@-]{1,128}$/, "an instance profile's name, not its ARN", true).optional(),
+  /** A bucket that exists, for snapshots. It cannot be added or removed while a cluster has members. */
+  snapshotBucket: plainObject(snapshotBucket.optional()),
+  /**
+   * Sends the programs' logs to CloudWatch, and gives a cluster alarms. Adding or removing it replaces the members.
+   * @example { alarmActions: [topic.arn] }
+   */
+  cloudWatch: plainObject(cloudWatch.optional()),
+  /**
+   * For node pools alone.
+   * @example { instanceTypes: ["m6i.large", "m6a.large"], spot: true }
+   */
+  workers: workers.prefault({}),
+  /**
    * The KMS key for disks, parameters and snapshots.
-   * @default the account's default keys
+   * @default a key of the component's own and, for disks, the account's default key
    */
   kmsKeyArn: shaped(/^arn:[\w-]+:kms:[\w-]+:\d{12}:key\/\S+$/, "a key's ARN, not an alias", true).optional(),
   /**
@@ -195,19 +248,24 @@ export interface AwsArgs extends ArgsOf<typeof shape> {
   transform?: AwsTransforms;
 }
 
-export type Settings = Resolved<typeof shape> & { transform: AwsTransforms };
+/** The arguments that decide which resources exist. */
+const DECIDING = ["kmsKeyArn", "dataVolume", "instanceProfile", "snapshotBucket", "cloudWatch"] as const;
 
-export function readSettings(args: AwsArgs, resource: pulumi.Resource): Settings {
+export type Settings = Resolved<typeof shape> & {
+  has: Record<(typeof DECIDING)[number] | "loadBalancer", boolean>;
+  transform: AwsTransforms;
+};
+
+/** `inherited` stands in for the arguments that are not given. */
+export function readSettings(
+  args: AwsArgs,
+  inherited: Record<"region" | "profile", pulumi.Input<string | undefined>>,
+  resource: pulumi.Resource,
+): Settings {
   const { transform = {}, ...given } = args ?? {};
-  const stack = new pulumi.Config("aws");
-  const { values, problems } = readArguments(
+  const { values, known, problems } = readArguments(
     shape,
-    {
-      ...given,
-      region:
-        args?.region ?? stack.get("region") ?? (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION),
-      profile: args?.profile ?? stack.get("profile"),
-    },
+    { ...given, region: args?.region ?? inherited.region, profile: args?.profile ?? inherited.profile },
     resource,
   );
   const strangers = (path: string, named: object, children: object): string[] =>
@@ -222,5 +280,6 @@ export function readSettings(args: AwsArgs, resource: pulumi.Resource): Settings
     ],
     resource,
   );
-  return { ...values, transform };
+  const has = Object.fromEntries(DECIDING.map((key) => [key, (args[key] ?? undefined) !== undefined]));
+  return { ...values, has: { ...has, loadBalancer: known.loadBalancer } as Settings["has"], transform };
 }

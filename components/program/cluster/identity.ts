@@ -79,6 +79,8 @@ export function declareIdentity<Settings extends CommonSettings>(
       acl,
       deleteData,
       deletionProtection,
+      servers: values.servers,
+      snapshotMinutes: values.snapshots.apply((snapshots) => snapshots?.everyMinutes),
       companionNetwork,
       parent,
     });

@@ -15,17 +15,20 @@ export interface ClusterMember {
   version: string;
   voter: boolean;
   leader: boolean;
+  /** Its availability zone, on `aws`. */
+  zone?: string;
 }
 
 export function membersOf({ members, peers, leader }: Observation): ClusterMember[] {
   return members
     .toSorted((a, b) => a.ordinal - b.ordinal)
-    .map(({ name, address, version, report }) => ({
+    .map(({ name, address, version, report, zone }) => ({
       name,
       address,
       version,
       voter: report !== undefined && peers.some((peer) => peer.member === name && peer.voter),
       leader: name === leader,
+      ...(zone && { zone }),
     }));
 }
 

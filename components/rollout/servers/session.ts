@@ -36,7 +36,7 @@ export async function readOnce({ backend, driver, goal }: Session): Promise<Read
   ]);
   const { control: _control, progress: _progress, ...seen } = view;
   const tasks = view.tasks.map(({ run: _run, ...task }) => task);
-  const observation = { ...seen, record, tasks };
+  const observation = { ...seen, record, tasks, zones: backend.zones?.() };
   return { view, observation, step: plan(observation, goal) };
 }
 

@@ -1,7 +1,7 @@
 /** Autopilot's settings. Servers read them from a file only at bootstrap, so they are set through the API. */
 import type { View } from "../../rollout/driver";
 import type { Call } from "./api";
-import { durationMs } from "./status";
+import { durationMs } from "../../model/duration";
 
 export interface AutopilotSettings {
   cleanupDeadServers: boolean;

@@ -1,4 +1,5 @@
 /** What a Raft server says about itself, and what follows from comparing those statements. */
+import { durationMs } from "../../model/duration";
 import { quorumOf } from "../../model/servers";
 
 export interface RaftServer {
@@ -39,16 +40,6 @@ const MAX_SILENCE_MS = 2000;
 
 /** Entries that a member may have stored but not yet applied. Autopilot allows the same. */
 const MAX_UNAPPLIED = 250;
-
-const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 3.6e6 };
-
-/** Go's text for a duration, such as `1m30s`, in milliseconds. Anything else, such as `never`, is infinite. */
-export function durationMs(text: string): number {
-  if (text === "0") return 0;
-  const parts = [...text.matchAll(/(\d+(?:\.\d+)?)(ns|us|µs|ms|s|m|h)/g)];
-  if (parts.length === 0) return Infinity;
-  return parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
-}
 
 /** Reads the statistics in `/v1/agent/self`, which the server gives from its own memory. */
 export function readStatus(self: {

@@ -106,6 +106,9 @@ export function nomadClientAgent(client: NomadClient): Omit<Agent, "network" | "
     // Clients call each other's API to move an allocation's disk.
     ports: [{ name: "api", number: 4646, udp: false, audience: "agents" }],
     workloadPorts: [20_000, 32_000],
+    ...(!supports(nomadVersions, client.version, "drainOnShutdown") && {
+      noticeProblem: `Nomad ${client.version} cannot drain itself; use ${nomadVersions.since.drainOnShutdown} or later`,
+    }),
     tlsName: client.tls ? nomadClientName(client) : undefined,
     joinedPath: "/v1/agent/health?type=client",
     place: (placement) => json(placementConfig(client, placement)),
@@ -113,7 +116,8 @@ export function nomadClientAgent(client: NomadClient): Omit<Agent, "network" | "
 }
 
 function placementConfig(client: NomadClient, placement: AgentPlacement): object {
-  const { name, bindAddress, advertiseAddress, ports, dataDir, secretsDir, guestPorts } = placement;
+  const { name, bindAddress, advertiseAddress, ports, dataDir, secretsDir, guestPorts, noticeSec } =
+    placement;
   return {
     name,
     data_dir: dataDir,
@@ -122,6 +126,11 @@ function placementConfig(client: NomadClient, placement: AgentPlacement): object
     advertise: { http: advertiseAddress, rpc: advertiseAddress, serf: advertiseAddress },
     ...(client.tls && tlsConfig(secretsDir, CLIENT_FILES)),
     ...(client.consul && consulPlacement(client.version, client.consul, ports.consul ?? {}, secretsDir)),
+    ...(noticeSec && {
+      leave_on_interrupt: true,
+      // Without the list, Nomad would take the inner name for a label of the outer block.
+      client: { drain_on_shutdown: [{ deadline: `${noticeSec}s` }] },
+    }),
     ...(guestPorts && {
       client: {
         network_interface: process.platform === "darwin" ? "lo0" : "lo",

@@ -9,6 +9,7 @@ const since = {
   /** Root keys exist, as files outside Raft. */
   keystore: "1.4.0",
   grpcCa: "1.4.4",
+  drainOnShutdown: "1.5.4",
   nodePools: "1.6.0",
   transfer: "1.7.0",
   workloadIdentity: "1.7.0",

@@ -12,8 +12,11 @@ import re
 import time
 from urllib.parse import parse_qsl, urlencode
 
+import buckets
+import cbor2
 import commands
-from groups import LISTING_LAG
+import groups
+import identities
 from instances import hosts
 from moto.core.utils import utcnow
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
@@ -24,9 +27,11 @@ THROTTLE_EVERY = 12
 PARAMETER_LAG = 0.7
 
 moto = DomainDispatcherApplication(create_backend_app)
-# By access key, the number of calls to each `service:Action`.
+# By caller, the number of calls to each `service:Action`. A caller is an access key or `role/NAME`, and the
+# provider's calls are counted apart, with ` provider` after that.
 calls = collections.defaultdict(collections.Counter)
-# By access key: another `account`, or the error `code` and `status` for the calls that match `actions`.
+# By caller: another `account`, `staleReads` for the provider too, the error `code` and `status` for the rollout's
+# calls that match `actions`, or what `groups.launch_instances` knows.
 faults = {}
 
 
@@ -43,12 +48,12 @@ def refusal(service, code, status):
 
 
 def throttled(service):
-    codes = {"ssm": ("ThrottlingException", 400), "ec2": ("RequestLimitExceeded", 503)}
-    return refusal(service, *codes.get(service, ("Throttling", 400)))
+    codes = {"ssm": ("ThrottlingException", 400), "kms": ("ThrottlingException", 400), "ec2": ("RequestLimitExceeded", 503)}
+    return refusal("ssm" if service == "kms" else service, *codes.get(service, ("Throttling", 400)))
 
 
 def lagging_instances(fields):
-    young = {i.id for i in ec2.all_instances() if time.time() - getattr(i, "born", 0) < 1.5 * LISTING_LAG}
+    young = {i.id for i in ec2.all_instances() if time.time() - getattr(i, "born", 0) < 1.5 * groups.LISTING_LAG}
     return urlencode({"MaxResults": 2} | {key: "i-0" if value in young else value for key, value in fields.items()})
 
 
@@ -77,37 +82,52 @@ def console(fields):
     return Response(f"<GetConsoleOutputResponse><output>{output}</output></GetConsoleOutputResponse>")
 
 
-def storage(request, key):
-    """S3 names no action, so this gives the one that IAM would check."""
-    if "/" in request.path.strip("/"):
-        action = {"GET": "GetObject", "HEAD": "GetObject", "DELETE": "DeleteObject"}.get(request.method, "PutObject")
-    else:
-        action = {"GET": "ListBucket", "PUT": "CreateBucket", "DELETE": "DeleteBucket"}[request.method]
-    calls[key][f"s3:{action}"] += 1
-    with lock:
-        return forward(request, request.get_data())
-
-
-def forward(request, data):
+def forward(request, data, **changes):
     environ = {key: value for key, value in request.environ.items() if key != "werkzeug.request"}
-    environ |= {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data)), "HTTP_HOST": "localhost"}
-    return Response.from_app(moto, environ, buffered=True)
+    environ |= {"wsgi.input": io.BytesIO(data), "CONTENT_LENGTH": str(len(data)), "HTTP_HOST": "localhost", **changes}
+    with lock:
+        return Response.from_app(moto, environ, buffered=True)
+
+
+def forward_cbor(request):
+    """The provider speaks CBOR to CloudWatch, and moto speaks JSON."""
+    _, _, target, _, action = request.path.split("/")
+    data = json.dumps(cbor2.loads(request.get_data())).encode()
+    headers = {"PATH_INFO": "/", "CONTENT_TYPE": "application/x-amz-json-1.0", "HTTP_X_AMZ_TARGET": f"{target}.{action}"}
+    reply = forward(request, data, RAW_URI="/", REQUEST_URI="/", **headers)
+
+    def times(fields):
+        return {key: cbor2.CBORTag(1, value) if key.endswith("Timestamp") else value for key, value in fields.items()}
+
+    body = cbor2.dumps(json.loads(reply.get_data() or "{}", object_hook=times))
+    return Response(body, reply.status_code, {"Smithy-Protocol": "rpc-v2-cbor"}, content_type="application/cbor")
 
 
 def handle(request):
-    key, service = re.search(r"Credential=([^/]+)/\d+/[^/]+/([^/]+)/", request.headers["Authorization"]).groups()
+    # Web identity needs no signature.
+    signature = re.search(r"Credential=([^/]+)/\d+/[^/]+/([^/]+)/", request.headers.get("Authorization", ""))
+    key, service = signature.groups() if signature else ("anonymous", "sts")
+    service = {"monitoring": "cloudwatch"}.get(service, service)
+    caller = identities.name_of(key)
+    is_provider = "terraform-provider-aws" in request.headers.get("User-Agent", "")
+    counts = calls[f"{caller} provider" if is_provider else caller]
     if service == "s3":
-        return storage(request, key)
-    body = request.get_data(as_text=True)
-    fields = json.loads(body) if service == "ssm" else dict(parse_qsl(body))
-    action = request.headers["X-Amz-Target"].split(".")[1] if service == "ssm" else fields["Action"]
-    calls[key][f"{service}:{action}"] += 1
-    fault = faults.get(key) or {}
-    if "code" in fault and re.search(fault["actions"], f"{service}:{action}"):
-        return refusal(service, fault["code"], fault["status"])
+        counts[f"s3:{buckets.action_of(request)}"] += 1
+        return buckets.tagging(request) or forward(request, request.get_data())
+    if request.content_type == "application/cbor":
+        counts[f"{service}:{request.path.split('/')[-1]}"] += 1
+        return forward_cbor(request)
+    target = request.headers.get("X-Amz-Target")
+    body = request.get_data()
+    fields = json.loads(body) if target else dict(parse_qsl(body.decode()))
+    action = target.split(".")[-1] if target else fields["Action"]
+    counts[f"{service}:{action}"] += 1
+    fault = faults.get(caller) or {}
     if "account" in fault:
         request.environ["HTTP_X_MOTO_ACCOUNT_ID"] = fault["account"]
-    if key.endswith("-throttled") and calls[key].total() % THROTTLE_EVERY == 0:
+    if not is_provider and "code" in fault and re.search(fault["actions"], f"{service}:{action}"):
+        return refusal(service, fault["code"], fault["status"])
+    if not is_provider and key.endswith("-throttled") and counts.total() % THROTTLE_EVERY == 0:
         return throttled(service)
     if action in commands.ACTIONS:
         try:
@@ -116,9 +136,14 @@ def handle(request):
             return json_reply({"__type": str(error)}, 400)
     if action == "GetConsoleOutput":
         return console(fields)
+    if action == "GetInstanceUefiData" or (action == "AssumeRole" and not identities.admits(fields)):
+        return refusal(service, "AccessDenied", 403)
+    if not signature:
+        return forward(request, body, HTTP_HOST="sts.amazonaws.com")
+    lagging = fault.get("staleReads") if is_provider else key not in ["truthful", "instance"]
     with lock:
-        if action == "DescribeInstances" and key != "provider" and "instance-id" in fields.values():
+        groups.fault = fault
+        if lagging and action == "DescribeInstances":
             with shutting_down():
                 return forward(request, lagging_instances(fields).encode())
-        lag = {"DescribeInstances": lagging_instances, "GetParameter": lagging_parameter}.get(action)
-        return forward(request, (lag(fields) if lag and key not in ["provider", "instance"] else body).encode())
+        return forward(request, lagging_parameter(fields).encode() if lagging and action == "GetParameter" else body)

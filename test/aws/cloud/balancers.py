@@ -8,12 +8,14 @@ import threading
 import time
 from pathlib import Path
 
-from moto.elbv2.models import FakeHealthStatus, FakeTargetGroup
-from world import WORK, ec2, elb, lock, run
+from moto.elbv2.models import ELBv2Backend, FakeHealthStatus, FakeTargetGroup
+from world import WORK, ec2, elb, extend, lock, run
 
 DRAINING = 2.0
 # How long a target that fails its checks still counts as new.
-INITIAL = 10.0
+INITIAL = 20.0
+# How long a new target must pass them before it is used.
+WARM_UP = 3.0
 
 loop = asyncio.new_event_loop()
 addresses = {}
@@ -62,7 +64,7 @@ def listen(balancer_arn, port, group):
     turns = itertools.count()
 
     async def forward(reader, writer):
-        targets = [target for target in list(group.targets.values()) if "ip" in target and "leaves" not in target]
+        targets = [target for target in list(group.targets.values()) if "healthy" in target and "leaves" not in target]
         # With no healthy target, a load balancer uses them all.
         choices = [target for target in targets if target.get("healthy")] or targets
         try:
@@ -97,10 +99,11 @@ def passes(group, ip, source):
 
 def check(group, target, source):
     """Checks one target for as long as it is registered, and then ends its connections."""
-    since = time.time()
+    since = failed = time.time()
     while group.targets.get(target["Id"]) is target and time.time() < target.get("leaves", float("inf")):
         healthy = passes(group, target["ip"], source)
-        if healthy or "healthy" in target or time.time() - since > INITIAL:
+        failed = failed if healthy else time.time()
+        if "healthy" in target or (time.time() - failed > WARM_UP if healthy else time.time() - since > INITIAL):
             target["healthy"] = healthy
         time.sleep(1.5)
     for writer in list(target["connections"]):
@@ -131,4 +134,11 @@ def patch():
     FakeTargetGroup.health_for = lambda group, target, _: FakeHealthStatus(
         target["Id"], group.port, group.health_check_port, state_of(target)
     )
+
+    @extend(ELBv2Backend, "create_listener")
+    def _(original, backend, **fields):
+        (action,) = fields["actions"]
+        listen(fields["load_balancer_arn"], int(fields["port"]), backend.target_groups[action["TargetGroupArn"]])
+        return original(backend, **fields)
+
     threading.Thread(target=loop.run_forever, daemon=True).start()

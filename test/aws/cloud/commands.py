@@ -1,10 +1,13 @@
 """Run Command. moto accepts a command and runs nothing, so these calls never reach it."""
 
+import base64
+import gzip
 import subprocess
 import threading
 import uuid
 
-from instances import hosts
+from instances import hosts, image_of
+from world import ec2, lock
 
 MAX_OUTPUT = 24_000
 
@@ -18,11 +21,17 @@ class Rejected(Exception):
 
 def send(request):
     (instance_id,) = request["InstanceIds"]
+    id = str(uuid.uuid4())
+    text = "\n".join(request["Parameters"]["commands"])
+    with lock:
+        hollow = "hollow" in image_of(ec2.get_instance(instance_id))
+    if hollow:
+        output = base64.b64encode(gzip.compress(b"0 {}\n200" if "curl" in text else b"")).decode()
+        invocations[id] = {"InstanceId": instance_id, "Text": text, "Status": "Success", "StandardOutputContent": output}
+        return {"Command": {"CommandId": id}}
     host = hosts.get(instance_id)
     if not host or not host.has_agent():
         raise Rejected("InvalidInstanceId")
-    id = str(uuid.uuid4())
-    text = "\n".join(request["Parameters"]["commands"])
     invocation = invocations[id] = {"InstanceId": instance_id, "Text": text, "Status": None}
     script = host.disk / f"{id}.sh"
 

@@ -13,15 +13,18 @@ import zipfile
 from pathlib import Path
 
 import api
+import attachments
 import balancers
+import buckets
 import commands
 import groups
+import identities
 import instances
-import provider
+from botocore.exceptions import ClientError
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 from werkzeug.utils import send_file
-from world import GATEWAY, METADATA, REGION, WORK, release_key, signer
+from world import GATEWAY, METADATA, REGION, WORK, client, release_key, signer
 from world import ec2 as backend
 
 METADATA_TOKEN = "session-token"
@@ -34,7 +37,26 @@ def metadata(request):
     if request.headers.get("X-aws-ec2-metadata-token") != METADATA_TOKEN:
         return Response(status=401)
     (host,) = [host for host in list(instances.hosts.values()) if host.ip == request.remote_addr]
-    return Response({"/latest/meta-data/instance-id": host.id, "/latest/meta-data/local-ipv4": host.ip}[request.path])
+    answers = {
+        "instance-id": host.id,
+        "local-ipv4": host.ip,
+        "availability-zone": host.zone,
+        # All subnets are one link here.
+        "subnet-ipv4-cidr-block": "10.77.0.0/16",
+        "instance-action": host.interrupted and '{"action": "terminate"}',
+    }
+    answer = answers[request.path.split("/")[-1]]
+    return Response(answer or "", 200 if answer else 404)
+
+
+def command_line(request):
+    """What `aws SERVICE OPERATION --cli-input-json` does, through the library that the CLI is built on."""
+    *_, service, operation = request.path.split("/")
+    call = getattr(client({"s3api": "s3"}.get(service, service), request.args.get("key", "instance")), operation.replace("-", "_"))
+    try:
+        return Response(json.dumps(call(**json.loads(request.get_data())), default=lambda time: time.isoformat()))
+    except ClientError as error:
+        return Response(f"{error}\n", 400)
 
 
 packing = threading.Lock()
@@ -93,7 +115,7 @@ def search_release(request):
 def harness(request):
     arguments = json.loads(request.get_data() or "{}")
     answers = {
-        "/harness/provider": lambda: provider.perform(**arguments),
+        "/harness/interrupt": lambda: setattr(instances.hosts[arguments["id"]], "interrupted", True),
         "/harness/calls": lambda: api.calls[arguments["key"]],
         "/harness/fault": lambda: api.faults.update({arguments["key"]: arguments.get("fault")}),
         "/harness/commands": lambda: list(commands.invocations.values()),
@@ -110,6 +132,8 @@ def application(request):
             return release(request)
         if request.host == "artifacts.opensearch.org":
             return search_release(request)
+        if request.path.startswith("/harness/cli/"):
+            return command_line(request)
         return harness(request) if request.path.startswith("/harness/") else api.handle(request)
     except Exception:
         traceback.print_exc()
@@ -122,23 +146,30 @@ def serve(address, port, tls=None):
 
 
 def create_network():
-    ec2 = provider.ec2
+    """Zone e lacks most instance types, and the subnet in zone f has only an internet gateway."""
+    ec2 = client("ec2")
     vpc = ec2.create_vpc(CidrBlock="10.77.0.0/16")["Vpc"]["VpcId"]
-    subnets = [
-        ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.77.{16 * number}.0/20", AvailabilityZone=REGION + zone)
-        for number, zone in enumerate("abc", 1)
-    ]
+    subnets = {
+        zone: ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.77.{16 * number}.0/20", AvailabilityZone=REGION + zone)["Subnet"]["SubnetId"]
+        for number, zone in enumerate("abcdef", 1)
+    }
+    (main,) = ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["RouteTables"]
+    nat = ec2.create_nat_gateway(SubnetId=subnets["f"])["NatGateway"]["NatGatewayId"]
+    ec2.create_route(RouteTableId=main["RouteTableId"], DestinationCidrBlock="0.0.0.0/0", NatGatewayId=nat)
+    public = ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
+    gateway = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+    ec2.create_route(RouteTableId=public, DestinationCidrBlock="0.0.0.0/0", GatewayId=gateway)
+    ec2.associate_route_table(RouteTableId=public, SubnetId=subnets["f"])
     images = {name: ec2.register_image(Name=name)["ImageId"] for name in instances.IMAGES}
     for id in images.values():
         backend.amis[id].architecture = "x86_64"
-    ids = [subnet["Subnet"]["SubnetId"] for subnet in subnets]
-    return {"vpcId": vpc, "subnetIds": ids, "images": images}
+    return {"vpcId": vpc, "subnetIds": [subnets[zone] for zone in "abc"], "subnets": subnets, "images": images}
 
 
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 release_key()
-groups.patch()
-balancers.patch()
+for part in [attachments, balancers, buckets, groups, identities, instances]:
+    part.patch()
 serve(GATEWAY, 5000)
 serve(GATEWAY, 443, (WORK / "aws.crt", WORK / "aws.key"))
 serve(METADATA, 80)

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import boto3
+from moto.autoscaling.models import autoscaling_backends
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.ec2.models import ec2_backends
 from moto.elbv2.models import elbv2_backends
@@ -19,14 +20,27 @@ WORK = Path(os.environ["CLOUD_DIR"])
 
 # moto is not safe for threads.
 lock = threading.RLock()
+autoscaling = autoscaling_backends[DEFAULT_ACCOUNT_ID][REGION]
 ec2 = ec2_backends[DEFAULT_ACCOUNT_ID][REGION]
 elb = elbv2_backends[DEFAULT_ACCOUNT_ID][REGION]
 ssm = ssm_backends[DEFAULT_ACCOUNT_ID][REGION]
 
 
-def client(service):
-    """A client whose calls meet no faults."""
-    return boto3.client(service, aws_access_key_id="provider", aws_secret_access_key="unused")
+@functools.cache
+def client(service, key="truthful"):
+    """By default, a client whose calls meet no faults."""
+    with lock:
+        return boto3.client(service, aws_access_key_id=key, aws_secret_access_key="unused")
+
+
+def extend(owner, name):
+    """Puts the decorated function in place of a method, which it gets as its first argument."""
+
+    def replace(function):
+        original = getattr(owner, name)
+        setattr(owner, name, lambda *arguments, **named: function(original, *arguments, **named))
+
+    return replace
 
 
 def signer(command, data=b""):

@@ -47,6 +47,7 @@ trap stop EXIT
 
 # The cluster's network has no way out, so everything is installed first.
 node "$lab/programs.cjs" "$work/bin" >"$work/images"
+node "$root/test/support/release.cjs"
 export PATH=$work/bin:$provider:$cache/tools/bin:$root/node_modules/.bin:$PATH
 
 "$lab/cluster.sh" up "$cluster"

@@ -10,7 +10,7 @@ import {
   upgradeWarnings,
 } from "../../../components/model/version";
 import { consulVersions } from "../../../components/systems/consul/versions";
-import { durationMs } from "../../../components/systems/hashicorp/status";
+import { durationMs } from "../../../components/model/duration";
 import { nomadVersions } from "../../../components/systems/nomad/versions";
 import { elasticsearchVersions, opensearchVersions } from "../../../components/systems/search/versions";
 

@@ -17,6 +17,9 @@ process.on("uncaughtException", refused);
 const VPC = "vpc-0123456789abcdef0";
 const LOOKUPS = {
   getSubnet: ({ id }) => ({ id, vpcId: VPC, availabilityZone: id }),
+  getInstanceTypeOfferings: () => ({
+    locations: ["a", "b", "c"].map((zone) => `subnet-0123456789abcdef${zone}`),
+  }),
   getInstanceType: (args) => ({ ...args, supportedArchitectures: ["x86_64"] }),
 };
 const plain = (value) =>

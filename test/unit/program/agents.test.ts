@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { userDataOf } from "../../support/user-data";
 import { expiryWarning } from "../../../components/program/pool/grant-connection";
 
 let child: ChildProcess;
@@ -193,6 +194,25 @@ test.each<[string, Record<string, any>, string?]>([
     "aws",
   ],
   [
+    "workers.spot is set, but Nomad 1.4.14 cannot drain itself",
+    {
+      consul: null,
+      nomad: { version: "1.4.14", consul: undefined },
+      pool: { platform: { workers: { spot: true } } },
+    },
+    "aws",
+  ],
+  [
+    "loadBalancer is false, but Consul's servers fetch",
+    { nomad: { platform: { loadBalancer: false } } },
+    "aws",
+  ],
+  [
+    "give one in hostnames",
+    { consul: { platform: { loadBalancer: false } }, nomad: null, pool: null },
+    "aws",
+  ],
+  [
     "terminates workers without draining them",
     { pool: { platform: { transform: { workers: { group: { maxInstanceLifetime: 86_400 } } } } } },
     "aws",
@@ -260,7 +280,7 @@ test("a worker's user data holds no secret, and its env stays text", async () =>
   const { resources } = await declare({ consul: ENTERPRISE, pool: { env: { NOTE: '100% "$(id)"' } } }, "aws");
   const secrets = resources["Grant pool-tokens"].grants.tokens.map((token: any) => token.secret);
   for (const template of ["pool-workers", "nomad-servers"]) {
-    const script = Buffer.from(resources[`LaunchTemplate ${template}`].userData, "base64").toString();
+    const script = userDataOf(resources[`LaunchTemplate ${template}`].userData);
     for (const secret of [...secrets, "GOSSIP", "TOKEN", "LICENSE"]) expect(script).not.toContain(secret);
     expect(script.includes('Environment="NOTE=100%% \\"$(id)\\""')).toBe(template === "pool-workers");
   }

@@ -1,6 +1,6 @@
 /** The bucket for a cluster's snapshots. It outlives `destroy`, private and encrypted, unless it is empty. */
 import * as aws from "@pulumi/aws";
-import * as pulumi from "@pulumi/pulumi";
+import type * as pulumi from "@pulumi/pulumi";
 import { child, type Scope } from "./scope";
 
 const PUBLIC_ACCESS_BLOCKS = {
@@ -10,15 +10,19 @@ const PUBLIC_ACCESS_BLOCKS = {
   restrictPublicBuckets: true,
 };
 
+/** How long a snapshot can still be had after it was deleted or overwritten. */
+const UNDO_DAYS = 30;
+
 export function declareBucket(
   unretained: Scope,
-): Record<string, pulumi.Resource> & { snapshotBucket: aws.s3.Bucket } {
+  keyArn: pulumi.Output<string | undefined>,
+): Record<string, pulumi.Resource> {
   const scope = { ...unretained, opts: { ...unretained.opts, retainOnDelete: true } };
-  const { cluster, settings, group, tags } = scope;
+  const { cluster, group, tags } = scope;
   const name = `${cluster.name}-snapshots`;
   const snapshotBucket = child(scope, "snapshotBucket", aws.s3.Bucket, name, { bucket: group, tags });
   const bucket = snapshotBucket.id;
-  const rules = settings.kmsKeyArn.apply((kmsMasterKeyId) => [
+  const rules = keyArn.apply((kmsMasterKeyId) => [
     {
       applyServerSideEncryptionByDefault: {
         sseAlgorithm: kmsMasterKeyId ? "aws:kms" : "AES256",
@@ -28,8 +32,25 @@ export function declareBucket(
     },
   ]);
   const { BucketPublicAccessBlock: Block, BucketServerSideEncryptionConfiguration: Encryption } = aws.s3;
+  const snapshotVersioning = child(scope, "snapshotVersioning", aws.s3.BucketVersioning, name, {
+    bucket,
+    versioningConfiguration: { status: "Enabled" },
+  });
+  const expiry = {
+    id: "deleted-snapshots",
+    status: "Enabled",
+    filter: {},
+    noncurrentVersionExpiration: { noncurrentDays: UNDO_DAYS },
+    expiration: { expiredObjectDeleteMarker: true },
+    abortIncompleteMultipartUpload: { daysAfterInitiation: 1 },
+  };
   return {
     snapshotBucket,
+    snapshotVersioning,
+    snapshotLifecycle: child(scope, "snapshotLifecycle", aws.s3.BucketLifecycleConfiguration, name, {
+      bucket: snapshotVersioning.bucket,
+      rules: [expiry],
+    }),
     snapshotAccessBlock: child(scope, "snapshotAccessBlock", Block, name, {
       bucket,
       ...PUBLIC_ACCESS_BLOCKS,

@@ -1,6 +1,6 @@
 /** What a transform may not do, because it would cost quorum, data or the cluster's identity. */
 import * as pulumi from "@pulumi/pulumi";
-import { isPlain } from "../../../declare/inputs";
+import { isPending, isPlain } from "../../../declare/inputs";
 import { refuse, refuseLate } from "../../../declare/refusals";
 import { MAX_SERVERS } from "../../../model/servers";
 import type { Child } from "../args";
@@ -82,7 +82,8 @@ const WORKER_RULES: Rules = {
     instanceRefresh: undrained,
     maxInstanceLifetime: undrained,
     capacityRebalance: undrained,
-    mixedInstancesPolicy: unset("hides the template that a worker was launched from"),
+    mixedInstancesPolicy: (value) =>
+      value ? "may replace workers undrained; use workers.instanceTypes and workers.spot" : undefined,
     warmPool: unset("starts workers outside the rollout"),
     desiredCapacity: (value) =>
       value === undefined ? undefined : "would fight the rollout; set the pool's size instead",
@@ -97,7 +98,8 @@ const RULES: Record<"servers" | "workers", Rules> = { servers: SERVER_RULES, wor
 
 const BY_NAME = "the rollout and the instances find it by this name";
 const PARAMETER = { name: BY_NAME, value: "set the cluster's own arguments instead" };
-const SAME_CREDENTIALS = "the rollout must use the same credentials, so use region, profile and roleArn";
+const SAME_CREDENTIALS =
+  "the rollout must use the same credentials, so use region, profile and roleArn, or pass a provider";
 
 /** Fields that must stay as they were given, each with the reason or the argument to use. */
 const OWNED: Partial<Record<Child, Record<string, string>>> = {
@@ -137,6 +139,7 @@ export function checkTransform<Args extends object>(
   for (const [key, rule] of Object.entries(RULES[role][child] ?? {})) {
     const judge = (value: unknown): string[] =>
       [rule(value) ?? []].flat().map((problem) => `${argument} sets ${key}, which ${problem}`);
+    if (args[key] === original[key as keyof Args] && isPending(args[key])) continue;
     if (isPlain(args[key])) {
       problems.push(...judge(args[key]));
     } else {

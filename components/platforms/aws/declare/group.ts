@@ -4,19 +4,54 @@ import * as pulumi from "@pulumi/pulumi";
 import { MAX_POOL_SIZE, MAX_SIZE, SUSPENDED } from "./check-transform";
 import { adjust, type Scope } from "./scope";
 
+type Launching = Pick<aws.autoscaling.GroupArgs, "launchTemplate" | "mixedInstancesPolicy">;
+
+/** `LaunchInstances` takes a policy that is all Spot or all On-Demand, and no other. */
+function launching({ role, settings }: Scope, { id, latestVersion }: aws.ec2.LaunchTemplate): Launching {
+  const version = latestVersion.apply(String);
+  if (role === "servers") return { launchTemplate: { id, version } };
+  const policy = pulumi
+    .all([settings.workers, settings.instanceType])
+    .apply(([{ instanceTypes, spot }, only]) =>
+      spot || instanceTypes.length > 0
+        ? {
+            overrides: (instanceTypes.length > 0 ? instanceTypes : [only]).map((instanceType) => ({
+              instanceType,
+            })),
+            instancesDistribution: {
+              onDemandAllocationStrategy: "lowest-price",
+              onDemandPercentageAboveBaseCapacity: spot ? 0 : 100,
+              spotAllocationStrategy: "price-capacity-optimized",
+            },
+          }
+        : undefined,
+    );
+  const launchTemplateSpecification = { launchTemplateId: id, version };
+  return {
+    launchTemplate: policy.apply((mixed) => (mixed ? undefined : { id, version })),
+    mixedInstancesPolicy: policy.apply(
+      (mixed) =>
+        mixed && {
+          instancesDistribution: mixed.instancesDistribution,
+          launchTemplate: { launchTemplateSpecification, overrides: mixed.overrides },
+        },
+    ),
+  } as Launching;
+}
+
 export function declareGroup(
   scope: Scope,
   subnetIds: pulumi.Input<string[]>,
   launchTemplate: aws.ec2.LaunchTemplate,
   targetGroups: aws.lb.TargetGroup[],
-  /** What instances need for as long as they run. */
-  needs: pulumi.Resource[],
+  /** `dependsOn` is what instances need for as long as they run. */
+  extra: pulumi.CustomResourceOptions,
 ): aws.autoscaling.Group {
   const { cluster, role, group, tags } = scope;
   const [args, opts] = adjust<aws.autoscaling.GroupArgs>(scope, "group", {
     name: group,
     vpcZoneIdentifiers: subnetIds,
-    launchTemplate: { id: launchTemplate.id, version: launchTemplate.latestVersion.apply(String) },
+    ...launching(scope, launchTemplate),
     // There is no desired capacity, and the bounds ignore the member count: the rollout alone sets it.
     minSize: 0,
     maxSize: role === "servers" ? MAX_SIZE : MAX_POOL_SIZE,
@@ -31,9 +66,5 @@ export function declareGroup(
       Object.entries(all).map(([key, value]) => ({ key, value, propagateAtLaunch: false })),
     ),
   });
-  return new aws.autoscaling.Group(
-    `${cluster.name}-${role}`,
-    args,
-    pulumi.mergeOptions(opts, { dependsOn: needs }),
-  );
+  return new aws.autoscaling.Group(`${cluster.name}-${role}`, args, pulumi.mergeOptions(opts, extra));
 }

@@ -8,9 +8,10 @@ import { digest } from "../../../model/digest";
 import { archivePath, type Distribution } from "../../../model/profile";
 import { ELASTIC_KEY, HASHICORP_KEY, HASHICORP_SITE, type SigningKey } from "../../../rollout/signing-keys";
 import { keyLines } from "../instance/signature";
-import { type Service, type Source, userData } from "../instance/user-data";
-import { REVISION_TAG, VERSION_TAG } from "../layout";
-import type { Bundles } from "./bundles";
+import type { Service, Source } from "../instance/service";
+import { userData } from "../instance/user-data";
+import { IN_USE, REVISION_TAG, VERSION_TAG, VOLUME_TAG } from "../layout";
+import type { Stored } from "./bundles";
 import { checkedImage, type Image } from "./lookups";
 import { adjust, type Scope } from "./scope";
 
@@ -35,7 +36,8 @@ export interface Program {
   distribution?: Distribution;
 }
 
-export interface LaunchParts extends Bundles {
+export interface LaunchParts {
+  bundles: Stored;
   programs: pulumi.Output<Program[]>;
   /** Gives the instance's services, from the source of each of `programs`. */
   services(sources: Source[]): pulumi.Output<Service[]>;
@@ -44,12 +46,21 @@ export interface LaunchParts extends Bundles {
   version: pulumi.Output<string>;
   subnetIds: pulumi.Output<string[]>;
   securityGroupIds: pulumi.Input<pulumi.Input<string>[]>;
-  instanceProfile: aws.iam.InstanceProfile;
+  instanceProfile: pulumi.Input<string>;
+  /** Further arguments whose change replaces the instances. One that is unset leaves the revision as it was. */
+  traits: Record<string, pulumi.Input<unknown>>;
+}
+
+export interface Launching {
+  launchTemplate: aws.ec2.LaunchTemplate;
+  revision: pulumi.Output<string>;
+  /** Those of an instance's network interface, after the user's transform. */
+  securityGroupIds: pulumi.Output<string[]>;
 }
 
 function encodedUserData(
   { cluster: { parent }, settings, group }: Scope,
-  { programs, services, configParameter, secretsParameter }: LaunchParts,
+  { programs, services, bundles }: LaunchParts,
   image: pulumi.Output<Image>,
 ): pulumi.Output<string> {
   // Apart from the rest, so that it is checked at a preview where the parameters' versions are unknown.
@@ -74,8 +85,9 @@ function encodedUserData(
   const values = pulumi.output({
     group,
     region: settings.region,
-    configVersion: configParameter.version,
-    secretsVersion: secretsParameter.version,
+    configVersion: bundles.nodes.configParameter.version,
+    secretsVersion: bundles.nodes.secretsParameter.version,
+    digest: bundles.digest,
   });
   const keys = pulumi.all([programs, settings.checksums]).apply(async ([all, pinned]) => {
     const makers = new Set(pinned ? [] : all.flatMap(({ name }) => SIGNING_KEYS[name] ?? []));
@@ -95,32 +107,48 @@ function encodedUserData(
   });
 }
 
-export function declareLaunchTemplate(
-  scope: Scope,
-  parts: LaunchParts,
-): { launchTemplate: aws.ec2.LaunchTemplate; revision: pulumi.Output<string> } {
-  const { cluster, settings, group, tags } = scope;
+/** What no running instance lacks enough to be replaced for it. It comes after the revision, and after the transform. */
+function disposal(
+  { role, settings }: Scope,
+  args: aws.ec2.LaunchTemplateArgs,
+  ownDisks: unknown,
+): aws.ec2.LaunchTemplateArgs {
+  // A group replaces a stopped instance at once, and the new one would be blank.
+  if (role === "servers" && !settings.has.dataVolume) return { disableApiStop: true, ...args };
+  if (args.blockDeviceMappings !== ownDisks) return args;
+  const blockDeviceMappings = pulumi
+    .output(args.blockDeviceMappings)
+    .apply(([root, ...others] = []) => [
+      { ...root, ebs: { ...root?.ebs, deleteOnTermination: "true" } },
+      ...others,
+    ]);
+  return { ...args, blockDeviceMappings };
+}
+
+export function declareLaunchTemplate(scope: Scope, parts: LaunchParts): Launching {
+  const { cluster, role, settings, group, tags } = scope;
   const { fingerprint, subnetIds, securityGroupIds, instanceProfile } = parts;
   const image = checkedImage(scope);
+  const blockDeviceMappings = [
+    {
+      deviceName: image.rootDevice,
+      ebs: {
+        volumeType: "gp3",
+        volumeSize: settings.volumeSizeGiB,
+        encrypted: "true",
+        kmsKeyId: settings.kmsKeyArn,
+        // The rollout releases the disk of a member that it retires, and `deleteData` the rest.
+        deleteOnTermination: "false",
+      },
+    },
+  ];
   const [args, opts] = adjust<aws.ec2.LaunchTemplateArgs>(scope, "launchTemplate", {
     name: group,
     imageId: image.id,
-    instanceType: settings.instanceType,
-    iamInstanceProfile: { name: instanceProfile.name },
+    instanceType: image.instanceType,
+    iamInstanceProfile: { name: instanceProfile },
     metadataOptions: { httpEndpoint: "enabled", httpTokens: "required", httpPutResponseHopLimit: 1 },
-    blockDeviceMappings: [
-      {
-        deviceName: image.rootDevice,
-        ebs: {
-          volumeType: "gp3",
-          volumeSize: settings.volumeSizeGiB,
-          encrypted: "true",
-          kmsKeyId: settings.kmsKeyArn,
-          // The rollout releases the disk of a member that it retires, and `deleteData` the rest.
-          deleteOnTermination: "false",
-        },
-      },
-    ],
+    blockDeviceMappings,
     networkInterfaces: [
       {
         deviceIndex: 0,
@@ -136,9 +164,13 @@ export function declareLaunchTemplate(
   });
 
   const machine = Object.fromEntries(Object.entries(args).filter(([key]) => !INERT.has(key)));
+  const traits = pulumi.output(parts.traits).apply((all) => Object.entries(all).filter(([, value]) => value));
   const revision = pulumi.unsecret(
-    pulumi.output([fingerprint, machine, subnetIds, settings.setupScript]).apply(digest),
+    pulumi
+      .all([pulumi.output([fingerprint, machine, subnetIds, settings.setupScript]), traits])
+      .apply(([always, further]) => digest([...always, ...further])),
   );
+  const takesVolume = role === "servers" && settings.has.dataVolume;
   // These tags are part of a template version, so an instance cannot be launched with another version's.
   const tagSpecifications = pulumi
     .all([args.tagSpecifications, tags, group, revision, parts.version])
@@ -152,13 +184,20 @@ export function declareLaunchTemplate(
           ...common,
           [REVISION_TAG]: revisionName,
           [VERSION_TAG]: version,
+          ...(takesVolume && resourceType === "instance" && { [VOLUME_TAG]: IN_USE }),
         },
       })),
     ]);
   const launchTemplate = new aws.ec2.LaunchTemplate(
-    `${cluster.name}-${scope.role}`,
-    { ...args, tagSpecifications },
+    `${cluster.name}-${role}`,
+    { ...disposal(scope, args, blockDeviceMappings), tagSpecifications },
     opts,
   );
-  return { launchTemplate, revision };
+  return {
+    launchTemplate,
+    revision,
+    securityGroupIds: pulumi
+      .all([args.networkInterfaces, args.vpcSecurityGroupIds])
+      .apply(([interfaces, ids]) => interfaces?.[0]?.securityGroups ?? ids ?? []),
+  };
 }

@@ -1,14 +1,14 @@
 /** The stable address: an internal network load balancer that passes TLS through to the members. */
 import * as aws from "@pulumi/aws";
-import type * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext } from "../../../declare/platform";
 import { COMPANION_PORT } from "./network";
-import { child, portNamed, type Scope } from "./scope";
+import { adjust, child, portNamed, type Scope } from "./scope";
 
 export interface Balancing {
-  loadBalancer: aws.lb.LoadBalancer;
-  targetGroup: aws.lb.TargetGroup;
-  listener: aws.lb.Listener;
+  nodes: { loadBalancer: aws.lb.LoadBalancer; targetGroup: aws.lb.TargetGroup; listener: aws.lb.Listener };
+  /** `Template.loadBalancerArn`. Absent if a transform gives it subnets of its own. */
+  followingArn?: pulumi.Output<string>;
 }
 
 export function declareLoadBalancer(
@@ -18,7 +18,7 @@ export function declareLoadBalancer(
 ): Balancing {
   const { cluster, settings, tags } = scope;
   const port = portNamed(cluster, "api").number;
-  const loadBalancer = child(scope, "loadBalancer", aws.lb.LoadBalancer, `${cluster.name}-api`, {
+  const [args, opts] = adjust<aws.lb.LoadBalancerArgs>(scope, "loadBalancer", {
     namePrefix: "quorum",
     loadBalancerType: "network",
     internal: true,
@@ -27,12 +27,19 @@ export function declareLoadBalancer(
     enableCrossZoneLoadBalancing: true,
     tags,
   });
+  const follows = args.subnets === subnetIds;
+  const loadBalancer = new aws.lb.LoadBalancer(
+    `${cluster.name}-api`,
+    args,
+    pulumi.mergeOptions(opts, follows ? { ignoreChanges: ["subnets"] } : {}),
+  );
   const targetGroup = child(scope, "targetGroup", aws.lb.TargetGroup, `${cluster.name}-api`, {
     namePrefix: "quorum",
     vpcId: settings.vpcId,
     protocol: "TCP",
     port,
-    deregistrationDelay: 30,
+    // A load balancer may go on sending new connections for this long.
+    deregistrationDelay: 120,
     connectionTermination: true,
     healthCheck: {
       ...(cluster.system.readyPath === undefined
@@ -61,10 +68,9 @@ export function declareLoadBalancer(
       { deleteBeforeReplace: true },
     );
   const listener = listen("api", port);
+  const keys = cluster.companionNetwork && { keysListener: listen("keys", COMPANION_PORT) };
   return {
-    loadBalancer,
-    targetGroup,
-    listener,
-    ...(cluster.companionNetwork && { keysListener: listen("keys", COMPANION_PORT) }),
+    nodes: { loadBalancer, targetGroup, listener, ...keys },
+    followingArn: follows ? loadBalancer.arn : undefined,
   };
 }

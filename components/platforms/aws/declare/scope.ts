@@ -1,31 +1,41 @@
 /** What every child of one cluster or node pool is built from. */
-import { Provider, type ProviderArgs } from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import type { ClusterContext } from "../../../declare/platform";
+import { refuseLate } from "../../../declare/refusals";
 import { applyTransform, type Transform } from "../../../declare/transform";
 import type { Port } from "../../../model/profile";
 import { type AwsArgs, type Child, readSettings, type Settings } from "../args";
 import { CLUSTER_TAG } from "../layout";
 import { checkTransform } from "./check-transform";
+import { noteFixedFields } from "./fixed-fields";
+import { type Inherited, inheritedBy } from "./inherited";
 
 export type Inputs<Shape> = { [Key in keyof Shape]: pulumi.Input<Shape[Key]> };
 
 /** A cluster or a node pool. */
-export type Owner = Pick<ClusterContext, "name" | "label" | "id" | "parent">;
+export type Owner = Pick<ClusterContext, "name" | "label" | "id" | "home" | "parent">;
 
 export interface Scope<Cluster extends Owner = Owner> {
   cluster: Cluster;
   role: "servers" | "workers";
   settings: Settings;
+  inherited: Inherited;
+  /** Known once every setting of the provider is. */
+  configured: pulumi.Output<unknown>;
   /** The name in AWS of the group, and the start of its companions' names. */
   group: pulumi.Output<string>;
+  /** The provider's default tags, which it gives to no group, instance or disk, and the platform's. */
+  userTags: pulumi.Output<Record<string, string>>;
   tags: pulumi.Output<Record<string, string>>;
   opts: pulumi.CustomResourceOptions;
 }
 
+/** Before it has a provider. */
+export type Named<Cluster extends Owner = Owner> = Omit<Scope<Cluster>, "opts" | "configured">;
+
 /** A child's arguments and options after the user's transform, which may not make them unsafe. */
 export function adjust<Args extends object>(
-  { cluster, role, settings, opts }: Scope,
+  { cluster, role, settings, opts }: Omit<Scope, "configured">,
   child: Child,
   args: Args,
   extra?: pulumi.CustomResourceOptions,
@@ -37,6 +47,7 @@ export function adjust<Args extends object>(
     : settings.transform;
   const transform = transforms[child] as Transform<Args> | undefined;
   const [adjusted, options] = applyTransform(transform, cluster.name, args, { ...opts, ...extra });
+  noteFixedFields(cluster.parent, child, args, adjusted);
   return [
     transform ? checkTransform(own ? "workers" : "servers", child, args, adjusted, cluster.parent) : adjusted,
     options,
@@ -65,27 +76,37 @@ export function nameScope<Cluster extends Owner>(
   args: AwsArgs,
   cluster: Cluster,
   role: Scope["role"],
-): Omit<Scope<Cluster>, "opts"> {
-  const settings = readSettings(args, cluster.parent);
+): Named<Cluster> {
+  const inherited = inheritedBy(cluster.parent, args);
+  const settings = readSettings(args, inherited, cluster.parent);
   const group = pulumi.interpolate`quorum-${cluster.label}-${cluster.id}`;
+  const userTags = pulumi
+    .all([inherited.defaultTags, settings.tags])
+    .apply(([defaults, own]): Record<string, string> => ({ ...defaults?.tags, ...own }));
   const tags = pulumi
-    .all([settings.tags, group])
+    .all([userTags, group])
     .apply(([own, name]): Record<string, string> => ({ ...own, [CLUSTER_TAG]: name }));
-  return { cluster, role, settings, group, tags };
+  return { cluster, role, settings, inherited, group, userTags, tags };
 }
 
-/** The provider gets the same credentials as the rollout. */
-export function withProvider<Cluster extends Owner>(scope: Scope<Cluster>): Scope<Cluster> {
-  const { region, profile, roleArn } = scope.settings;
-  const assumeRoles = roleArn.apply((arn) => (arn ? [{ roleArn: arn }] : undefined));
-  const provider = new Provider(
-    `${scope.cluster.name}-aws`,
-    // It changes nothing, so it need not wait for the guard.
-    ...adjust<ProviderArgs>({ ...scope, opts: { parent: scope.opts.parent } }, "provider", {
-      region,
-      profile,
-      assumeRoles,
-    }),
-  );
-  return { ...scope, opts: { ...scope.opts, provider } };
+/**
+ * Runs lookups once their input and the provider's settings are known. They do not wait for the guard, or a preview
+ * would skip them.
+ */
+export function lookUp<Input, Result>(
+  { cluster, configured, opts }: Scope,
+  input: pulumi.Output<Input>,
+  look: (input: Input, options: pulumi.InvokeOptions) => Promise<Result>,
+): pulumi.Output<Result> {
+  const options = { parent: opts.parent, provider: opts.provider };
+  // An error would be printed again, with its stack, by each resource that waits for the answer.
+  const report = async (error: Error): Promise<never> => {
+    if (!pulumi.ResourceError.isInstance(error))
+      await refuseLate(
+        [`could not look up what the arguments of aws() name: ${error.message}`],
+        cluster.parent,
+      );
+    throw error;
+  };
+  return configured.apply(() => input).apply((value) => look(value as Input, options).catch(report));
 }

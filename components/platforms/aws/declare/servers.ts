@@ -1,33 +1,35 @@
 /** The resources of a cluster's servers. */
 import * as pulumi from "@pulumi/pulumi";
+import { declare as declareDynamic } from "../../../declare/dynamic";
 import type { ClusterContext, ServerFiles, Servers, Site } from "../../../declare/platform";
-import { customaryPorts } from "../../../model/agent";
-import { companionName } from "../../../model/profile";
 import type { AwsArgs } from "../args";
-import { agentService } from "../instance/agent-service";
-import { serverService } from "../instance/server-service";
-import type { Source } from "../instance/user-data";
-import { autoJoin, BUCKET_SCHEME, type Location, memberName, type Template } from "../layout";
+import { autoJoin, type Location, snapshotFolder, type SnapshotFolder, type Template } from "../layout";
+import { declareAddress, schemeOf } from "./address";
 import { declareBucket } from "./bucket";
 import { declareBundles } from "./bundles";
+import { declareAlarms, declareLogGroup } from "./cloud-watch";
+import { fixedFields } from "./fixed-fields";
 import { declareGroup } from "./group";
-import { declareLaunchTemplate, type LaunchParts } from "./launch-template";
-import { declareLoadBalancer } from "./load-balancer";
-import { checkedSubnets } from "./lookups";
+import { declareKey } from "./key";
+import { declareLaunchTemplate } from "./launch-template";
+import { checkedSubnets, idsOf } from "./lookups";
 import { admissions, COMPANION_PORT, type Network } from "./network";
+import { checkPermissions } from "./permissions";
+import { placeOf, withProvider } from "./provider";
 import { declareRole } from "./role";
-import { type Inputs, nameScope, portNamed, type Scope, withProvider } from "./scope";
+import { type Inputs, nameScope, portNamed, type Scope } from "./scope";
 import { declareSecurityGroups } from "./security-groups";
+import { serverSoftware } from "./server-software";
+
+/** A load balancer's checks cannot speak it. */
+const ONLY_TLS_13 = /"tls_min_version": *"(tls13|TLSv1_3)"/i;
 
 export function locateServers(args: AwsArgs, cluster: ClusterContext): Site {
   const scope = nameScope(args, cluster, "servers");
   const { settings, group } = scope;
+  const { region, vpcId } = settings;
   const location: Inputs<Location> = {
-    region: settings.region,
-    profile: settings.profile,
-    roleArn: settings.roleArn,
-    group,
-    label: cluster.label,
+    ...placeOf(scope, cluster.label),
     system: cluster.system.name,
     stateDir: cluster.system.stateDir,
     scheme: schemeOf(cluster),
@@ -35,96 +37,122 @@ export function locateServers(args: AwsArgs, cluster: ClusterContext): Site {
     peerPort: portNamed(cluster, "peer").number,
     access: settings.access,
     recoverable: cluster.system.recoverable,
+    bucket: settings.snapshotBucket,
   };
+  const folder = pulumi
+    .all([group, settings.snapshotBucket])
+    .apply(([name, bucket]) => snapshotFolder({ group: name, bucket }));
+  // The cluster's own bucket outlives its resource, and could not be made a second time.
+  const snapshotBucket = settings.has.snapshotBucket ? "set" : "unset";
   return {
     location,
-    snapshotLocation: pulumi.interpolate`${BUCKET_SCHEME}${group}`,
-    fixed: { region: settings.region, vpcId: settings.vpcId },
-    declare: (render, opts) => declare(withProvider({ ...scope, opts }), render),
+    snapshotLocation: folder.url,
+    fixed: fixedFields(cluster.parent, "servers").apply((fields) => ({
+      region,
+      vpcId,
+      snapshotBucket,
+      ...fields,
+    })),
+    declare: (render, opts) =>
+      declare(withProvider(scope, opts), render, location, cluster.system.recoverable ? folder : undefined),
   };
 }
 
-function schemeOf({ tls }: ClusterContext): Location["scheme"] {
-  return tls ? "https" : "http";
+function warnOfRisks({ cluster, settings: { has } }: Scope<ClusterContext>, { files }: ServerFiles): void {
+  const warn = (text: string): void => void pulumi.log.warn(text, cluster.parent);
+  cluster.snapshotMinutes.apply((minutes) => {
+    if (cluster.deletionProtection && cluster.system.recoverable && !has.dataVolume && minutes === undefined)
+      warn(
+        "the loss of most instances at once would be the end of the data; set dataVolume in aws(), or snapshots.everyMinutes",
+      );
+  });
+  files.apply((all) => {
+    if (has.loadBalancer && cluster.tls && Object.values(all).some((text) => ONLY_TLS_13.test(text)))
+      warn(
+        "config asks for TLS 1.3, which fails the load balancer's checks, so it would send calls to every server, well or not; allow TLS 1.2",
+      );
+  });
 }
 
-function software(
-  { system, tls, label, id }: ClusterContext,
-  { version, place, fingerprint, companion }: ServerFiles,
-): Pick<LaunchParts, "programs" | "services" | "fingerprint" | "version"> {
-  const beside = pulumi.output(companion?.agents ?? []);
-  return {
-    version,
-    fingerprint,
-    programs: pulumi
-      .all([version, beside])
-      .apply(([own, agents]) => [
-        { name: system.name, version: own, distribution: system.distribution },
-        ...agents.map((agent) => ({ name: agent.program, version: agent.version })),
-      ]),
-    services: ([source, ...others]) =>
-      pulumi.all([place, beside, id, label]).apply(([render, agents, clusterId, prefix]) => {
-        const boot = {
-          agents,
-          name: companionName(clusterId, memberName(prefix, "@INSTANCE@")),
-          besideServer: true,
-        };
-        const [companionPorts] = Object.values(customaryPorts(agents));
-        return [
-          serverService({ ...(source as Source), system, tls, label: prefix, place: render, companionPorts }),
-          ...agents.map((agent, index) => agentService(agent, boot, others[index] as Source)),
-        ];
-      }),
-  };
-}
-
-function declare(scope: Scope<ClusterContext>, render: Parameters<Site["declare"]>[0]): Servers {
+function declare(
+  scope: Scope<ClusterContext>,
+  render: Parameters<Site["declare"]>[0],
+  location: Inputs<Location>,
+  snapshots: pulumi.Output<SnapshotFolder> | undefined,
+): Servers {
   const { cluster, settings } = scope;
-  const subnetIds = checkedSubnets(scope);
+  const { has } = settings;
+  const ownBucket = snapshots !== undefined && !has.snapshotBucket;
+  const features = { ...has, role: !has.instanceProfile, key: !has.kmsKeyArn, bucket: ownBucket };
+  const permitted = checkPermissions(scope, { ...features, logs: has.cloudWatch, alarms: has.cloudWatch });
+  const subnets = pulumi.all([checkedSubnets(scope), permitted]).apply(([found]) => found);
+  const subnetIds = idsOf(subnets);
   const security = declareSecurityGroups(scope);
-  const balancing = declareLoadBalancer(scope, subnetIds, security.loadBalancerSecurityGroup);
-  const { dnsName } = balancing.loadBalancer;
-  const serverFiles = render([dnsName]);
-  const bundles = declareBundles(scope, { ...serverFiles, agents: serverFiles.companion });
-  const store = cluster.system.recoverable ? declareBucket(scope) : undefined;
-  const permissions = declareRole(scope, bundles.configParameter, store?.snapshotBucket);
-  const { launchTemplate, revision } = declareLaunchTemplate(scope, {
-    ...bundles,
-    ...software(cluster, serverFiles),
+  const address = declareAddress(scope, subnetIds, security.loadBalancerSecurityGroup);
+  const serverFiles = render(address.hostnames);
+  warnOfRisks(scope, serverFiles);
+  const encryption = declareKey(scope, ownBucket);
+  const bundles = declareBundles(scope, encryption.keyArn, { ...serverFiles, agents: serverFiles.companion });
+  const permissions = declareRole(scope, bundles.nodes.configParameter, snapshots);
+  const { launchTemplate, revision, securityGroupIds } = declareLaunchTemplate(scope, {
+    ...serverSoftware(scope, serverFiles, snapshots),
+    bundles,
     subnetIds,
     securityGroupIds: pulumi
       .all([security.serverSecurityGroup.id, admissions(scope, serverFiles.companion?.agents ?? [])])
       .apply(([own, others]) => [own, ...others]),
     instanceProfile: permissions.instanceProfile,
   });
-  const group = declareGroup(
-    scope,
-    subnetIds,
-    launchTemplate,
-    [balancing.targetGroup],
-    [permissions.rolePolicy, balancing.listener],
+  // The network interfaces of data volumes would keep these from being deleted.
+  const held = { securityGroupIds, subnetIds };
+  const cleanup = declareDynamic(
+    "Cleanup",
+    `${cluster.name}-cleanup`,
+    { platform: "aws", location, held },
+    { ...scope.opts, provider: undefined },
   );
+  const needs = { ...permissions.nodes, ...address.nodes, ...declareLogGroup(scope), cleanup };
+  const group = declareGroup(scope, subnetIds, launchTemplate, address.targetGroups, {
+    dependsOn: Object.values(needs),
+    ...(cluster.deletionProtection && { protect: true }),
+    // The rollout keeps the group to the zones that have a volume.
+    ...(has.dataVolume && { ignoreChanges: ["vpcZoneIdentifiers"] }),
+  });
   const template: Inputs<Template> = {
     groupArn: group.arn,
     launchTemplateVersion: launchTemplate.latestVersion.apply(String),
+    subnets,
+    loadBalancerArn: address.loadBalancerArn,
     deleteData: cluster.deleteData,
+    revision,
+    version: serverFiles.version,
+    dataVolume: pulumi
+      .all([settings.dataVolume, settings.kmsKeyArn, securityGroupIds])
+      .apply(([volume, kmsKeyArn, ids]) => volume && { ...volume, kmsKeyArn, securityGroupIds: ids }),
   };
   const network: Inputs<Network> = {
     vpcId: settings.vpcId,
     clientSecurityGroupId: security.clientSecurityGroup.id,
     serverSecurityGroupId: security.serverSecurityGroup.id,
   };
-  const url = (port: number): pulumi.Output<string> =>
-    pulumi.interpolate`${schemeOf(cluster)}://${dnsName}:${port}`;
   return {
     template,
     revision,
-    address: url(portNamed(cluster, "api").number),
-    companionAddress: cluster.companionNetwork && url(COMPANION_PORT),
+    address: address.url(portNamed(cluster, "api").number),
+    companionAddress: cluster.companionNetwork && address.url(COMPANION_PORT),
     // Each agent adds the customary port for what it joins.
     join: () =>
       pulumi.all([settings.region, scope.group]).apply(([region, name]) => [autoJoin(region, name)]),
     network,
-    nodes: { ...security, ...balancing, ...bundles, ...store, ...permissions, launchTemplate, group },
+    nodes: {
+      ...security,
+      ...encryption.nodes,
+      ...bundles.nodes,
+      ...(ownBucket && declareBucket(scope, encryption.keyArn)),
+      ...declareAlarms(scope),
+      ...needs,
+      launchTemplate,
+      group,
+    },
   };
 }

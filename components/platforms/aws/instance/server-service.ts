@@ -1,5 +1,4 @@
 /** The service that makes an instance a server. It holds no secret and no member count. */
-import { quote } from "shlex";
 import { clusterScript } from "../../../model/cluster-mark";
 import { epochScript } from "../../../model/epoch";
 import { GENESIS_FILE, PLACEMENT_FILE, SECRET_FILES } from "../../../model/files";
@@ -9,7 +8,6 @@ import {
   ACCESS_DIR,
   AGENTS_DIR,
   autoJoin,
-  CLUSTER_TAG,
   clusterIdOf,
   CONFIG_DIR,
   dataDir,
@@ -19,8 +17,19 @@ import {
   SECRETS_DIR,
   SETUP_FILE,
 } from "../layout";
+import { resumeSchedule, takeVolume } from "./data-volume";
+import {
+  INSTALL_PROGRAM,
+  ownData,
+  preamble,
+  PREPARED,
+  resolveJoins,
+  RUN_SETUP,
+  unpack,
+  writePlacement,
+} from "./prepare";
+import { type Service, type Source, unit } from "./service";
 import { KEYS_FILE, VERIFY } from "./signature";
-import { INSTALL_PROGRAM, preamble, RUN_SETUP, type Service, type Source, unit, unpack } from "./user-data";
 
 export interface Boot extends Source {
   system: SystemProfile;
@@ -30,15 +39,15 @@ export interface Boot extends Source {
   companionPorts?: Record<string, number>;
 }
 
-function placement({ system, tls, label, group, region, place, companionPorts }: Boot): string {
+function placement({ system, tls, label, group, region, place, companionPorts, onVolume }: Boot): string {
   return place({
-    name: memberName(label, "@INSTANCE@"),
+    name: memberName(label, "@MEMBER@"),
     bindAddress: "0.0.0.0",
     advertiseAddress: "@ADDRESS@",
     ports: Object.fromEntries(system.ports(tls).map(({ name, number }) => [name, number])),
     join: [system.joinsByAddress ? "@JOIN@" : autoJoin(region, group)],
     companionPorts,
-    dataDir: dataDir(system.name, "@INSTANCE@"),
+    dataDir: dataDir(system.name, "@MEMBER@", onVolume),
     secretsDir: `${HOME}/${SECRETS_DIR}`,
   });
 }
@@ -73,12 +82,7 @@ ln -sf "$tree/bin/$name" "/usr/local/bin/$name"
 function listMembers({ system, tls, group }: Boot): string {
   const ports = system.ports(tls);
   const port = ports.find(({ name }) => name === joinPort(ports))?.number;
-  return `if members=$(aws ec2 describe-instances --region "$region" --output json \\
-  --filters ${quote(`Name=tag:${CLUSTER_TAG},Values=${group}`)} Name=instance-state-name,Values=pending,running |
-  jq -er --arg own "$address" '[$own, .Reservations[].Instances[].PrivateIpAddress | strings + ":${port}"] |
-    unique | join("\\",\\"")'); then
-  printf %s "$members" >members
-fi
+  return `if members=$(addresses ${group} :${port}); then printf %s "$members" >members; fi
 [ -s members ] || fail "cannot list the members"
 placement=\${placement//@JOIN@/$(<members)}
 `;
@@ -88,7 +92,7 @@ placement=\${placement//@JOIN@/$(<members)}
 function enterEpoch({ system, label }: Boot): string {
   return `read -r epoch survivor peer < <(value "$genesis" |
   jq -r '[.epoch, (select(.recovery.epoch == .epoch).recovery | select(.address) | .member, .address)] | join(" ")') || true
-me=${memberName(label, "$instance")} aside=$data
+me=${memberName(label, "$member")} aside=$data
 ${epochScript(system.stateDir)}`;
 }
 
@@ -99,7 +103,8 @@ function scratchDir(name: string): string {
 /** Runs as root before each start of the server. If it fails, systemd tries again. */
 function prepareScript(boot: Boot): string {
   const { name } = boot.system;
-  return `${preamble(name, boot, placement(boot), true)}
+  return `${preamble(name, boot, placement(boot), true)}${boot.onVolume ? takeVolume(boot.group) : ""}data="${dataDir(name, "$member", boot.onVolume)}"
+
 # Only a record that is read now, and is open, lets this server found a cluster.
 rm -f ${CONFIG_DIR}/${GENESIS_FILE}
 # A new role or parameter takes a moment to show, so a first start waits for it.
@@ -109,7 +114,7 @@ for ((tries = 1; tries <= 20; tries++)); do
     mkdir ${CONFIG_DIR} ${SECRETS_DIR} ${ACCESS_DIR}
     ${unpack(`startswith("${AGENTS_DIR}/") | not`)}
     # Where founders go by name, the record gets them only after their launch.
-    unnamed=$(value "$genesis" | jq --arg me "${memberName(boot.label, "$instance")}" \\
+    unnamed=$(value "$genesis" | jq --arg me "${memberName(boot.label, "$member")}" \\
       'select(.phase == "open") | .names | arrays | index($me) == null') || unnamed=
     if [ "$unnamed" = true ]; then
       tries=0
@@ -123,22 +128,20 @@ for ((tries = 1; tries <= 20; tries++)); do
         cat "$file" >>${SECRETS_DIR}/${SECRET_FILES.ca}
     done
     break
-  elif [ -d "$data" ]; then
+  elif [ -f "$prepared" ]; then
     echo "cannot read the parameters; starting on the last copy, to join only" >&2
     break
   fi
   ((tries < 20)) || fail "cannot read $config and $secrets"
   sleep 3
 done
-${boot.system.joinsByAddress ? listMembers(boot) : ""}placement=\${placement//@INSTANCE@/$instance}
-printf '%s\\n' "\${placement//@ADDRESS@/$address}" >${CONFIG_DIR}/${PLACEMENT_FILE}
-chgrp -R "$name" ${CONFIG_DIR} ${SECRETS_DIR}
 
 ${RUN_SETUP}
 ${boot.system.distribution ? INSTALL_DISTRIBUTION : INSTALL_PROGRAM}install -d -m 755 -o root -g root "\${data%/*}"
 ${boot.system.recoverable ? enterEpoch(boot) : ""}cluster=${clusterIdOf(boot.group)}
-${clusterScript()}install -d -m 750 -o "$name" -g "$name" "$data"${boot.system.wrapper ? ` ${scratchDir(name)}` : ""}
-`;
+${clusterScript()}${ownData(name, 750)}${boot.system.wrapper ? `install -d -m 750 -o "$name" -g "$name" ${scratchDir(name)}\n` : ""}
+${boot.system.joinsByAddress ? listMembers(boot) : ""}${writePlacement(`${CONFIG_DIR}/${PLACEMENT_FILE}`)}${boot.system.joinsByAddress ? "" : resolveJoins([CONFIG_DIR, SECRETS_DIR], "break")}chgrp -R "$name" ${CONFIG_DIR} ${SECRETS_DIR}
+${boot.onVolume && boot.system.recoverable ? resumeSchedule(name) : ""}${PREPARED}`;
 }
 
 /** A server that leaves the cluster exits with 0, and must stay down. */
@@ -154,5 +157,5 @@ function serviceUnit({ name, env, args, wrapper, stopStatus }: SystemProfile): s
 
 export function serverService(boot: Boot): Service {
   const { name } = boot.system;
-  return { name, user: true, prepare: [PREPARE, prepareScript(boot)], unit: serviceUnit(boot.system) };
+  return { name, user: true, script: [PREPARE, prepareScript(boot)], unit: serviceUnit(boot.system) };
 }

@@ -3,12 +3,13 @@ import type { SSM } from "@aws-sdk/client-ssm";
 import { BlindError, messageOf } from "../../../model/errors";
 
 const BAD_CREDENTIALS =
-  /^(CredentialsProviderError|TokenProviderError|AuthFailure|ExpiredToken|RequestExpired|InvalidClientTokenId|InvalidAccessKeyId|InvalidToken|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature)/;
+  /^(CredentialsProviderError|TokenProviderError|AuthFailure|ExpiredToken|RequestExpired|InvalidClientTokenId|InvalidAccessKeyId|InvalidToken|InvalidIdentityToken|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature)/;
 const DENIED = /^(AccessDenied|UnauthorizedOperation|OptInRequired)/;
 const THROTTLED = /Throttl|RequestLimitExceeded|TooManyRequests|SlowDown/;
 
 /** By now the SDK has used up its attempts. */
 function explain(call: string, cause: Error): Error {
+  if (cause instanceof BlindError) return cause;
   const status: number | undefined = Object(cause).$metadata?.httpStatusCode;
   const message = `AWS did not answer ${call}: ${cause.name}: ${messageOf(cause)}`;
   if (BAD_CREDENTIALS.test(cause.name) || status === 401)
@@ -17,7 +18,7 @@ function explain(call: string, cause: Error): Error {
       lasting: true,
     });
   if (DENIED.test(cause.name) || status === 403)
-    return new BlindError(`${message}; docs/aws.md lists the permissions that are needed`, {
+    return new BlindError(`${message}; docs/aws-access.md lists the permissions that are needed`, {
       cause,
       lasting: true,
     });

@@ -1,7 +1,16 @@
 /** The questions and orders that the rollout has for an instance's operating system. */
 import { CLUSTER_MARK, clusterScript } from "../../../model/cluster-mark";
 import type { Machine } from "../../../model/machine";
-import { ACCESS_DIR, BOOT_FILE, dataDir, HOME, type Location, PREPARE } from "../layout";
+import {
+  ACCESS_DIR,
+  BOOT_FILE,
+  dataDir,
+  HOME,
+  isVolume,
+  type Location,
+  mountPoint,
+  PREPARE,
+} from "../layout";
 import type { Run } from "./relay";
 import { literal } from "./run-command";
 
@@ -26,20 +35,23 @@ export class Host {
   private readonly state: string;
 
   constructor(
-    private readonly run: Run,
+    readonly run: Run,
     { system, stateDir }: Pick<Location, "system" | "stateDir">,
-    instanceId: string,
+    readonly memberId: string,
+    readonly instanceId: string = memberId,
   ) {
     this.unit = `${system}.service`;
-    this.data = dataDir(system, instanceId);
+    this.data = dataDir(system, memberId);
     this.state = `${this.data}/${stateDir}`;
   }
 
   async condition(): Promise<Condition> {
     const data = literal(this.data);
+    // A volume that is not mounted yet says nothing about its data.
+    const inSight = isVolume(this.memberId) ? `mountpoint -q ${mountPoint(this.memberId)} && ` : "";
     const script = `
 echo "Boot=$(cat ${BOOT_FILE} 2>/dev/null)"
-if [ ! -e ${literal(this.state)} ]; then
+if ${inSight}[ ! -e ${literal(this.state)} ]; then
   echo Blank=yes
   [ -d ${data} ] || echo Missing=yes
   [ -z "$(find /proc/[0-9]*/fd -lname ${literal(`${this.state}/* (deleted)`)} 2>/dev/null)" ] || echo Missing=yes

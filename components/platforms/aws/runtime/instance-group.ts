@@ -1,60 +1,106 @@
 /** The instances of one Auto Scaling group, as a rollout lists, launches, reaches and terminates them. */
-import { randomUUID } from "node:crypto";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { BlindError, FatalError } from "../../../model/errors";
+import { chooseZone } from "../../../model/zones";
 import type { Lease } from "../../../rollout/backend";
 import { eventually } from "../../../rollout/retry";
-import { CLUSTER_TAG, instanceIdOf, parameterName, type Place, type Template } from "../layout";
-import { type Clients, createClients, tolerate } from "./clients";
-import { advance, holdBack } from "./launch-version";
+import { CLUSTER_TAG, memberIdOf, parameterName, type Place, type Template } from "../layout";
+import { type Clients, createClients, tagList, tolerate } from "./clients";
+import { CHECK } from "./identity";
+import { advance, hasSubnets, holdBack, templateOf, useSubnets } from "./launch-version";
+import { Launches } from "./launches";
 import { Leases } from "./lease";
 import { describeGroup, type GroupInstance, listGroup, type Listing } from "./listing";
+import { readParameter } from "./record-store";
 import type { Run } from "./relay";
 import { runScript } from "./run-command";
 import { paginateDescribeVolumes } from "./sdk";
-import { chooseZone } from "./zones";
 
-/** After this long, an instance that was launched and is not listed has been lost. */
-const LISTING_LAG_MS = 60_000;
-
-/** The most that one call may ask for. */
-const MAX_LAUNCH = 100;
-
-export const CHECK = "check the credentials, region, profile and roleArn";
+/** A step goes by the observation that it was planned from, which is no older than this. */
+const RECENT_MS = 10_000;
 
 export class InstanceGroup {
   readonly clients: Clients;
   readonly leases: Leases;
-  /** Instances that this run launched or terminated, for as long as a listing may not show it. */
-  private readonly launched = new Map<string, number>();
+  readonly launches: Launches;
+  /** Between rollouts, the group launches only in these zones. Empty for all. */
+  keepTo: string[] = [];
+  /** Instances that this run terminated, which a listing may still show. */
   private readonly terminated = new Set<string>();
   /** The last listing, and by how many instances the desired capacity was below it. */
   private listed?: Map<string, GroupInstance>;
   private shortfall = 0;
+  private seen?: { group?: AutoScalingGroup; at: number };
+  private running: ReadonlySet<string> = new Set();
   private finished = false;
   /** A group takes one change of its capacity at a time. */
   private lastTermination: Promise<unknown> = Promise.resolve();
 
+  /** `paced` is for a group that may be large. */
   constructor(
     private readonly place: Place,
     private readonly template: Template | undefined,
+    paced: boolean = false,
   ) {
-    this.clients = createClients(place);
-    this.leases = new Leases(this.clients.ssm, parameterName(place.group, "lease"));
+    this.clients = createClients(place, paced);
+    this.leases = new Leases(
+      this.clients.ssm,
+      parameterName(place.group, "lease"),
+      undefined,
+      tagList(place),
+    );
+    this.launches = new Launches(this.clients, place);
   }
 
-  /** The group and its members now. A listing from before this run's last launch would lead to a second one, so it is redone. */
-  async list(): Promise<Listing> {
+  /** `Backend.home`. */
+  async home(existing: boolean): Promise<string> {
+    const account = await this.clients.identity.account();
+    if (this.place.home || !existing || (await describeGroup(this.clients, this.place.group))) return account;
+    // A first update that failed has left no trace, and is tied to nothing yet.
+    return (await readParameter(this.clients.ssm, parameterName(this.place.group, "lease"))).version > 0
+      ? account
+      : "";
+  }
+
+  /**
+   * The group and its members now. `running` names those that have just been heard from. A listing from before this
+   * run's last launch would lead to a second one, so it is redone.
+   */
+  async list(running: ReadonlySet<string> = this.running): Promise<Listing> {
+    this.running = running;
+    const known = [...(this.listed?.values() ?? [])].filter(
+      ({ id, instance }) => running.has(id) && instance.State?.Name === "running",
+    );
     const list = await eventually("the group to list its new instance", async () => {
-      const { group, instances } = await listGroup(this.clients, this.place.group);
-      const listed = new Set(instances.map(({ id }) => id));
-      if ([...this.launched.keys()].some((id) => this.isYoung(id) && !listed.has(id))) return undefined;
-      return { group, instances: instances.filter(({ id }) => !this.terminated.has(id)) };
+      const { group, instances } = await listGroup(
+        this.clients,
+        this.place.group,
+        new Map(known.map(({ id, instance }) => [id, instance])),
+      );
+      const { late, dead } = await this.launches.missingFrom(instances);
+      if (group && dead.size > 0) throw await this.giveUp(group, instances, dead);
+      return (
+        late.length === 0 && { group, instances: instances.filter(({ id }) => !this.terminated.has(id)) }
+      );
     });
     if (list.group) this.requireOwn(list.group);
+    this.seen = { group: list.group, at: Date.now() };
     this.listed = new Map(list.instances.map((instance) => [instance.id, instance]));
     this.shortfall = Math.max(0, this.listed.size - (list.group?.DesiredCapacity ?? 0));
     return list;
+  }
+
+  /** The zones that have not turned this run down. */
+  get zones(): string[] {
+    const { subnets } = this.template ?? {};
+    const all = subnets ? Object.keys(subnets) : (this.seen?.group?.AvailabilityZones ?? []);
+    return all.filter((zone) => !this.launches.refusals.has(zone));
+  }
+
+  /** The same as `ownGroup`, as of the step's observation. */
+  async recentGroup(): Promise<AutoScalingGroup> {
+    const { group, at = 0 } = this.seen ?? {};
+    return group && Date.now() - at < RECENT_MS ? group : this.ownGroup();
   }
 
   /** The group, if it is the one that the stack declared. */
@@ -68,9 +114,9 @@ export class InstanceGroup {
 
   /** Which account the credentials lead to, as far as the stack says, for a message. */
   get where(): string {
-    const { region, profile, roleArn } = this.place;
-    const identity = roleArn ?? (profile ? `the profile ${profile}` : "the default credentials");
-    return `the account of ${identity} in ${region}`;
+    const { region, profile, roleArn, home } = this.place;
+    const identity = roleArn ?? (profile ? `the profile ${profile}` : "the credentials");
+    return `the account ${home || `of ${identity}`} in ${region}`;
   }
 
   /** A rollout that ends early leaves the group on the last template that worked. */
@@ -80,7 +126,9 @@ export class InstanceGroup {
     if (!lease || wanted === undefined) return lease;
     const leave = async (): Promise<void> => {
       const [{ group, instances }] = await Promise.all([this.list(), lease.check()]);
-      if (group) await holdBack(this.clients, group, wanted, instances);
+      if (!group) return;
+      await holdBack(this.clients, group, wanted, instances);
+      await useSubnets(this.clients, group, this.subnetsIn(this.keepTo));
     };
     return {
       check: () => lease.check(),
@@ -92,51 +140,34 @@ export class InstanceGroup {
     };
   }
 
-  /**
-   * Balances the zones as they will be once the instances in `vacated` zones are gone. Raising the desired
-   * capacity instead would let the group pick the zone, and would hide a launch error.
-   */
-  async launch(count: number, vacated: (string | undefined)[]): Promise<void> {
-    const version = this.template?.launchTemplateVersion ?? "";
-    if (!(await advance(this.clients, await this.ownGroup(), version)))
-      throw new FatalError(
-        `${this.place.group} has a later template than this update wrote; run pulumi up --refresh`,
-      );
-    const group = await eventually(`the group to use version ${version} of its launch template`, async () => {
-      const current = await this.ownGroup();
-      return current.LaunchTemplate?.Version === version && current;
-    });
-    const { instances } = await this.list();
-    const occupied = instances.map((instance) => instance.zone);
-    const wanted = new Map<string, number>();
-    for (let index = 0; index < count; index++) {
-      const zone = chooseZone(group.AvailabilityZones ?? [], occupied, vacated[index]) ?? "";
+  /** The zones for this many new members, which balance the others as they will be once those in `vacated` are gone. */
+  chooseZones(count: number, present: string[], vacated: (string | undefined)[]): string[] {
+    const { zones } = this;
+    if (zones.length === 0) {
+      const problem = [...this.launches.refusals.values()].join("; ");
+      this.launches.refusals.clear();
+      throw new Error(problem || `${this.place.group} has no zone to launch in`);
+    }
+    const occupied = [...present];
+    return Array.from({ length: count }, (_, index) => {
+      const zone = chooseZone(zones, occupied, vacated[index]) ?? "";
       const gone = occupied.indexOf(vacated[index] ?? "");
       occupied.splice(gone, gone < 0 ? 0 : 1, zone);
-      wanted.set(zone, (wanted.get(zone) ?? 0) + 1);
-    }
-    for (const [zone, capacity] of wanted) {
-      const { Instances = [], Errors = [] } = await this.clients.autoScaling.launchInstances({
-        AutoScalingGroupName: this.place.group,
-        RequestedCapacity: Math.min(capacity, MAX_LAUNCH),
-        AvailabilityZones: [zone],
-        RetryStrategy: "none",
-        ClientToken: randomUUID(),
-      });
-      const ids = Instances.flatMap(({ InstanceIds = [] }) => InstanceIds);
-      if (ids.length === 0) {
-        const reasons = Errors.map(({ ErrorCode, ErrorMessage }) => `${ErrorCode}: ${ErrorMessage}`);
-        throw new Error(`EC2 launched nothing in ${zone} (${reasons.join("; ")})`);
-      }
-      for (const id of ids) this.launched.set(id, Date.now());
-    }
-    await holdBack(this.clients, group, version, instances);
-    await this.list();
+      return zone;
+    });
   }
 
-  /** Whether this run launched it. */
-  isOwnLaunch(id: string): boolean {
-    return this.launched.has(id);
+  /** Launches one instance in each. Raising the desired capacity instead would let the group pick the zone, and would hide an error. */
+  async launch(zones: string[]): Promise<void> {
+    const group = await this.readyToLaunch();
+    const before = [...(this.listed?.values() ?? [])];
+    try {
+      for (const zone of new Set(zones))
+        await this.launches.launch(zone, zones.filter((other) => other === zone).length);
+    } finally {
+      await holdBack(this.clients, group, this.template?.launchTemplateVersion ?? "", before);
+      this.seen = this.seen && { ...this.seen, at: 0 };
+    }
   }
 
   /**
@@ -163,13 +194,14 @@ export class InstanceGroup {
     this.lastTermination = turn.catch(() => undefined);
     await turn;
     this.listed?.delete(InstanceId);
-    this.launched.delete(InstanceId);
+    this.launches.forget(InstanceId);
     this.terminated.add(InstanceId);
   }
 
   /** After a rollout that succeeded: the group wants this many members, and replaces them from the template. */
   async finish(group: AutoScalingGroup, DesiredCapacity: number): Promise<void> {
     if (this.template) await advance(this.clients, group, this.template.launchTemplateVersion);
+    await useSubnets(this.clients, group, this.subnetsIn(this.keepTo));
     this.finished = true;
     if (group.DesiredCapacity === DesiredCapacity) return;
     await this.clients.autoScaling.setDesiredCapacity({
@@ -206,26 +238,61 @@ export class InstanceGroup {
   }
 
   idOf({ name }: { name: string }): string {
-    const id = instanceIdOf(this.place.label, name);
+    const id = memberIdOf(this.place.label, name);
     if (!id) throw new FatalError(`${name} is not a member of ${this.place.group}`);
     return id;
   }
 
   runner(id: string): Run {
     return (script, timeoutMs) =>
-      runScript(this.clients.ssm, id, script, timeoutMs).catch((error) => {
+      runScript(this.clients.commands, id, script, timeoutMs).catch((error) => {
         // The policy goes by the instance's tags, which IAM may see later than EC2 does.
-        const early = error instanceof BlindError && error.lasting && this.isYoung(id);
+        const early = error instanceof BlindError && error.lasting && this.launches.isYoung(id);
         throw early ? new BlindError(error.message, { cause: error }) : error;
       });
   }
 
   close(): void {
-    Object.values(this.clients).forEach((client) => client.destroy());
+    this.clients.close();
   }
 
-  private isYoung(id: string): boolean {
-    return Date.now() - (this.launched.get(id) ?? 0) < LISTING_LAG_MS;
+  private subnetsIn(zones: string[]): string[] {
+    const { subnets = {} } = this.template ?? {};
+    const kept = zones.flatMap((zone) => subnets[zone] ?? []);
+    return kept.length > 0 ? [...new Set(kept)] : Object.values(subnets);
+  }
+
+  /** Gives the group once it has this update's template, and all of its subnets. */
+  private async readyToLaunch(): Promise<AutoScalingGroup> {
+    const [version, subnetIds] = [this.template?.launchTemplateVersion ?? "", this.subnetsIn([])];
+    const isReady = (group: AutoScalingGroup): boolean =>
+      templateOf(group).Version === version && hasSubnets(group, subnetIds);
+    const group = await this.recentGroup();
+    if (isReady(group)) return group;
+    if (!(await advance(this.clients, group, version)))
+      throw new FatalError(
+        `${this.place.group} has a later template than this update wrote; run pulumi up --refresh`,
+      );
+    await useSubnets(this.clients, group, subnetIds);
+    return eventually(`the group to use version ${version} of its launch template`, async () => {
+      const current = await this.ownGroup();
+      return isReady(current) && current;
+    });
+  }
+
+  /** The group would go on launching for the instances that died, and add members that nobody planned. */
+  private async giveUp(
+    group: AutoScalingGroup,
+    alive: GroupInstance[],
+    dead: Map<string, string>,
+  ): Promise<Error> {
+    const wanted = group.DesiredCapacity ?? 0;
+    const planned = alive.filter(({ id }) => this.listed?.has(id) || this.launches.has(id));
+    await this.clients.autoScaling.setDesiredCapacity({
+      AutoScalingGroupName: this.place.group,
+      DesiredCapacity: Math.min(wanted, Math.max(planned.length, wanted - dead.size)),
+    });
+    return this.launches.explain(dead);
   }
 
   private requireOwn(group: AutoScalingGroup): AutoScalingGroup {

@@ -7,8 +7,8 @@ import { randomUUID } from "node:crypto";
 import type { SSM } from "@aws-sdk/client-ssm";
 import { FatalError } from "../../../model/errors";
 import type { Lease } from "../../../rollout/backend";
-import { tolerate } from "./clients";
-import { readParameter } from "./record-store";
+import { type Tag, tolerate } from "./clients";
+import { putParameter, readParameter } from "./record-store";
 
 const FREE = "free";
 
@@ -21,6 +21,7 @@ export class Leases {
     private readonly ssm: SSM,
     private readonly name: string,
     private readonly lifeMs: number = 30_000,
+    private readonly tags?: Tag[],
   ) {}
 
   async take(): Promise<Lease | undefined> {
@@ -41,9 +42,7 @@ export class Leases {
   }
 
   private async write(value: string, overwrite: boolean): Promise<number | undefined> {
-    return (
-      await this.ssm.putParameter({ Name: this.name, Type: "String", Value: value, Overwrite: overwrite })
-    ).Version;
+    return putParameter(this.ssm, this.name, value, overwrite, this.tags);
   }
 
   private hold(holder: string, taken: number): Lease {
@@ -60,6 +59,8 @@ export class Leases {
         throw new FatalError("another rollout took this cluster's lease; let it finish");
     };
     const inTurn = (value: string): Promise<void> => {
+      // A check renews it too.
+      renewal.refresh();
       const turn = last.then(() => advance(value));
       last = turn.catch(() => undefined);
       return turn;
@@ -68,9 +69,10 @@ export class Leases {
     return {
       check: () => inTurn(holder),
       release: async () => {
-        clearInterval(renewal);
         // A lease that cannot be given back expires.
-        await inTurn(FREE).catch(() => undefined);
+        const freeing = inTurn(FREE).catch(() => undefined);
+        clearInterval(renewal);
+        await freeing;
         version = undefined;
         if (this.ended) await this.ssm.deleteParameters({ Names: [this.name] });
       },

@@ -2,8 +2,8 @@
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import type { Instance } from "@aws-sdk/client-ec2";
 import { eventually } from "../../../rollout/retry";
-import { REVISION_TAG, VERSION_TAG } from "../layout";
-import type { Clients } from "./clients";
+import { REVISION_TAG, VERSION_TAG, VOLUME_TAG } from "../layout";
+import { type Clients, tagOf } from "./clients";
 import { paginateDescribeInstances } from "./sdk";
 
 export interface GroupInstance {
@@ -14,6 +14,8 @@ export interface GroupInstance {
   on: boolean;
   revision: string;
   version: string;
+  /** It runs its server on a data volume. */
+  takesVolume: boolean;
   instance: Instance;
 }
 
@@ -49,7 +51,7 @@ export function dyingIds(group: AutoScalingGroup): string[] {
   );
 }
 
-async function describeInstances({ ec2 }: Clients, ids: string[]): Promise<Instance[]> {
+export async function describeInstances({ ec2 }: Clients, ids: string[]): Promise<Instance[]> {
   const found: Instance[] = [];
   // A filter, unlike `InstanceIds`, is not an error for an instance that EC2 does not know yet.
   for (let from = 0; from < ids.length; from += MAX_FILTER_VALUES) {
@@ -68,15 +70,25 @@ export async function awaitTermination(clients: Clients, ids: string[]): Promise
   );
 }
 
-/** Waits until EC2 shows every instance that the group has, since to omit a member is to call it gone. */
-export function listGroup(clients: Clients, name: string): Promise<Listing> {
+export function isGone({ State }: Instance): boolean {
+  return State?.Name === "shutting-down" || State?.Name === "terminated";
+}
+
+/**
+ * Waits until EC2 shows every instance that the group has, since to omit a member is to call it gone. EC2 is not
+ * asked again about those in `running`.
+ */
+export function listGroup(clients: Clients, name: string, running: Map<string, Instance>): Promise<Listing> {
   return eventually(`EC2 to list every instance of ${name}`, async () => {
     const group = await describeGroup(clients, name);
     const ids = memberIds(group);
-    if (ids.length === 0) return { group, instances: [] };
-    const found = await describeInstances(clients, ids);
+    const unknown = ids.filter((id) => !running.has(id));
+    const found = [
+      ...ids.flatMap((id) => running.get(id) ?? []),
+      ...(await describeInstances(clients, unknown)),
+    ];
     const instances = found
-      .filter(({ State }) => State?.Name !== "shutting-down" && State?.Name !== "terminated")
+      .filter((instance) => !isGone(instance))
       .toSorted(
         (a, b) =>
           Number(a.LaunchTime) - Number(b.LaunchTime) ||
@@ -95,14 +107,14 @@ export function listGroup(clients: Clients, name: string): Promise<Listing> {
 }
 
 function groupInstance(instance: Instance): GroupInstance {
-  const tag = (key: string): string => instance.Tags?.find(({ Key }) => Key === key)?.Value ?? "";
   return {
     id: instance.InstanceId ?? "",
     zone: instance.Placement?.AvailabilityZone ?? "",
     ip: instance.PrivateIpAddress ?? "",
     on: instance.State?.Name === "pending" || instance.State?.Name === "running",
-    revision: tag(REVISION_TAG),
-    version: tag(VERSION_TAG),
+    revision: tagOf(instance, REVISION_TAG),
+    version: tagOf(instance, VERSION_TAG),
+    takesVolume: tagOf(instance, VOLUME_TAG) !== "",
     instance,
   };
 }

@@ -2,7 +2,7 @@
 import type { SSM } from "@aws-sdk/client-ssm";
 import { type GenesisRecord, parseRecord, requireUnchanged, type StoredRecord } from "../../../model/record";
 import { eventually } from "../../../rollout/retry";
-import { tolerate } from "./clients";
+import { type Tag, tolerate } from "./clients";
 
 export interface Stored {
   version: number;
@@ -17,6 +17,18 @@ export async function readParameter(ssm: SSM, name: string): Promise<Stored> {
   return { version: reply?.Parameter?.Version ?? 0, text: reply?.Parameter?.Value };
 }
 
+/** Gives the version that it wrote. Only a write that creates the parameter can tag it. */
+export async function putParameter(
+  ssm: SSM,
+  Name: string,
+  Value: string,
+  Overwrite: boolean,
+  tags?: Tag[],
+): Promise<number> {
+  const Tags = Overwrite ? undefined : tags;
+  return (await ssm.putParameter({ Name, Type: "String", Value, Overwrite, Tags })).Version ?? 0;
+}
+
 export class RecordStore {
   /** A read may give an older version than the read before it. */
   private newest = 0;
@@ -24,6 +36,7 @@ export class RecordStore {
   constructor(
     private readonly ssm: SSM,
     private readonly name: string,
+    private readonly tags?: Tag[],
   ) {}
 
   async read(): Promise<StoredRecord> {
@@ -57,14 +70,8 @@ export class RecordStore {
     await this.write(record, basis);
   }
 
-  private async put(Value: string, Overwrite: boolean): Promise<void> {
-    const { Version = 0 } = await this.ssm.putParameter({
-      Name: this.name,
-      Type: "String",
-      Value,
-      Overwrite,
-    });
-    this.newest = Version;
+  private async put(text: string, overwrite: boolean): Promise<void> {
+    this.newest = await putParameter(this.ssm, this.name, text, overwrite, this.tags);
     await this.read();
   }
 }

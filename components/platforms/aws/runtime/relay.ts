@@ -1,5 +1,5 @@
 /**
- * Calls to a member's API, made by curl on its own instance. Tokens cross in neither direction: the script
+ * Calls to a member's API, made by curl on an instance. Tokens cross in neither direction: the script
  * unseals them with the recovery token, which is on the instance's disk, and masks them in the replies.
  */
 import { randomUUID } from "node:crypto";
@@ -15,6 +15,7 @@ type Secret = [name: string, value: string];
 
 interface Waiting {
   request: ApiRequest;
+  origin: string;
   resolve(response: ApiResponse): void;
   reject(error: unknown): void;
 }
@@ -29,14 +30,13 @@ function option(name: string, value: string): string {
   return `${name} = "${value.replace(/[\\"\n\r]/g, (character) => CURL_ESCAPES[character] ?? "")}"\n`;
 }
 
-/** One member's calls. Those that start in the same turn of the event loop share a command. */
+/** One instance's calls. Those that start in the same turn of the event loop share a command. */
 export class Relay {
   private waiting: Waiting[] = [];
   private readonly secrets: Secret[];
 
   constructor(
     private readonly run: Run,
-    private readonly origin: string,
     private readonly access: Access,
     private readonly secretsDir: string = `${HOME}/${ACCESS_DIR}`,
   ) {
@@ -45,10 +45,10 @@ export class Relay {
     this.secrets = Object.entries(onDisk).filter(([, value]) => value !== "");
   }
 
-  request(request: ApiRequest): Promise<ApiResponse> {
+  request(origin: string, request: ApiRequest): Promise<ApiResponse> {
     return new Promise((resolve, reject) => {
       if (this.waiting.length === 0) setImmediate(() => this.send(this.waiting.splice(0)));
-      this.waiting.push({ request, resolve, reject });
+      this.waiting.push({ request, origin, resolve, reject });
     });
   }
 
@@ -61,7 +61,7 @@ export class Relay {
     const secrets = [...this.secrets, ...carried.map((value, index): Secret => [`carried${index}`, value])];
     try {
       const timeoutMs = Math.max(...requests.map((request) => request.timeoutMs));
-      const output = await this.run(this.script(requests, secrets, mask), timeoutMs);
+      const output = await this.run(this.script(batch, secrets, mask), timeoutMs);
       const replies = secrets
         .reduce((text, [name, value]) => text.replaceAll(`${mask}:${name}`, () => value), output)
         .split("\0");
@@ -79,7 +79,7 @@ export class Relay {
     }
   }
 
-  private script(requests: ApiRequest[], secrets: Secret[], mask: string): string {
+  private script(requests: Waiting[], secrets: Secret[], mask: string): string {
     const { tls } = this.access;
     const unseal = (value: string): string =>
       unsealCommand(value, this.access.secrets.recoveryToken, `${this.secretsDir}/recoveryToken`);
@@ -96,16 +96,17 @@ export class Relay {
       `  printf '%s\\0' "$reply"`,
       "}",
       ...requests.map(
-        (request, index) => `printf %s ${this.word(this.config(request), secrets)} | call >${index} &`,
+        ({ request, origin }, index) =>
+          `printf %s ${this.word(this.config(request, origin), secrets)} | call >${index} &`,
       ),
       "wait",
       `cat ${requests.map((_, index) => index).join(" ")}`,
     ].join("\n");
   }
 
-  private config({ method, path, headers, body, basicAuth, timeoutMs }: ApiRequest): string {
+  private config({ method, path, headers, body, basicAuth, timeoutMs }: ApiRequest, origin: string): string {
     const { tls, secrets } = this.access;
-    const { protocol, host, port } = new URL(this.origin);
+    const { protocol, host, port } = new URL(origin);
     return [
       option("request", method),
       option("url", `${protocol}//${tls ? `${tls.serverName}:${port}` : host}${path}`),

@@ -1,5 +1,6 @@
 /** A cluster's instances, as the rollout sees and changes them. */
-import { BlindError, FatalError, rethrowIfBlind } from "../../../model/errors";
+import { setTimeout as sleep } from "node:timers/promises";
+import { BlindError, FatalError } from "../../../model/errors";
 import type { Machine } from "../../../model/machine";
 import type { GenesisRecord, StoredRecord } from "../../../model/record";
 import type {
@@ -10,57 +11,61 @@ import type {
   ServerBackend,
   ServerBackendOptions,
 } from "../../../rollout/backend";
-import { type ApiClient, apiClient } from "../../../rollout/http";
+import { outputFor } from "../../../rollout/output";
 import type { SnapshotStore, SnapshotTool } from "../../../rollout/snapshots/store";
-import {
-  clusterIdOf,
-  instanceIdOf,
-  type Location,
-  memberName,
-  parameterName,
-  type Template,
-} from "../layout";
-import { type Condition, Host } from "./host";
-import { CHECK, InstanceGroup } from "./instance-group";
-import { awaitTermination, describeGroup, dyingIds, type GroupInstance } from "./listing";
+import { type Location, memberIdOf, memberName, parameterName, type Template } from "../layout";
+import { dropEarlierSubnets, zoneAdditions } from "./balancer-zones";
+import { Calls } from "./calls";
+import { tagList } from "./clients";
+import { Conditions } from "./conditions";
+import { CHECK } from "./identity";
+import type { InstanceGroup } from "./instance-group";
+import { awaitTermination, describeGroup, dyingIds } from "./listing";
 import { RecordStore } from "./record-store";
-import { Relay } from "./relay";
-import { Undelivered } from "./run-command";
-import { requireRoute, requireUnhealthy } from "./silence";
-import { restorations, withdraw } from "./targets";
+import { ServerGroup } from "./server-group";
+import { awaitServing, restorations, withdraw } from "./targets";
 
 export function connect(options: ServerBackendOptions<Location, Template>): ServerBackend {
   return new AwsServers(options);
 }
 
-const PRESUMED: Condition = { state: "running", blank: false };
+/** No instance is up sooner, and each look at the cluster costs a dozen calls. */
+const SHORTEST_BOOT_MS = 15_000;
 
 class AwsServers implements ServerBackend {
   readonly replacement = "surge";
-  readonly pollMs = 2000;
+  readonly pollMs = 5000;
   readonly checksPrograms = true;
+  readonly storeSettings?: object;
 
   private readonly location: Location;
-  private readonly instanceGroup: InstanceGroup;
+  private readonly servers: ServerGroup;
+  private readonly instances: InstanceGroup;
+  private readonly calls: Calls;
   private readonly records: RecordStore;
-  private readonly direct?: ApiClient;
-  private readonly relays = new Map<string, Relay>();
-  /** Members that answered their last call. They are running, so a listing need not spend a command on them. */
-  private readonly answering = new Set<string>();
-  /** What each instance last said about itself. */
-  private readonly conditions = new Map<string, Condition>();
-  private listed: string[] = [];
+  private readonly conditions: Conditions;
+  /** Instances that this run has taken out of the load balancer. */
+  private readonly withdrawn = new Set<string>();
   /** This run has launched a successor, for which no member has retired yet. */
   private replacing = false;
+  private listed = false;
 
   constructor(private readonly options: ServerBackendOptions<Location, Template>) {
-    this.location = options.location;
-    this.instanceGroup = new InstanceGroup(this.location, options.template);
+    const location = (this.location = options.location);
+    this.storeSettings = location.bucket;
+    this.servers = new ServerGroup(location, options.template);
+    this.instances = this.servers.instances;
+    this.calls = new Calls(this.servers, location, options.access);
+    this.conditions = new Conditions(this.servers, this.calls, options);
     this.records = new RecordStore(
-      this.instanceGroup.clients.ssm,
-      parameterName(this.location.group, "genesis"),
+      this.instances.clients.ssm,
+      parameterName(location.group, "genesis"),
+      tagList(location),
     );
-    if (this.location.access === "direct") this.direct = apiClient(options.access);
+  }
+
+  home(existing: boolean): Promise<string> {
+    return this.instances.home(existing);
   }
 
   async preflight(): Promise<string[]> {
@@ -69,86 +74,83 @@ class AwsServers implements ServerBackend {
 
   async list(): Promise<Machine[]> {
     const { scheme, label, apiPort, peerPort } = this.location;
-    const { group, instances } = await this.instanceGroup.list();
+    const { group, members } = await this.servers.list(new Set(this.calls.answering));
     if (!group && this.options.formed && (await this.readRecord()).phase === "missing") {
       throw new BlindError(
-        `${this.instanceGroup.where} has neither the group ${this.location.group} nor its genesis record; ${CHECK}, ` +
+        `${this.instances.where} has neither the group ${this.location.group} nor its genesis record; ${CHECK}, ` +
           'and if they are right see "Between runs" in docs/aws.md',
         { lasting: true },
       );
     }
-    this.listed = instances.map(({ id }) => id);
-    return Promise.all(
-      instances.map(async (instance, ordinal) => ({
-        name: memberName(label, instance.id),
+    this.calls.keepOnly(members.flatMap(({ instance }) => instance?.id ?? []));
+    const machines = await Promise.all(
+      members.map(async (member, ordinal) => ({
+        name: memberName(label, member.id),
         ordinal,
-        zone: instance.zone,
-        ...(await this.describe(instance)),
-        revision: instance.revision,
-        version: instance.version,
-        address: `${scheme}://${instance.ip}:${apiPort}`,
-        peerAddress: `${instance.ip}:${peerPort}`,
+        zone: member.zone,
+        ...(await this.conditions.standing(member)),
+        address: `${scheme}://${member.ip}:${apiPort}`,
+        peerAddress: `${member.ip}:${peerPort}`,
       })),
     );
+    this.listed = true;
+    return machines;
+  }
+
+  zones(): string[] {
+    return this.instances.zones;
   }
 
   owns(name: string): boolean {
-    return instanceIdOf(this.location.label, name) !== undefined;
+    return memberIdOf(this.location.label, name) !== undefined;
   }
 
   readRecord(): Promise<StoredRecord> {
     return this.records.read();
   }
 
-  async request(machine: Machine, request: ApiRequest): Promise<ApiResponse> {
-    const id = this.instanceGroup.idOf(machine);
-    try {
-      const response = await (this.direct?.request(machine.address, request) ??
-        this.relay(machine).request(request));
-      this.answering.add(id);
-      return response;
-    } catch (error) {
-      this.answering.delete(id);
-      await this.requireSilence(machine, error);
-      throw error;
-    }
+  request(machine: Machine, request: ApiRequest): Promise<ApiResponse> {
+    return this.calls.request(machine, request);
   }
 
-  listFiles(machine: Machine, directory: string): Promise<string[]> {
-    return this.host(this.instanceGroup.idOf(machine)).listFiles(directory);
+  async listFiles(machine: Machine, directory: string): Promise<string[]> {
+    return (await this.servers.hostOf(machine)).listFiles(directory);
   }
 
-  writeFile(machine: Machine, path: string, text: string): Promise<void> {
-    return this.host(this.instanceGroup.idOf(machine)).writeFile(path, text);
+  async writeFile(machine: Machine, path: string, text: string): Promise<void> {
+    return (await this.servers.hostOf(machine)).writeFile(path, text);
   }
 
   async store(tool: SnapshotTool): Promise<SnapshotStore> {
     const { BucketStore } = await import("./snapshots.js");
-    return new BucketStore(this.location, this.instanceGroup, this.options.access, tool);
+    return new BucketStore(this.location, this.servers, this.options.access, tool);
   }
 
-  logs(machine: Machine): Promise<string> {
-    const id = this.instanceGroup.idOf(machine);
-    return this.instanceGroup.logs(id, () => this.host(id).logs());
+  async logs(machine: Machine): Promise<string> {
+    const host = await this.servers.hostOf(machine);
+    return this.instances.logs(host.instanceId, () => host.logs());
   }
 
   lease(): Promise<Lease | undefined> {
-    return this.instanceGroup.lease();
+    return this.instances.lease();
   }
 
   async writeRecord(record: GenesisRecord, basis?: StoredRecord): Promise<void> {
-    await this.instanceGroup.ownGroup();
+    await this.instances.recentGroup();
     await this.records.write(record, basis);
   }
 
   async add(replaces?: Machine): Promise<void> {
-    await this.instanceGroup.launch(1, [replaces?.zone]);
+    await this.servers.add(replaces?.zone);
     this.replacing = replaces !== undefined;
+    if (this.replacing) await sleep(SHORTEST_BOOT_MS);
   }
 
   async start(machine: Machine): Promise<void> {
-    await this.instanceGroup.ownGroup();
-    await this.host(this.instanceGroup.idOf(machine)).start();
+    await this.instances.recentGroup();
+    const member = await this.servers.find(machine);
+    if (member && this.conditions.needsInstance(member)) await this.servers.relaunch(member);
+    else await (await this.servers.hostOf(machine)).start();
   }
 
   restart(): Promise<void> {
@@ -156,132 +158,86 @@ class AwsServers implements ServerBackend {
   }
 
   async drain(machine: Machine): Promise<boolean> {
-    return withdraw(
-      this.instanceGroup.clients,
-      await this.instanceGroup.ownGroup(),
-      this.instanceGroup.idOf(machine),
-    );
+    const group = await this.instances.recentGroup();
+    const { instance } = (await this.servers.find(machine)) ?? {};
+    if (!instance || this.withdrawn.has(instance.id)) return false;
+    const served = await withdraw(this.instances.clients, group, instance.id);
+    this.withdrawn.add(instance.id);
+    return served;
   }
 
   async retire(machine: Machine): Promise<void> {
     await this.drain(machine);
+    const member = await this.servers.find(machine);
+    if (!member) return;
     // Only a member that has a successor, or a newcomer that is discarded, gives up a disk that was not asked for.
-    const spare =
-      this.replacing || machine.blank || this.instanceGroup.isOwnLaunch(this.instanceGroup.idOf(machine));
-    await this.end(machine, !spare && !this.options.template?.deleteData);
+    const spare = this.replacing || machine.blank || this.servers.isNew(member);
+    await this.servers.end(member, !spare && !this.options.template?.deleteData);
     this.replacing = false;
   }
 
   async halt(machines: Machine[], keep?: string): Promise<void> {
     // An update that was killed may have left some on their way out, whose servers were never stopped.
-    await awaitTermination(this.instanceGroup.clients, dyingIds(await this.instanceGroup.ownGroup()));
-    this.answering.clear();
-    await Promise.all(
-      machines.map((machine) =>
-        machine.name === keep
-          ? this.host(this.instanceGroup.idOf(machine)).stop()
-          : this.end(machine, !machine.blank),
-      ),
-    );
-  }
-
-  async repairs(): Promise<Repair[]> {
-    const group = await describeGroup(this.instanceGroup.clients, this.location.group);
-    return group
-      ? [...(await restorations(this.instanceGroup.clients, group)), ...(await this.markings())]
-      : [];
-  }
-
-  /** Leaves the group wanting exactly the members that the rollout ended with, all behind the address. */
-  async tidy(): Promise<void> {
-    const group = await this.instanceGroup.ownGroup();
-    const Instances = group.Instances?.filter(({ InstanceId = "" }) => this.listed.includes(InstanceId));
-    for (const repair of await restorations(this.instanceGroup.clients, { ...group, Instances }))
-      await repair.run();
-    await this.instanceGroup.finish(group, this.listed.length);
-  }
-
-  async teardown({ deleteData }: { deleteData: boolean }): Promise<void> {
-    if (deleteData) await this.instanceGroup.deleteDisks();
-    if (this.location.recoverable) await (await import("./snapshots.js")).dropIfEmpty(this.location);
-    await this.instanceGroup.clients.ssm.deleteParameters({
-      Names: [parameterName(this.location.group, "genesis")],
-    });
-    this.instanceGroup.leases.end();
-  }
-
-  async close(): Promise<void> {
-    this.instanceGroup.close();
-    await this.direct?.close();
-  }
-
-  /** Termination takes a while, and a leader adds back any server that is still alive in gossip, so it is stopped first. */
-  private async end(machine: Machine, keepDisk: boolean): Promise<void> {
-    const id = this.instanceGroup.idOf(machine);
-    const stopped = await this.host(id).tryToStop();
-    await this.instanceGroup.terminate(id, keepDisk);
-    if (!stopped) await awaitTermination(this.instanceGroup.clients, [id]);
-  }
-
-  private async describe({ id, on }: GroupInstance): Promise<Pick<Machine, "state" | "blank" | "dataFault">> {
-    if (!on) return { state: "failed", blank: false };
-    const { state, blank, owner, deleted } = await this.condition(id);
-    const foreign = owner !== undefined && owner !== clusterIdOf(this.location.group);
-    if (!foreign && !deleted) return { state, blank };
-    const place = `${this.host(id).data} on ${id}`;
-    return { state, blank: false, dataFault: { kind: foreign ? "foreign" : "deleted", place } };
-  }
-
-  /** An instance that takes no command is presumed to be on its way up, with data. */
-  private async condition(id: string): Promise<Condition> {
-    if (this.answering.has(id)) return { ...this.conditions.get(id), ...PRESUMED };
-    try {
-      const condition = await this.host(id).condition();
-      this.conditions.set(id, condition);
-      return condition;
-    } catch (error) {
-      // With direct access the member itself is asked, so Run Command may be denied.
-      if (!(this.direct && error instanceof BlindError && error.lasting)) rethrowIfBlind(error);
-      return PRESUMED;
+    await awaitTermination(this.instances.clients, dyingIds(await this.instances.ownGroup()));
+    this.calls.answering.clear();
+    for (const machine of machines) {
+      const member = await this.servers.find(machine);
+      if (machine.name === keep) await (await this.servers.hostOf(machine)).stop();
+      else if (member) await this.servers.end(member, !machine.blank);
     }
   }
 
-  /** Throws a `BlindError` if the call failed for a cause other than the member. */
-  private async requireSilence(machine: Machine, error: unknown): Promise<void> {
-    const witness = (): Promise<void> => requireUnhealthy(this.instanceGroup, machine, error);
-    if (this.direct) await requireRoute(machine, this.host(this.instanceGroup.idOf(machine)), witness);
-    else if (error instanceof Undelivered) await witness();
+  async repairs(): Promise<Repair[]> {
+    const { clients } = this.instances;
+    const group = await describeGroup(clients, this.location.group);
+    if (!group) return [];
+    if (!this.listed) await this.list();
+    const spare = this.servers.spare.map((id) => ({
+      description: `terminate ${id}, whose zone has no data volume for it`,
+      run: () => this.servers.dropSpare(),
+    }));
+    const Instances = group.Instances?.filter(
+      ({ InstanceId = "" }) => !this.servers.spare.includes(InstanceId),
+    );
+    return [
+      ...spare,
+      ...(await zoneAdditions(clients, this.options.template)),
+      ...(await restorations(clients, { ...group, Instances })),
+      ...(await this.conditions.wakings(() => this.readRecord())),
+      ...this.conditions.markings(),
+    ];
   }
 
-  /** An instance from before there were marks gets the check while it runs, which restarts nobody. */
-  private async markings(): Promise<Repair[]> {
-    if (this.listed.length === 0) await this.list();
-    return this.listed.flatMap((id) => {
-      const { unguarded, state, blank, deleted } = this.conditions.get(id) ?? PRESUMED;
-      if (!unguarded || state !== "running" || blank || deleted) return [];
-      return {
-        description: `mark the data of ${memberName(this.location.label, id)} as this cluster's`,
-        run: async () => {
-          await this.host(id).guard(clusterIdOf(this.location.group));
-          this.conditions.delete(id);
-        },
-      };
-    });
+  /** Leaves the group with exactly the members that the rollout ended with, all behind the address. */
+  async tidy(): Promise<void> {
+    const { clients } = this.instances;
+    const group = await this.instances.ownGroup();
+    const ids = this.servers.members.flatMap(({ instance }) => instance?.id ?? []);
+    const Instances = group.Instances?.filter(({ InstanceId = "" }) => ids.includes(InstanceId));
+    for (const repair of await restorations(clients, { ...group, Instances })) await repair.run();
+    await this.servers.finish(group);
+    await dropEarlierSubnets(clients, this.options.template);
+    if (ids.some((id) => this.instances.launches.has(id)) && group.TargetGroupARNs?.length)
+      outputFor(this.location.label).status("wait for the load balancer to use every member");
+    await awaitServing(clients, group, ids);
   }
 
-  private host(id: string): Host {
-    return new Host(this.instanceGroup.runner(id), this.location, id);
+  cleanUp(): Promise<void> {
+    return this.servers.cleanUp();
   }
 
-  private relay(machine: Machine): Relay {
-    const relay =
-      this.relays.get(machine.name) ??
-      new Relay(
-        this.instanceGroup.runner(this.instanceGroup.idOf(machine)),
-        machine.address,
-        this.options.access,
-      );
-    this.relays.set(machine.name, relay);
-    return relay;
+  async teardown({ deleteData }: { deleteData: boolean }): Promise<void> {
+    const { clients } = this.instances;
+    const { recoverable, bucket, group } = this.location;
+    if (deleteData) await this.instances.deleteDisks();
+    if (recoverable && !bucket)
+      await (await import("./bucket-removal.js")).dropIfEmpty(clients, this.location);
+    await clients.ssm.deleteParameters({ Names: [parameterName(group, "genesis")] });
+    this.instances.leases.end();
+  }
+
+  async close(): Promise<void> {
+    this.instances.close();
+    await this.calls.direct?.close();
   }
 }

@@ -38,18 +38,22 @@ export async function requireRoute(
   if (listening) throw new BlindError(advice);
 }
 
-/** After a call that never reached its instance: throws if the load balancer still gets answers from the server. */
+/** After a call that never reached its instance: throws unless the load balancer, too, gets no answer from the server. */
 export async function requireUnhealthy(
   instanceGroup: InstanceGroup,
-  machine: Machine,
+  { name }: Machine,
+  { instanceId }: Host,
   failure: unknown,
 ): Promise<void> {
   rethrowIfBlind(failure);
-  if (!(await isHealthy(instanceGroup.clients, await instanceGroup.ownGroup(), instanceGroup.idOf(machine))))
-    return;
+  // One that this run launched is still booting, or will be reported for never having answered.
+  if (instanceGroup.launches.has(instanceId)) return;
+  const group = await instanceGroup.recentGroup();
+  const balanced = Boolean(group.TargetGroupARNs?.length);
+  if (balanced && !(await isHealthy(instanceGroup.clients, group, instanceId))) return;
   throw new BlindError(
-    `${machine.name} passes the load balancer's checks, but cannot be asked: ${messageOf(failure)}; ` +
-      "check the instance's SSM agent and its way to the SSM endpoints",
+    `${name} ${balanced ? "passes the load balancer's checks" : "may be serving"}, but cannot be asked: ` +
+      `${messageOf(failure)}; check the instance's SSM agent and its way to the SSM endpoints`,
     { cause: failure },
   );
 }

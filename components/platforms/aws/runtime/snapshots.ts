@@ -4,7 +4,6 @@ import { quote } from "shlex";
 import { FatalError } from "../../../model/errors";
 import type { Machine } from "../../../model/machine";
 import type { Access } from "../../../rollout/backend";
-import { outputFor } from "../../../rollout/output";
 import {
   credentialFiles,
   jobScript,
@@ -13,20 +12,26 @@ import {
   timerScript,
 } from "../../../rollout/snapshots/jobs";
 import type { Job, Schedule, SnapshotStore, SnapshotTool } from "../../../rollout/snapshots/store";
-import { unit } from "../instance/user-data";
-import { ACCESS_DIR, BUCKET_SCHEME, dataDir, HOME, type Location } from "../layout";
-import { clientOptions, tolerate } from "./clients";
-import { watched } from "./failures";
-import type { InstanceGroup } from "./instance-group";
+import { unit } from "../instance/service";
+import {
+  ACCESS_DIR,
+  HOME,
+  type Location,
+  SCHEDULE_UNIT,
+  scheduleDir,
+  type SnapshotFolder,
+  snapshotFolder,
+  snapshotScratch,
+} from "../layout";
+import { tolerate } from "./clients";
+import type { Host } from "./host";
 import { literal } from "./run-command";
-import { paginateListObjectsV2, S3, Upload } from "./sdk";
+import { paginateListObjectsV2, type S3, Upload } from "./sdk";
 import { unsealCommand } from "./seal";
+import type { ServerGroup } from "./server-group";
 
 const JOB_MS = 3_600_000;
 const QUICK_MS = 30_000;
-
-const TIMER_UNIT = "quorum-snapshots.service";
-const TIMER_DIR = `${HOME}/schedule`;
 
 /** Members take turns at a scheduled snapshot, this far apart at most. */
 const MAX_TURN_SEC = 120;
@@ -39,26 +44,26 @@ export class BucketStore implements SnapshotStore {
   readonly inert = true;
   readonly location: string;
   private readonly s3: S3;
+  private readonly folder: SnapshotFolder;
   private readonly scratch: string;
 
   constructor(
     private readonly place: Location,
-    private readonly instanceGroup: InstanceGroup,
+    private readonly servers: ServerGroup,
     private readonly access: Access,
     private readonly tool: SnapshotTool,
   ) {
-    this.location = BUCKET_SCHEME + place.group;
-    this.s3 = watched(new S3({ ...clientOptions(place), followRegionRedirects: true }));
-    this.scratch = `/var/lib/${place.system}/snapshot-jobs`;
+    this.folder = snapshotFolder(place);
+    this.location = this.folder.url;
+    this.s3 = servers.instances.clients.s3;
+    this.scratch = snapshotScratch(place.system);
   }
 
   async list(): Promise<string[]> {
     const names: string[] = [];
-    for await (const { Contents = [] } of paginateListObjectsV2(
-      { client: this.s3 },
-      { Bucket: this.place.group },
-    ))
-      names.push(...Contents.map(({ Key = "" }) => Key));
+    const { bucket: Bucket, prefix: Prefix } = this.folder;
+    for await (const { Contents = [] } of paginateListObjectsV2({ client: this.s3 }, { Bucket, Prefix }))
+      names.push(...Contents.map(({ Key = "" }) => Key.slice(Prefix.length)));
     return names;
   }
 
@@ -69,10 +74,10 @@ export class BucketStore implements SnapshotStore {
     return object?.Body as Readable | undefined;
   }
 
-  async write(Key: string, Body: Readable): Promise<void> {
+  async write(name: string, Body: Readable): Promise<void> {
     await new Upload({
       client: this.s3,
-      params: { Bucket: this.place.group, Key, Body },
+      params: { Bucket: this.folder.bucket, Key: this.folder.prefix + name, Body },
       queueSize: 1,
     }).done();
   }
@@ -81,56 +86,56 @@ export class BucketStore implements SnapshotStore {
   async run(job: Job, member: Machine): Promise<void> {
     const { system } = this.place;
     const folder = `${HOME}/job`;
-    const script = `${this.install(folder, job, member)}
+    const host = await this.servers.hostOf(member);
+    const script = `${this.install(folder, job, member, host)}
 trap 'rm -r ${folder}' EXIT
 cd / && HOME=${this.scratch} setpriv --reuid ${system} --regid ${system} --clear-groups sh ${folder}/job.sh`;
-    await this.instanceGroup.runner(this.instanceGroup.idOf(member))(script, JOB_MS);
+    await host.run(script, JOB_MS);
   }
 
   /** Every member has the timer, so that the loss of one skips no snapshot. */
   async schedule(schedule: Schedule | undefined, members: Machine[]): Promise<void> {
-    const removal = `[ ! -d ${TIMER_DIR} ] || { systemctl disable --now ${TIMER_UNIT} && rm -r ${TIMER_DIR}; }`;
-    await Promise.all(
-      members.map((member, turn) =>
-        this.instanceGroup.runner(this.instanceGroup.idOf(member))(
-          schedule ? this.timer(schedule, member, turn) : removal,
-          QUICK_MS,
-        ),
-      ),
-    );
+    const put = async (member: Machine, turn: number): Promise<unknown> => {
+      const host = await this.servers.hostOf(member);
+      const folder = scheduleDir(host.memberId);
+      const removal = `[ ! -d ${folder} ] || { systemctl disable --now ${SCHEDULE_UNIT} && rm -r ${folder}; }`;
+      return host.run(schedule ? this.timer(schedule, member, host, turn) : removal, QUICK_MS);
+    };
+    await Promise.all(members.map(put));
   }
 
-  async close(): Promise<void> {
-    this.s3.destroy();
-  }
+  /** Its client is the backend's. */
+  async close(): Promise<void> {}
 
-  private timer({ everyMinutes, ...job }: Schedule, member: Machine, turn: number): string {
+  private timer({ everyMinutes, ...job }: Schedule, member: Machine, host: Host, turn: number): string {
+    const folder = scheduleDir(host.memberId);
     const periodSec = everyMinutes * 60;
     const unlessTaken = `since=$(date -u -d "@$(($(date +%s) / ${periodSec} * ${periodSec}))" ${TIME_FORMAT})
 if list | awk -v since="$since" '/${SCHEDULED}$/ && $0 >= since { found = 1 } END { exit !found }'; then exit; fi`;
     const delaySec = turn * Math.min(MAX_TURN_SEC, periodSec / 10);
-    const command = ["/bin/sh", `${TIMER_DIR}/timer.sh`];
+    const command = ["/bin/sh", `${folder}/timer.sh`];
     const service = { name: this.place.system, role: "snapshots", env: {}, prepare: "/bin/true", command };
-    return `${this.install(TIMER_DIR, { ...job, text: `${unlessTaken}\n${job.text}` }, member)}
-${write(`${TIMER_DIR}/timer.sh`, timerScript(`${TIMER_DIR}/job.sh`, everyMinutes, delaySec))}
-${write(`/etc/systemd/system/${TIMER_UNIT}`, unit({ ...service, confined: true }))}
+    return `${this.install(folder, { ...job, text: `${unlessTaken}\n${job.text}` }, member, host)}
+${write(`${folder}/timer.sh`, timerScript(`${folder}/job.sh`, everyMinutes, delaySec))}
+${write(`${folder}/${SCHEDULE_UNIT}`, unit({ ...service, confined: true }))}
+cp ${folder}/${SCHEDULE_UNIT} /etc/systemd/system
 systemctl daemon-reload
-systemctl enable ${TIMER_UNIT}
-systemctl restart --no-block ${TIMER_UNIT}`;
+systemctl enable ${SCHEDULE_UNIT}
+systemctl restart --no-block ${SCHEDULE_UNIT}`;
   }
 
   /** Puts the job and its credentials in a folder that only root and the server's user can enter. */
-  private install(folder: string, job: Job, member: Machine): string {
-    const { system, group, region } = this.place;
+  private install(folder: string, job: Job, member: Machine, host: Host): string {
+    const { system, region } = this.place;
     const { token, ...plain } = credentialFiles(this.access);
     const { keys } = this.tool;
     const environment = {
       program: `/usr/local/bin/${system}`,
       addresses: [member.address],
       credentials: folder,
-      keys: keys ? [`${dataDir(system, this.instanceGroup.idOf(member))}/${keys.directory}`] : [],
+      keys: keys ? [`${host.data}/${keys.directory}`] : [],
       scratch: this.scratch,
-      store: `bucket=${quote(BUCKET_SCHEME + group)}
+      store: `bucket=${quote(this.location)}
 s3() { aws s3 "$@" --region ${quote(region)}; }
 list() { s3 ls "$bucket/" | awk '{ print $4 }'; }
 put() { s3 cp "$1" "$bucket/$2" --only-show-errors; }
@@ -147,16 +152,4 @@ ${Object.entries(files)
   .map(([name, text]) => write(`${folder}/${name}`, text))
   .join("\n")}`;
   }
-}
-
-/** At `destroy`. S3 itself refuses to delete a bucket that holds anything. */
-export async function dropIfEmpty(place: Location): Promise<void> {
-  const s3 = watched(new S3(clientOptions(place)));
-  await s3
-    .deleteBucket({ Bucket: place.group })
-    .catch((error: Error) => {
-      if (error.name !== "BucketNotEmpty") return tolerate("NoSuchBucket")(error);
-      return outputFor(place.label).note(`the snapshots stay in ${BUCKET_SCHEME}${place.group}`);
-    })
-    .finally(() => s3.destroy());
 }

@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { rethrowIfBlind } from "../../../model/errors";
 import type { WorkerMachine } from "../../../model/worker";
 import type { WorkerBackend, WorkerBackendOptions } from "../../../rollout/pool/backend";
-import { memberName, type Place, type Template } from "../layout";
+import { memberIdOf, memberName, type Place, type Template } from "../layout";
 import { Host } from "./host";
 import { InstanceGroup } from "./instance-group";
 import { awaitTermination, type GroupInstance } from "./listing";
@@ -18,7 +18,7 @@ export function connect({
   access,
   agentPort,
 }: WorkerBackendOptions<Place, Template>): WorkerBackend {
-  const instanceGroup = new InstanceGroup(location, template);
+  const instanceGroup = new InstanceGroup(location, template, true);
   let listed = new Map<string, GroupInstance>();
 
   /** One for each agent, in the order in which they start. */
@@ -36,18 +36,24 @@ export function connect({
 
   return {
     pollMs: 2000,
+    home: (existing) => instanceGroup.home(existing),
     preflight: async () => [],
     lease: () => instanceGroup.lease(),
     add: (count, leaving) =>
       instanceGroup.launch(
-        count,
-        leaving.map(({ zone }) => zone),
+        instanceGroup.chooseZones(
+          count,
+          [...listed.values()].map(({ zone }) => zone),
+          leaving.map(({ zone }) => zone),
+        ),
       ),
     tidy: async () => instanceGroup.finish(await instanceGroup.ownGroup(), listed.size),
     close: async () => instanceGroup.close(),
 
     async list(proven) {
-      const { group, instances } = await instanceGroup.list();
+      const { group, instances } = await instanceGroup.list(
+        new Set([...proven].flatMap((name) => memberIdOf(location.label, name) ?? [])),
+      );
       if (template && !group) await instanceGroup.ownGroup();
       listed = new Map(instances.map((instance) => [instance.id, instance]));
       const describe = async (instance: GroupInstance): Promise<WorkerMachine> => {
@@ -60,11 +66,10 @@ export function connect({
 
     // An agent's API listens only on its own instance, so Run Command is the one way in.
     request: (machine, request) =>
-      new Relay(
-        instanceGroup.runner(instanceGroup.idOf(machine)),
+      new Relay(instanceGroup.runner(instanceGroup.idOf(machine)), access).request(
         `${access.tls ? "https" : "http"}://127.0.0.1:${agentPort}`,
-        access,
-      ).request(request),
+        request,
+      ),
 
     logs(machine) {
       const id = instanceGroup.idOf(machine);

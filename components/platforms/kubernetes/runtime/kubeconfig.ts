@@ -7,7 +7,7 @@ import { parse } from "yaml";
 import type { Place } from "../layout";
 import { authenticator, type Login, LOGIN } from "./credentials";
 import { lastingBlindness } from "./failures";
-import { proxyFor } from "./proxy";
+import { proxyFor } from "../../../rollout/proxy";
 
 type Fields = Record<string, unknown>;
 type Entry = { name?: string } & Partial<Record<"cluster" | "context" | "user", Fields>>;

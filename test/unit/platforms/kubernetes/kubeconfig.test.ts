@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { afterAll, afterEach, expect, test, vi } from "vitest";
 import { findHome } from "../../../../components/platforms/kubernetes/runtime/home";
 import { loadConfig } from "../../../../components/platforms/kubernetes/runtime/kubeconfig";
-import { proxyFor } from "../../../../components/platforms/kubernetes/runtime/proxy";
+import { proxyFor } from "../../../../components/rollout/proxy";
 
 const folder = mkdtempSync(join(tmpdir(), "quorum-"));
 afterAll(() => rmSync(folder, { recursive: true }));

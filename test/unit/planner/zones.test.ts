@@ -1,32 +1,37 @@
 /** Where members end up when the planner's choices meet the platform's. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { raft } from "../../../../components/planner/consensus/raft";
-import { clusterState } from "../../../../components/planner/state";
-import { surge } from "../../../../components/planner/surge";
-import { chooseZone } from "../../../../components/platforms/aws/runtime/zones";
-import { nomadVersions } from "../../../../components/systems/nomad/versions";
+import { raft } from "../../../components/planner/consensus/raft";
+import { clusterState } from "../../../components/planner/state";
+import { surge } from "../../../components/planner/surge";
+import { chooseZone } from "../../../components/model/zones";
+import { nomadVersions } from "../../../components/systems/nomad/versions";
 
 type Member = { name: string; zone: string; revision: string };
 
-/** Runs the planner on members that are healthy at once. Gives the voters' zones after each step. */
+/** Runs the planner on healthy members. Gives their zones after each step. */
 function roll(start: string[], leading: number, zones: string[], servers: number, revision: string) {
   let members: Member[] = start.map((zone, index) => ({ name: `old-${index}`, zone, revision: "old" }));
   let leader = members[leading % members.length].name;
   const history = [start];
-  for (let count = 0; count < 100; count++) {
+  // A newcomer votes only once the planner has waited for it, and a member that has left the voters runs until it is stopped.
+  let outside: string | undefined;
+  for (let count = 0; count < 200; count++) {
     const observation = {
       record: { phase: "missing" },
       leader,
       tasks: [],
+      zones,
       members: members.map((member, ordinal) => ({
         ...member,
         ordinal,
         state: "running",
         version: "1.11.3",
-        report: { caughtUp: true },
+        report: { caughtUp: member.name !== outside },
       })),
-      peers: members.map(({ name }) => ({ id: name, name, member: name, voter: true })),
+      peers: members
+        .filter(({ name }) => name !== outside)
+        .map(({ name }) => ({ id: name, name, member: name, voter: true })),
     };
     const step = surge(
       clusterState(
@@ -36,8 +41,11 @@ function roll(start: string[], leading: number, zones: string[], servers: number
     );
     if (!step) return history;
     if (step.kind === "transfer") leader = step.to;
-    if (step.kind === "remove") members = members.filter(({ name }) => name !== step.peer.member);
+    if (step.kind === "wait") outside = undefined;
+    if (step.kind === "remove") outside = step.peer.member;
+    if (step.kind === "stop") members = members.filter(({ name }) => name !== step.member);
     if (step.kind === "add") {
+      outside = `new-${count}`;
       const vacated = members.find(({ name }) => name === step.replaces)?.zone;
       members.push({
         name: `new-${count}`,
@@ -85,6 +93,25 @@ test("an even spread stays even whenever the cluster has its wanted size", () =>
       const start = Array.from({ length: from }, (_, index) => zones[index % zones.length]);
       const sized = roll(start, leader, zones, to, revision).filter((placed) => placed.length === to);
       expect(Math.max(...sized.map((placed) => unevenness(placed, zones)))).toBeLessThanOrEqual(1);
+    },
+  );
+  fc.assert(property, { seed: 4, numRuns: 300 });
+});
+
+test("with no other change, a zone keeps a majority only if it must, and no other spread costs a replacement", () => {
+  const property = fc.property(
+    zoneList,
+    size,
+    fc.infiniteStream(fc.nat()),
+    fc.nat(),
+    (zones, servers, picks, leader) => {
+      const before = Array.from({ length: servers }, () => zones[picks.next().value % zones.length]);
+      const history = roll(before, leader, zones, servers, "old");
+      const isSafe = (placed: string[]) =>
+        zones.every((zone) => placed.filter((other) => other === zone).length < servers / 2);
+      const after = history.at(-1)!;
+      expect(isSafe(after) || unevenness(after, zones) <= 1).toBe(true);
+      expect(history.length === 1).toBe(isSafe(before) || unevenness(before, zones) <= 1);
     },
   );
   fc.assert(property, { seed: 4, numRuns: 300 });

@@ -168,9 +168,8 @@ describe.skipIf(isCore)("a lone server", () => {
     rmSync(onDisk(InstanceId!, "agent"));
     await backend.halt(machines.map((machine: object) => ({ ...machine, blank: false })));
     await backend.close();
-    await expect(
-      once(connect(8501, PrivateIpAddress!), "connect", { signal: AbortSignal.timeout(1000) }),
-    ).rejects.toThrow(/aborted|ECONNREFUSED|EHOSTUNREACH/);
+    const socket = connect({ port: 8501, host: PrivateIpAddress!, signal: AbortSignal.timeout(1000) });
+    await expect(once(socket, "connect")).rejects.toThrow(/aborted|ECONNREFUSED|EHOSTUNREACH/);
     await lone.destroy();
     expect(await lone.volumes()).toHaveLength(2);
   });
